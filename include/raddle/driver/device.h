@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "raddle/core/types.h"
+
+namespace raddle {
+
+enum class Arch : std::uint8_t {
+  cpu,
+  cuda,
+  /// Runs kernels as traced, with no passes, one op at a time. It is the oracle for the others, and very slow.
+  interpreter,
+};
+
+struct DeviceOptions {
+  bool fast_math = true;
+  Scalar default_integer = Scalar::i32;
+  Scalar default_float = Scalar::f32;
+  std::uint64_t random_seed = 0;
+  /// CPU threads; 0 for as many as the process may use.
+  int threads = 0;
+  /// An LLVM processor name to compile for instead of the host's, such as "haswell". The host must be able to run it.
+  std::string cpu_model;
+  /// Verify the IR after every pass.
+  bool verify_ir = false;
+  /// Print each task's final IR to the standard error.
+  bool print_ir = false;
+};
+
+/// A processor, its memory and the kernels compiled for it. Copies share one device.
+class Device {
+ public:
+  /// Throws if the machine has no such device.
+  explicit Device(Arch arch, const DeviceOptions& options = {});
+  /// CUDA if there is a GPU, otherwise the CPU.
+  static Device best(const DeviceOptions& options = {});
+  static bool is_available(Arch arch);
+
+  [[nodiscard]] Arch arch() const;
+  [[nodiscard]] const DeviceOptions& options() const;
+  /// For people: the processor's model.
+  [[nodiscard]] std::string name() const;
+  /// Waits for every launch so far.
+  void synchronise() const;
+
+  bool operator==(const Device&) const = default;
+
+  struct State;
+  [[nodiscard]] State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace raddle

@@ -1,0 +1,57 @@
+// Fields and arrays as the host sees them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "raddle/core/layout.h"
+#include "raddle/core/types.h"
+#include "raddle/driver/device.h"
+
+namespace raddle {
+
+/// Typed cells in a reference-counted buffer. Copies share the cells, and dropping the last view frees the buffer.
+/// Host reads wait for earlier launches, and host writes are ordered after them.
+class View {
+ public:
+  View() = default;
+
+  /// Zeroed and row-major. `origins` shifts the index range of each axis.
+  static View allocate(const Device& device, const ValueType& element, std::span<const std::int64_t> extents,
+                       std::span<const std::int64_t> origins = {});
+  /// Host memory that the caller keeps alive, for use as a launch's argument on any device: a GPU copies it in, and
+  /// back if the kernel writes it. `extents` and `byte_strides` end with the element's own axes.
+  static View borrow(void* data, const ValueType& element, std::span<const std::int64_t> extents,
+                     std::span<const std::int64_t> byte_strides, bool writable);
+
+  explicit operator bool() const { return state_ != nullptr; }
+  [[nodiscard]] const ValueType& element_type() const;
+  /// Ends with a component axis if the element is a vector or matrix.
+  [[nodiscard]] const Layout& layout() const;
+  /// These leave out the component axis.
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] std::vector<std::int64_t> extents() const;
+  [[nodiscard]] std::vector<std::int64_t> origins() const;
+  [[nodiscard]] std::int64_t cell_count() const;
+
+  /// All cells to or from packed row-major host memory.
+  void copy_to(void* host) const;
+  void copy_from(const void* host) const;
+  /// One cell, as packed components. Throws if the subscript is out of range.
+  void read(std::span<const std::int64_t> subscript, void* cell) const;
+  void write(std::span<const std::int64_t> subscript, const void* cell) const;
+  void fill(const void* cell) const;
+  /// One component of every cell, as a view of scalars.
+  [[nodiscard]] View component(int number) const;
+
+  struct State;
+  explicit View(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  [[nodiscard]] const State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace raddle

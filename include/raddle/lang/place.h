@@ -1,0 +1,76 @@
+// Things that can be assigned: locals, and cells of arrays.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "raddle/core/layout.h"
+#include "raddle/lang/expr.h"
+
+namespace raddle::lang {
+
+/// Some components of one cell of a memory. Copying a `Place` copies the reference, not the contents.
+class Place {
+ public:
+  Place() = default;
+
+  [[nodiscard]] ValueType type() const { return {scalar_, numbers_.shape()}; }
+  [[nodiscard]] Expr load() const;
+  /// Converts the value to the place's type, broadcasting a scalar.
+  void store(const Expr& value) const;
+  /// Atomically combines the converted value into each component, and returns the old value. `code` is add, sub, mul,
+  /// min, max, bit_and, bit_or or bit_xor.
+  Expr atomic(Opcode code, const Expr& value) const;  // NOLINT(modernize-use-nodiscard): usually a statement.
+
+  /// As the functions of the same names on values.
+  [[nodiscard]] Place element(std::span<const Expr> indices) const;
+  [[nodiscard]] Place pick(std::span<const int> numbers, Shape shape) const;
+
+ private:
+  friend class ArrayRef;
+  friend Place declare(const Expr& initial);
+  friend Place declare_before(int block, const ValueType& type);
+
+  Place(ir::MemoryId memory, const ValueType& cell_type, Expr cell);
+  /// The full subscript of each component.
+  [[nodiscard]] std::vector<std::vector<ir::Value>> subscripts() const;
+
+  ir::MemoryId memory_;
+  Scalar scalar_ = Scalar::f32;
+  bool has_component_axis_ = false;
+  Expr cell_;     ///< The subscript of the cell, as a vector.
+  Expr numbers_;  ///< Which of the cell's components, in the place's shape.
+};
+
+/// A new local with the value's type and shape, which lives until the current block ends.
+Place declare(const Expr& initial);
+/// A new local, zero at first, that outlives the open `block` (see `begin_block`): the result of an inlined function.
+Place declare_before(int block, const ValueType& type);
+
+/// A field or array argument of the kernel being traced.
+class ArrayRef {
+ public:
+  ArrayRef() = default;
+  ArrayRef(ir::MemoryId memory, ValueType element, int rank, Scalar extent_type);
+
+  [[nodiscard]] const ValueType& element_type() const { return element_; }
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] ir::MemoryId memory() const { return memory_; }
+  /// The first index along the axis, and how many there are. Constants for a field.
+  [[nodiscard]] Expr origin(int axis) const;
+  [[nodiscard]] Expr extent(int axis) const;
+  /// An integer vector counts as several indices.
+  [[nodiscard]] Place at(std::span<const Expr> indices) const;
+
+ private:
+  [[nodiscard]] const Layout::Axis& checked_axis(int axis) const;
+
+  ir::MemoryId memory_;
+  ValueType element_;
+  int rank_ = 0;
+  Scalar extent_type_ = Scalar::i32;
+  std::uint32_t trace_ = 0;
+};
+
+}  // namespace raddle::lang

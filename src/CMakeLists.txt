@@ -1,0 +1,10 @@
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(raddle SHARED ${sources})
+add_library(raddle::raddle ALIAS raddle)
+target_compile_features(raddle PUBLIC cxx_std_20)
+target_compile_options(raddle PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
+target_include_directories(raddle PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(raddle PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

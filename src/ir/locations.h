@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "raddle/core/error.h"
+#include "raddle/core/opcode.h"
+
+namespace raddle::ir {
+
+using LocationId = Handle<struct LocationTag>;
+
+/// The source positions of a kernel's ops, shared by every function derived from it.
+class Locations {
+ public:
+  struct Entry {
+    std::uint32_t file = 0;
+    int line = 0;
+    int column = 0;
+    LocationId caller;  ///< The inlined call that this position was reached through.
+    bool operator==(const Entry&) const = default;
+  };
+
+  std::uint32_t intern(std::string_view file);
+  LocationId add(const Entry& entry);
+  const Entry& operator[](LocationId id) const { return entries_[id.index]; }
+  /// The position, then its callers; empty for no location.
+  [[nodiscard]] std::vector<SourceLocation> chain(LocationId id) const;
+
+ private:
+  std::vector<std::string> files_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace raddle::ir

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "raddle/core/opcode.h"
+#include "raddle/core/types.h"
+
+namespace raddle::passes {
+
+/// What the passes need to know of the machine.
+struct Target {
+  enum class Kind : std::uint8_t { cpu, gpu };
+  Kind kind = Kind::cpu;
+
+  /// Library ops (`exp`, `rsqrt`...) that the emitter maps to hardware approximations under `fast_math`.
+  std::vector<std::pair<Opcode, Scalar>> approximations;
+
+  // CPU.
+  int workers = 1;
+  int vector_bytes = 32;  ///< 0 keeps loops scalar.
+  int vector_registers = 16;
+  bool has_fast_gather = false;
+
+  // GPU.
+  int subgroup_size = 32;
+  int max_block_size = 1024;
+  int shared_bytes = 48 * 1024;
+};
+
+}  // namespace raddle::passes

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+find_package(fmt REQUIRED)
+
+# One program for each folder.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder IN LISTS folders)
+  file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(tests)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_executable(${folder}_tests ${sources})
+    target_include_directories(${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+    target_compile_options(${folder}_tests PRIVATE -O1)
+    target_link_libraries(${folder}_tests PRIVATE raddle fmt::fmt GTest::gtest_main GTest::gmock)
+    add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  endif()
+endforeach()
