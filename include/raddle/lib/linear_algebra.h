@@ -1,0 +1,49 @@
+// Small dense linear algebra. Where a result needs a division or a root, integers become the default float.
+#pragma once
+
+#include "raddle/lang/expr.h"
+
+namespace raddle::lib {
+
+lang::Expr identity(int size, Scalar type);
+
+lang::Expr dot(const lang::Expr& a, const lang::Expr& b);
+/// A vector for 3-vectors, and a scalar for 2-vectors.
+lang::Expr cross(const lang::Expr& a, const lang::Expr& b);
+lang::Expr outer_product(const lang::Expr& a, const lang::Expr& b);
+
+// Of all the components, so the Frobenius norm of a matrix. `epsilon` is added under the root.
+lang::Expr norm_sqr(const lang::Expr& a);
+lang::Expr norm(const lang::Expr& a);
+lang::Expr norm(const lang::Expr& a, const lang::Expr& epsilon);
+lang::Expr norm_inv(const lang::Expr& a);
+lang::Expr norm_inv(const lang::Expr& a, const lang::Expr& epsilon);
+
+lang::Expr normalized(const lang::Expr& vector);
+/// `vector / (norm(vector) + epsilon)`.
+lang::Expr normalized(const lang::Expr& vector, const lang::Expr& epsilon);
+
+lang::Expr trace(const lang::Expr& matrix);
+// Up to 4x4.
+lang::Expr determinant(const lang::Expr& matrix);
+lang::Expr inverse(const lang::Expr& matrix);
+
+/// `matrix = u * sigma * transpose(v)`. u and v are rotations and sigma is a diagonal matrix, falling in magnitude.
+/// Only its last entry can be negative, which it is when the determinant is.
+struct Svd {
+  lang::Expr u;
+  lang::Expr sigma;
+  lang::Expr v;
+};
+/// Of a 2x2 or 3x3 matrix.
+Svd svd(const lang::Expr& matrix);
+
+/// `matrix = rotation * stretch`, with `stretch` symmetric.
+struct Polar {
+  lang::Expr rotation;
+  lang::Expr stretch;
+};
+/// Of a 2x2 or 3x3 matrix.
+Polar polar_decompose(const lang::Expr& matrix);
+
+}  // namespace raddle::lib

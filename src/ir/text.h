@@ -1,0 +1,21 @@
+// The IR as text, for people and for tests. `docs/ir.md` describes the syntax.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/function.h"
+
+namespace raddle::ir {
+
+struct TextOptions {
+  bool locations = false;
+};
+
+/// Values and memories are numbered in order of appearance, so equal programs print alike however they were built.
+std::string to_text(const Function& function, TextOptions options = {});
+
+/// Records the ops as written, with no folding. Bad syntax throws a located `Error`; the types are for `verify`.
+Function from_text(std::string_view text);
+
+}  // namespace raddle::ir
