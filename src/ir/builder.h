@@ -34,7 +34,7 @@ class Builder {
 
   /// Any op without effects.
   Value pure(Opcode code, Type result, std::span<const Value> operands = {}, const Attributes& attributes = {});
-  /// An elementwise op or `select`, whose operands imply its type.
+  /// An elementwise op or `select`, whose operands imply its type. Scalars beside vectors are splatted.
   Value apply(Opcode code, std::span<const Value> operands);
   Value apply(Opcode code, std::initializer_list<Value> operands) {
     return apply(code, std::span(operands.begin(), operands.size()));
@@ -122,6 +122,7 @@ class Builder {
   };
 
   Value add_value(Type type, OpId op, RegionId region);
+  Values add_arguments(const Values& like);
   [[nodiscard]] Interval result_range(Opcode code, Type result, std::span<const Value> operands,
                                       const Attributes& attributes) const;
   [[nodiscard]] std::vector<Type> types(const Values& values) const;

@@ -36,6 +36,8 @@ class Rewriter {
   const Function& source;
 
  private:
+  void copy_loop(const Op& loop);
+
   Function result_;
   Values replacements_;
 

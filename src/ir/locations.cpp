@@ -1,0 +1,28 @@
+#include "ir/locations.h"
+
+namespace raddle::ir {
+
+std::uint32_t Locations::intern(std::string_view file) {
+  // A kernel spans a handful of files, and the latest is the likeliest.
+  for (std::size_t number = files_.size(); number-- > 0;) {
+    if (files_[number] == file) return number;
+  }
+  files_.emplace_back(file);
+  return files_.size() - 1;
+}
+
+LocationId Locations::add(const Entry& entry) {
+  if (entries_.empty() || entries_.back() != entry) entries_.push_back(entry);
+  return {static_cast<std::uint32_t>(entries_.size() - 1)};
+}
+
+std::vector<SourceLocation> Locations::chain(LocationId id) const {
+  std::vector<SourceLocation> locations;
+  for (; id; id = entries_[id.index].caller) {
+    const Entry& entry = entries_[id.index];
+    locations.push_back({files_[entry.file], entry.line, entry.column});
+  }
+  return locations;
+}
+
+}  // namespace raddle::ir
