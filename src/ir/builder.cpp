@@ -292,9 +292,9 @@ int Builder::depth(Value value) const {
   return region ? region_depths_[region.index] : 0;
 }
 
-bool Builder::is_visible(Value value) const {
-  const RegionId region = function_[value].region;
-  return !region || (depth(value) <= insertion_depth_ && open_[depth(value)] == region);
+bool Builder::is_open(RegionId region) const {
+  const int depth = region_depths_[region.index];
+  return depth <= insertion_depth_ && open_[depth] == region;
 }
 
 std::vector<Type> Builder::types(const Values& values) const {

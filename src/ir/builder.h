@@ -90,7 +90,12 @@ class Builder {
   [[nodiscard]] int depth() const { return insertion_depth_; }
   /// The depth of the region that defines a visible value; 0 for a leaf.
   [[nodiscard]] int depth(Value value) const;
-  [[nodiscard]] bool is_visible(Value value) const;
+  [[nodiscard]] RegionId region_at(int depth) const { return open_[depth]; }
+  /// Whether the insertion point is inside the region.
+  [[nodiscard]] bool is_open(RegionId region) const;
+  [[nodiscard]] bool is_visible(Value value) const {
+    return !function_[value].region || is_open(function_[value].region);
+  }
 
   /// While it lives, ops go to the open region at `depth`, ahead of the op that will hold the deeper ones. No region
   /// may be opened meanwhile.

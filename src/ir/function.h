@@ -17,7 +17,6 @@
 namespace raddle::ir {
 
 using OpId = Handle<struct OpTag>;
-using RegionId = Handle<struct RegionTag>;
 using Values = std::vector<Value>;
 
 /// A scalar, or a SIMD vector of them.

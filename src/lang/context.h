@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "lang/frame.h"
 #include "raddle/lang/control.h"
 
 namespace raddle::lang {
@@ -13,9 +14,6 @@ struct Defaults {
   Scalar integer = Scalar::i32;
   Scalar real = Scalar::f32;
 };
-
-/// An open construct. `control.cpp` explains how they turn jumps into structured control flow.
-struct Frame;
 
 /// While one lives, the functions of `lang` on this thread append to its builder. Contexts nest.
 class Context {
@@ -44,19 +42,33 @@ class Context {
   [[nodiscard]] Expr wrap(ir::Value value) const;
   [[nodiscard]] static ir::Value unwrap(const Expr& scalar);
 
+  /// Pushes the frame, and opens its region unless it is a block.
+  Frame& open(Frame frame);
+  /// The frame of a block from `begin_block`. Throws if it has ended.
+  Frame& block(int number);
+  /// The parallel loop being traced, if any.
+  Frame* parallel_loop();
+
+  /// A memory for a local declared in the open region at `depth`.
+  ir::MemoryId add_local(const ValueType& type, int depth);
+  /// The same, set to zero ahead of the statement being traced at that depth.
+  ir::MemoryId add_zeroed_local(const ValueType& type, int depth);
+  ir::Value random_key();
+
   ir::Builder& builder;
   const Defaults defaults;
   /// Tells this trace's values from any other's.
   const std::uint32_t serial;
+  /// The first is the kernel's body.
+  std::vector<Frame> frames;
+  std::vector<ir::LocationId> callers;
+  std::uint32_t parallel_loop_count = 0;
 
  private:
-  friend struct Control;
+  ArrayRef add_argument(const ValueType& element, Layout layout, Scalar extent_type);
 
   Context* outer_;
-  std::vector<Frame> frames_;
-  std::vector<ir::LocationId> callers_;
   std::optional<std::uint32_t> random_slot_;
-  std::uint32_t parallel_loops_ = 0;
 };
 
 }  // namespace raddle::lang

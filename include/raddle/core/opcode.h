@@ -28,6 +28,8 @@ struct Handle {
 namespace ir {
 using Value = Handle<struct ValueTag>;
 using MemoryId = Handle<struct MemoryTag>;
+using RegionId = Handle<struct RegionTag>;
+struct Memory;
 }  // namespace ir
 
 }  // namespace raddle

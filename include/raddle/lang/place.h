@@ -37,6 +37,7 @@ class Place {
   [[nodiscard]] std::vector<std::vector<ir::Value>> subscripts() const;
 
   ir::MemoryId memory_;
+  ir::RegionId scope_;  ///< Of a local.
   Scalar scalar_ = Scalar::f32;
   bool has_component_axis_ = false;
   Expr cell_;     ///< The subscript of the cell, as a vector.
@@ -64,6 +65,7 @@ class ArrayRef {
   [[nodiscard]] Place at(std::span<const Expr> indices) const;
 
  private:
+  const ir::Memory& checked_memory() const;  // NOLINT(modernize-use-nodiscard): also called for the check.
   [[nodiscard]] const Layout::Axis& checked_axis(int axis) const;
 
   ir::MemoryId memory_;

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace raddle::lang {
+
+/// A break, continue or leave, which sets `flag` and skips to the end of a frame (or of a turn of it).
+struct Jump {
+  int target = 0;
+  ir::MemoryId flag;
+  bool ends_turn_only = false;
+  bool operator==(const Jump&) const = default;
+};
+
+/// An open construct. `control.cpp` explains how they turn jumps into structured control flow.
+struct Frame {
+  enum class Kind : std::uint8_t { block, then_branch, else_branch, guard, loop, parallel };
+
+  Kind kind = Kind::block;
+  int depth = 0;  ///< Of the IR region that its statements go to.
+  ir::LocationId location;
+  /// Of the op that it becomes: a condition, or a loop's bounds.
+  ir::Values operands;
+  ir::Values indices;
+  ir::RegionId then_region;
+  ir::LoopHints hints;
+  /// A serial loop over several ranges is a nest, whose other frames have this set.
+  bool continues_nest = false;
+
+  // Locals, made when first needed.
+  ir::MemoryId left;
+  ir::MemoryId turn_ended;
+  ir::MemoryId draws;
+
+  /// Those that may have been taken so far in this frame.
+  std::vector<Jump> jumps;
+};
+
+}  // namespace raddle::lang

@@ -1,0 +1,41 @@
+#include "lang/indices.h"
+
+#include <fmt/core.h>
+
+#include "lang/context.h"
+
+namespace raddle::lang {
+
+ir::Values flatten_indices(std::span<const Expr> indices, Scalar type) {
+  ir::Builder& out = Context::current().builder;
+  ir::Values flat;
+  for (const Expr& index : indices) {
+    if (is_float(index.scalar()) || index.shape().columns > 1) {
+      fail(ErrorKind::type,
+           fmt::format("an index must be an integer or a vector of integers, not {}", to_string(index.type())));
+    }
+    for (const ir::Value component : index.components()) flat.push_back(out.convert(component, type));
+  }
+  return flat;
+}
+
+ir::Value component_number(const ValueType& type, std::span<const Expr> indices) {
+  const auto [rank, rows, columns] = type.shape;
+  if (rank == 0) fail(ErrorKind::type, fmt::format("{} is a scalar, and cannot be indexed", to_string(type)));
+  const ir::Values flat = flatten_indices(indices, Scalar::i32);
+  const bool is_column = flat.size() == 1 && columns == 1;
+  if (std::ssize(flat) != rank && !is_column) {
+    fail(ErrorKind::index,
+         fmt::format("{} takes {} {}, not {}", to_string(type), rank, rank == 1 ? "index" : "indices", flat.size()));
+  }
+  ir::Builder& out = Context::current().builder;
+  for (std::size_t axis = 0; axis < flat.size(); ++axis) {
+    const ir::Interval range = out.range(flat[axis]);
+    if (range.low == range.high && !range.within({0, (axis == 0 ? rows : columns) - 1})) {
+      fail(ErrorKind::index, fmt::format("index {} is out of range for {}", range.low, to_string(type)));
+    }
+  }
+  return is_column ? flat[0] : out.apply(Opcode::add, {out.apply(Opcode::mul, flat[0], columns), flat[1]});
+}
+
+}  // namespace raddle::lang

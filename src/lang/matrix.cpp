@@ -1,0 +1,111 @@
+// Building vectors and matrices, and taking them apart.
+#include <fmt/core.h>
+
+#include "lang/context.h"
+#include "lang/indices.h"
+
+namespace raddle::lang {
+namespace {
+
+void check_size(Shape shape, std::size_t count) {
+  if (count == 0) fail(ErrorKind::type, "a vector or matrix needs at least one component");
+  if (static_cast<std::size_t>(shape.size()) != count) {
+    fail(ErrorKind::type, fmt::format("expected {} components, not {}", shape.size(), count));
+  }
+}
+
+}  // namespace
+
+Expr compose(Shape shape, std::span<const Expr> parts) {
+  Scalar type = Scalar::u1;
+  for (const Expr& part : parts) type = promote(type, part.scalar());
+  ir::Builder& out = Context::current().builder;
+  ir::Values components;
+  for (const Expr& part : parts) {
+    for (const ir::Value component : part.components()) components.push_back(out.convert(component, type));
+  }
+  check_size(shape, components.size());
+  return {{type, shape}, std::move(components)};
+}
+
+Expr broadcast(const Expr& scalar, Shape shape) {
+  check_size(shape, std::max(shape.size(), 0));
+  return {{scalar.scalar(), shape}, ir::Values(shape.size(), Context::unwrap(scalar))};
+}
+
+Expr component(const Expr& a, int number) { return pick(a, {&number, 1}, {}); }
+
+Expr pick(const Expr& a, std::span<const int> numbers, Shape shape) {
+  check_size(shape, numbers.size());
+  const ir::Values& all = a.components();
+  ir::Values components;
+  for (const int number : numbers) {
+    if (number < 0 || number >= std::ssize(all)) {
+      fail(ErrorKind::index, fmt::format("index {} is out of range for {}", number, to_string(a.type())));
+    }
+    components.push_back(all[number]);
+  }
+  return {{a.scalar(), shape}, std::move(components)};
+}
+
+Expr element(const Expr& a, std::span<const Expr> indices) {
+  const Context& context = Context::current();
+  const ir::Value wanted = component_number(a.type(), indices);
+  const ir::Values& all = a.components();
+  if (const std::optional<Bits> number = context.builder.function().constant(wanted)) return context.wrap(all[*number]);
+  ir::Value found = all.front();
+  for (int number = 1; number < std::ssize(all); ++number) {
+    found = context.builder.select(context.builder.apply(Opcode::eq, wanted, number), all[number], found);
+  }
+  return context.wrap(found);
+}
+
+Expr reduce(Opcode code, const Expr& a) {
+  const Context& context = Context::current();
+  const ir::Values& all = a.components();
+  Expr total = context.wrap(all.front());
+  for (const ir::Value next : std::span(all).subspan(1)) total = apply(code, {total, context.wrap(next)});
+  return total;
+}
+
+Expr transpose(const Expr& matrix) {
+  const auto [rank, rows, columns] = matrix.shape();
+  if (rank < 2) return matrix;
+  std::vector<int> numbers;
+  for (int column = 0; column < columns; ++column) {
+    for (int row = 0; row < rows; ++row) numbers.push_back((row * columns) + column);
+  }
+  return pick(matrix, numbers, Shape::matrix(columns, rows));  // NOLINT(readability-suspicious-call-argument)
+}
+
+Expr matmul(const Expr& a, const Expr& b) {
+  // A vector on the left is a row.
+  const int rows = a.shape().rank == 2 ? a.shape().rows : 1;
+  const int inner = a.shape().size() / rows;
+  const int columns = b.shape().columns;
+  if (a.shape().rank == 0 || b.shape().rank == 0 || inner != b.shape().rows) {
+    fail(ErrorKind::type, fmt::format("cannot multiply {} by {}", to_string(a.type()), to_string(b.type())));
+  }
+  Scalar type = promote(a.scalar(), b.scalar());
+  if (type == Scalar::u1) type = default_integer();
+  const ir::Values left = cast(a, type).components();
+  const ir::Values right = cast(b, type).components();
+
+  ir::Builder& out = Context::current().builder;
+  ir::Values components;
+  for (int row = 0; row < rows; ++row) {
+    for (int column = 0; column < columns; ++column) {
+      ir::Value sum = out.constant(type, ir::identity(Opcode::add, type));
+      for (int k = 0; k < inner; ++k) {
+        const ir::Value product = out.apply(Opcode::mul, {left[(row * inner) + k], right[(k * columns) + column]});
+        sum = out.apply(Opcode::add, {sum, product});
+      }
+      components.push_back(sum);
+    }
+  }
+  const int rank = a.shape().rank + b.shape().rank - 2;
+  const Shape shape = rank == 2 ? Shape::matrix(rows, columns) : rank == 1 ? Shape::vector(rows * columns) : Shape{};
+  return {{type, shape}, std::move(components)};
+}
+
+}  // namespace raddle::lang
