@@ -12,8 +12,11 @@ struct TextOptions {
   bool locations = false;
 };
 
-/// Values and memories are numbered in order of appearance, so equal programs print alike however they were built.
+/// Values are numbered in order of appearance and unused memories are left out, so equal programs print alike.
 std::string to_text(const Function& function, TextOptions options = {});
+
+/// "f32", or "f32x8" for a vector.
+std::string to_text(Type type);
 
 /// Records the ops as written, with no folding. Bad syntax throws a located `Error`; the types are for `verify`.
 Function from_text(std::string_view text);
