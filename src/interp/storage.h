@@ -1,0 +1,35 @@
+// The memories of one run.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace raddle::interp {
+
+/// What fills memory that nothing has written, and lanes that may hold anything, so that relying on them shows.
+inline constexpr Bits garbage = 0x6b6b6b6b6b6b6b6b;
+
+class Storage {
+ public:
+  /// Frame memories are found through their slots if `frame_is_placed`, and otherwise allocated here like locals.
+  Storage(const ir::Function& function, std::span<const Bits> slots, bool frame_is_placed);
+
+  /// The scalar that a memory op reaches with this subscript. Throws at the op's location if it is out of range.
+  [[nodiscard]] std::byte* address(const ir::Op& op, std::span<const std::int64_t> subscript) const;
+
+ private:
+  struct Binding {
+    std::byte* base = nullptr;
+    Layout layout;           ///< With the launch's extents and strides filled in.
+    bool unbounded = false;  ///< A lowered dynamic layout no longer says where it ends.
+    std::vector<std::byte> owned;
+  };
+
+  const ir::Function& function_;
+  std::vector<Binding> bindings_;
+};
+
+}  // namespace raddle::interp
