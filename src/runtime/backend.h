@@ -1,0 +1,70 @@
+// What a device must do: hold memory and run compiled kernels. Work takes effect in the order it is asked for, from
+// any thread. Buffers and executables must not outlive their back end.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "runtime/compiled_kernel.h"
+
+namespace raddle::runtime {
+
+/// In the device's memory.
+using Address = std::uint64_t;
+
+inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+/// For memory that the host can reach.
+inline std::byte* host_pointer(Address address) {
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+
+class Buffer {
+ public:
+  Buffer(Address address, std::size_t size, std::function<void()> release)
+      : address_(address), size_(size), release_(std::move(release)) {}
+  ~Buffer() { release_(); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  [[nodiscard]] Address address() const { return address_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+ private:
+  Address address_;
+  std::size_t size_;
+  std::function<void()> release_;
+};
+
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  /// `slots` has room for the frame's address after the kernel's own. May return before the kernel has run.
+  virtual void launch(std::span<Bits> slots) const = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// Whether an `Address` is a host pointer. If so, all work is done by the time its call returns.
+  [[nodiscard]] virtual bool shares_host_memory() const = 0;
+
+  /// Zeroed and 64-byte aligned. Within reason, `margin` more bytes on each side can be read, and are zero too.
+  [[nodiscard]] virtual std::unique_ptr<Buffer> allocate(std::size_t bytes, std::size_t margin) = 0;
+  /// `from` may be reused as soon as this returns.
+  virtual void upload(Address to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, Address from, std::size_t bytes) = 0;
+  virtual void fill(Address to, std::uint32_t word, std::size_t words) = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<Executable> load(CompiledKernel kernel) = 0;
+  virtual void synchronise() = 0;
+};
+
+}  // namespace raddle::runtime

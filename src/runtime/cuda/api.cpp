@@ -1,0 +1,69 @@
+#include "runtime/cuda/api.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <type_traits>
+
+#include "raddle/core/error.h"
+
+namespace raddle::runtime::cuda {
+namespace {
+
+std::string describe(const Api& api, Status status) {
+  const char* text = nullptr;
+  api.error_string(status, &text);
+  return text != nullptr ? text : fmt::format("error {}", status);
+}
+
+Api load() {
+  Api api{};
+  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    api.problem = "NVIDIA's driver (libcuda.so.1) is not installed";
+    return api;
+  }
+  const auto bind = [&](auto& function, const char* symbol) {
+    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(library, symbol));
+    if (function == nullptr) api.problem = fmt::format("NVIDIA's driver is too old to have {}", symbol);
+  };
+  bind(api.init, "cuInit");
+  bind(api.error_string, "cuGetErrorString");
+  bind(api.device_get, "cuDeviceGet");
+  bind(api.device_name, "cuDeviceGetName");
+  bind(api.device_attribute, "cuDeviceGetAttribute");
+  bind(api.retain_primary_context, "cuDevicePrimaryCtxRetain");
+  bind(api.get_context, "cuCtxGetCurrent");
+  bind(api.set_context, "cuCtxSetCurrent");
+  bind(api.synchronise_stream, "cuStreamSynchronize");
+  bind(api.allocate, "cuMemAlloc_v2");
+  bind(api.free, "cuMemFree_v2");
+  bind(api.copy_to_device, "cuMemcpyHtoD_v2");
+  bind(api.copy_to_host, "cuMemcpyDtoH_v2");
+  bind(api.fill_words, "cuMemsetD32Async");
+  bind(api.load_module, "cuModuleLoadDataEx");
+  bind(api.unload_module, "cuModuleUnload");
+  bind(api.find_function, "cuModuleGetFunction");
+  bind(api.blocks_per_multiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
+  bind(api.launch, "cuLaunchKernel");
+  if (!api.problem.empty()) return api;
+
+  int device = 0;
+  Status status = api.init(0);
+  if (status == success) status = api.device_get(&device, 0);
+  if (status != success) api.problem = describe(api, status);
+  return api;
+}
+
+}  // namespace
+
+const Api& Api::get() {
+  static const Api api = load();
+  return api;
+}
+
+void Api::fail(Status status, std::string_view action) const {
+  throw Error(ErrorKind::device, fmt::format("CUDA could not {}: {}", action, describe(*this, status)));
+}
+
+}  // namespace raddle::runtime::cuda

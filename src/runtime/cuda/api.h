@@ -1,0 +1,62 @@
+// The part of CUDA's driver API that we use. It is loaded at run time, so building needs no toolkit and running on the
+// CPU needs no driver.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace raddle::runtime::cuda {
+
+using Status = int;
+using Pointer = std::uint64_t;
+using Context = struct OpaqueContext*;
+using Module = struct OpaqueModule*;
+using Function = struct OpaqueFunction*;
+using Stream = struct OpaqueStream*;
+
+inline constexpr Status success = 0;
+inline constexpr Status out_of_memory = 2;
+
+// NOLINTBEGIN(performance-enum-size): the driver fixes these widths.
+enum class Attribute : int { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
+enum class JitOption : int { error_log = 5, error_log_size = 6 };
+// NOLINTEND(performance-enum-size)
+
+struct Api {
+  /// Loads and initialises the driver, once for the process.
+  static const Api& get();
+
+  /// Why there is no GPU to use; empty if there is one, and only then may the rest be called.
+  std::string problem;
+
+  /// Throws unless the call succeeded. `action` completes "CUDA could not...".
+  void check(Status status, std::string_view action) const {
+    if (status != success) fail(status, action);
+  }
+  [[noreturn]] void fail(Status status, std::string_view action) const;
+
+  Status (*init)(unsigned flags);
+  Status (*error_string)(Status, const char** text);
+  Status (*device_get)(int* device, int ordinal);
+  Status (*device_name)(char* name, int size, int device);
+  Status (*device_attribute)(int* value, Attribute, int device);
+  Status (*retain_primary_context)(Context*, int device);
+  Status (*get_context)(Context*);
+  Status (*set_context)(Context);
+  Status (*synchronise_stream)(Stream);
+  Status (*allocate)(Pointer*, std::size_t bytes);
+  Status (*free)(Pointer);
+  Status (*copy_to_device)(Pointer to, const void* from, std::size_t bytes);
+  Status (*copy_to_host)(void* to, Pointer from, std::size_t bytes);
+  Status (*fill_words)(Pointer to, unsigned word, std::size_t words, Stream);
+  Status (*load_module)(Module*, const void* image, unsigned option_count, JitOption* options, void** values);
+  Status (*unload_module)(Module);
+  Status (*find_function)(Function*, Module, const char* name);
+  Status (*blocks_per_multiprocessor)(int* blocks, Function, int block_size, std::size_t shared_bytes);
+  Status (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
+                   unsigned block_z, unsigned shared_bytes, Stream, void** parameters, void** extra);
+};
+
+}  // namespace raddle::runtime::cuda

@@ -1,0 +1,199 @@
+// Everything goes to the default stream of the primary context, which orders it, and which other libraries share.
+#include "runtime/cuda/backend.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <vector>
+
+#include "raddle/core/error.h"
+#include "runtime/cuda/api.h"
+#include "runtime/small_array.h"
+
+namespace raddle::runtime::cuda {
+namespace {
+
+constexpr std::size_t alignment = 256;
+constexpr std::size_t greatest_margin = std::size_t{4} << 20;
+
+/// The GPU. Its context is retained for good: making one takes a good part of a second.
+struct Gpu {
+  const Api& api = Api::get();
+  int device = 0;
+  Context context = nullptr;
+
+  static const Gpu& get() {
+    static const Gpu gpu;
+    return gpu;
+  }
+
+  Gpu() {
+    if (!api.problem.empty()) throw Error(ErrorKind::device, "there is no CUDA device: " + api.problem);
+    api.check(api.device_get(&device, 0), "find the GPU");
+    api.check(api.retain_primary_context(&context, device), "open the GPU");
+  }
+
+  /// The API, with our context current on this thread. A failure here shows in the call that follows.
+  [[nodiscard]] const Api& enter() const {
+    Context current = nullptr;
+    api.get_context(&current);
+    if (current != context) api.set_context(context);
+    return api;
+  }
+
+  [[nodiscard]] int attribute(Attribute which) const {
+    int value = 0;
+    api.check(api.device_attribute(&value, which, device), "describe the GPU");
+    return value;
+  }
+};
+
+class CudaBackend final : public Backend {
+ public:
+  [[nodiscard]] std::string name() const override {
+    std::array<char, 256> text{};
+    gpu.api.check(gpu.api.device_name(text.data(), text.size(), gpu.device), "describe the GPU");
+    return text.data();
+  }
+
+  [[nodiscard]] bool shares_host_memory() const override { return false; }
+
+  std::unique_ptr<Buffer> allocate(std::size_t bytes, std::size_t margin) override {
+    margin = round_up(std::clamp(margin, alignment, greatest_margin), alignment);
+    const std::size_t length = round_up(bytes, alignment) + (2 * margin);
+    Pointer block = 0;
+    const Status status = gpu.enter().allocate(&block, length);
+    if (status == out_of_memory) {
+      throw Error(ErrorKind::device, fmt::format("out of memory: the GPU cannot allocate {} bytes", bytes));
+    }
+    gpu.api.check(status, "allocate memory");
+    auto buffer = std::make_unique<Buffer>(block + margin, bytes, [block] {
+      const Api& api = Gpu::get().enter();
+      api.synchronise_stream(nullptr);
+      api.free(block);
+    });
+    fill(block, 0, length / sizeof(std::uint32_t));
+    return buffer;
+  }
+
+  void upload(Address to, const void* from, std::size_t bytes) override {
+    gpu.api.check(gpu.enter().copy_to_device(to, from, bytes), "copy to the GPU");
+  }
+  void download(void* to, Address from, std::size_t bytes) override {
+    gpu.api.check(gpu.enter().copy_to_host(to, from, bytes), "copy from the GPU");
+  }
+  void fill(Address to, std::uint32_t word, std::size_t words) override {
+    gpu.api.check(gpu.enter().fill_words(to, word, words, nullptr), "fill memory");
+  }
+  void synchronise() override { gpu.api.check(gpu.enter().synchronise_stream(nullptr), "finish a kernel"); }
+
+  std::unique_ptr<Executable> load(CompiledKernel kernel) override;
+
+  /// All launches share one frame, so `frame_mutex` must be held until the last task that uses it is queued.
+  Address frame(std::size_t bytes) {
+    if (!frame_ || frame_->size() < bytes) frame_ = allocate(round_up(bytes, 4096), 0);
+    return frame_->address();
+  }
+
+  const Gpu& gpu = Gpu::get();
+  std::mutex frame_mutex;
+
+ private:
+  std::unique_ptr<Buffer> frame_;
+};
+
+class LoadedTask {
+ public:
+  LoadedTask(const Gpu& gpu, CompiledTask task)
+      : shape_(std::move(task.shape)), parameter_slots_(std::move(task.parameter_slots)) {
+    const Api& api = gpu.enter();
+    std::array<char, 4096> log{};
+    std::array options{JitOption::error_log, JitOption::error_log_size};
+    std::array<void*, 2> values{log.data(), host_pointer(log.size() - 1)};
+    Module module = nullptr;
+    const Status status = api.load_module(&module, task.ptx.c_str(), options.size(), options.data(), values.data());
+    if (status != success) api.fail(status, fmt::format("load a kernel ({})", log.data()));
+    module_.reset(module);
+    api.check(api.find_function(&function_, module, task.symbol.c_str()), "find a kernel");
+
+    int blocks = 0;
+    api.check(api.blocks_per_multiprocessor(&blocks, function_, shape_.block_size, 0), "size a grid");
+    resident_blocks_ = std::int64_t{std::max(blocks, 1)} * gpu.attribute(Attribute::multiprocessors);
+  }
+
+  void launch(const Api& api, std::span<Bits> slots) const {
+    SmallArray<void*, 128> parameters(parameter_slots_.size());
+    for (std::size_t i = 0; i < parameter_slots_.size(); ++i) parameters[i] = &slots[parameter_slots_[i]];
+    const auto grid = static_cast<unsigned>(block_count(slots));
+    api.check(api.launch(function_, grid, 1, 1, shape_.block_size, 1, 1, 0, nullptr, parameters.span().data(), nullptr),
+              "launch a kernel");
+  }
+
+ private:
+  struct Unload {
+    void operator()(Module module) const {
+      const Api& api = Gpu::get().enter();
+      api.synchronise_stream(nullptr);
+      api.unload_module(module);
+    }
+  };
+
+  [[nodiscard]] std::int64_t block_count(std::span<const Bits> slots) const {
+    if (!shape_.parallel) return 1;
+    if (shape_.useful_threads.steps.empty()) return resident_blocks_;
+    // Starting a block costs about as much as a light iteration, so beyond enough to even out the load, threads loop.
+    constexpr std::int64_t waves = 32;
+    const std::int64_t useful =
+        ((std::max<std::int64_t>(shape_.useful_threads.evaluate(slots), 1) - 1) / shape_.block_size) + 1;
+    return std::min(useful, resident_blocks_ * (shape_.resident ? 1 : waves));
+  }
+
+  LaunchShape shape_;
+  std::vector<std::uint32_t> parameter_slots_;
+  std::unique_ptr<OpaqueModule, Unload> module_;
+  Function function_ = nullptr;
+  std::int64_t resident_blocks_ = 1;
+};
+
+class CudaExecutable final : public Executable {
+ public:
+  CudaExecutable(CudaBackend& backend, CompiledKernel kernel)
+      : backend_(backend), frame_bytes_(kernel.frame_bytes), frame_slot_(kernel.frame_slot) {
+    for (CompiledTask& task : kernel.tasks) tasks_.emplace_back(backend.gpu, std::move(task));
+  }
+
+  void launch(std::span<Bits> slots) const override {
+    std::unique_lock lock(backend_.frame_mutex, std::defer_lock);
+    if (frame_bytes_ > 0) {
+      lock.lock();
+      slots[frame_slot_] = backend_.frame(frame_bytes_);
+    }
+    const Api& api = backend_.gpu.enter();
+    for (const LoadedTask& task : tasks_) task.launch(api, slots);
+  }
+
+ private:
+  CudaBackend& backend_;
+  std::size_t frame_bytes_;
+  std::uint32_t frame_slot_;
+  std::vector<LoadedTask> tasks_;
+};
+
+std::unique_ptr<Executable> CudaBackend::load(CompiledKernel kernel) {
+  return std::make_unique<CudaExecutable>(*this, std::move(kernel));
+}
+
+}  // namespace
+
+bool is_available() { return Api::get().problem.empty(); }
+
+int compute_capability() {
+  const Gpu& gpu = Gpu::get();
+  return (10 * gpu.attribute(Attribute::capability_major)) + gpu.attribute(Attribute::capability_minor);
+}
+
+std::unique_ptr<Backend> make_backend() { return std::make_unique<CudaBackend>(); }
+
+}  // namespace raddle::runtime::cuda

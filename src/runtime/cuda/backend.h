@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/backend.h"
+
+namespace raddle::runtime::cuda {
+
+// These are all about the first GPU that the driver shows; the last two throw if there is none.
+bool is_available();
+/// 90 for an H100.
+int compute_capability();
+std::unique_ptr<Backend> make_backend();
+
+}  // namespace raddle::runtime::cuda
