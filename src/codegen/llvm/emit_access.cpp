@@ -1,0 +1,183 @@
+// Loads, stores and atomics.
+#include <optional>
+
+#include "codegen/llvm/emission.h"
+
+namespace raddle::codegen {
+namespace {
+
+using llvm::Value;
+using Rmw = llvm::AtomicRMWInst;
+
+bool is_all_on(Value* mask) {
+  const auto* constant = llvm::dyn_cast<llvm::Constant>(mask);
+  return constant != nullptr && constant->isAllOnesValue();
+}
+
+/// The combiners that hardware has an atomic instruction for.
+std::optional<Rmw::BinOp> native_atomic(Opcode combiner, Scalar scalar, bool on_gpu) {
+  if (!is_integer(scalar)) {
+    const bool is_native = on_gpu && combiner == Opcode::add && bit_width(scalar) >= 32;
+    return is_native ? std::optional(Rmw::FAdd) : std::nullopt;
+  }
+  if (combiner == Opcode::add) return Rmw::Add;
+  if (combiner == Opcode::bit_and) return Rmw::And;
+  if (combiner == Opcode::bit_or) return Rmw::Or;
+  if (combiner == Opcode::bit_xor) return Rmw::Xor;
+  if (!on_gpu || bit_width(scalar) < 32) return std::nullopt;
+  if (combiner == Opcode::min) return is_signed_integer(scalar) ? Rmw::Min : Rmw::UMin;
+  if (combiner == Opcode::max) return is_signed_integer(scalar) ? Rmw::Max : Rmw::UMax;
+  return std::nullopt;
+}
+
+class Access {
+ public:
+  Access(Emission& emission, const ir::Op& op)
+      : emission_(emission),
+        builder_(emission.builder),
+        op_(op),
+        memory_(emission.source[op.memory]),
+        handle_(emission.memories[op.memory.index]),
+        alignment_(byte_size(memory_.scalar)),
+        address_(address()) {}
+
+  Value* load(Value* mask) {
+    llvm::Type* type = stored_type(emission_.source.type(op_.result()).lanes);
+    Value* zero = llvm::Constant::getNullValue(type);
+    if (address_->getType()->isVectorTy()) {
+      return from_stored(tag(builder_.CreateMaskedGather(type, address_, alignment_, mask, zero)));
+    }
+    if (mask != nullptr && !is_all_on(mask)) {
+      return from_stored(tag(builder_.CreateMaskedLoad(type, address_, alignment_, mask, zero)));
+    }
+    llvm::Instruction* load = tag(builder_.CreateAlignedLoad(type, address_, alignment_));
+    if (emission_.on_gpu() && handle_.is_constant) {
+      load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(builder_.getContext(), {}));
+    }
+    return from_stored(load);
+  }
+
+  void store(Value* value, Value* mask) {
+    value = to_stored(value);
+    if (address_->getType()->isVectorTy()) {
+      tag(builder_.CreateMaskedScatter(value, address_, alignment_, mask));
+    } else if (mask != nullptr && !is_all_on(mask)) {
+      tag(builder_.CreateMaskedStore(value, address_, alignment_, mask));
+    } else {
+      tag(builder_.CreateAlignedStore(value, address_, alignment_));
+    }
+  }
+
+  Value* atomic(Value* value) {
+    if (memory_.space == ir::Space::local || memory_.per_worker) {
+      Value* old = load(nullptr);
+      store(combine(old, value), nullptr);
+      return old;
+    }
+    const std::optional<Rmw::BinOp> native = native_atomic(op_.combiner, memory_.scalar, emission_.on_gpu());
+    if (!native) return compare_and_swap_loop(value);
+    return tag(builder_.CreateAtomicRMW(*native, address_, value, alignment_, ordering(), scope()));
+  }
+
+ private:
+  Value* address() {
+    const ir::Value subscript = emission_.source.subscript(op_).front();
+    const ir::ValueInfo& info = emission_.source[subscript];
+    llvm::Type* scalar = stored_type(1);
+    Value* offset = emission_[subscript];
+    llvm::Type* wide = emission_.type(info.type.with(Scalar::i64));
+    // A gather takes one base and 32-bit offsets, which it sign-extends, so the displacement belongs with the base.
+    if (info.type.is_vector()) {
+      Value* base = builder_.CreateConstGEP1_64(scalar, handle_.base, op_.immediate);
+      return builder_.CreateGEP(scalar, base, builder_.CreateSExt(offset, wide));
+    }
+    offset =
+        info.range.is_non_negative() ? builder_.CreateZExt(offset, wide, "", true) : builder_.CreateSExt(offset, wide);
+    Value* cell = builder_.CreateGEP(scalar, handle_.base, offset);
+    return op_.immediate == 0 ? cell : builder_.CreateConstGEP1_64(scalar, cell, op_.immediate);
+  }
+
+  [[nodiscard]] bool is_boolean() const { return memory_.scalar == Scalar::u1; }
+  llvm::Type* stored_type(int lanes) { return emission_.type({is_boolean() ? Scalar::u8 : memory_.scalar, lanes}); }
+  Value* from_stored(Value* stored) { return is_boolean() ? builder_.CreateIsNotNull(stored) : stored; }
+  Value* to_stored(Value* value) {
+    return is_boolean() ? builder_.CreateZExt(value, value->getType()->getWithNewBitWidth(8)) : value;
+  }
+
+  llvm::Instruction* tag(llvm::Instruction* access) {
+    access->setMetadata(llvm::LLVMContext::MD_tbaa, handle_.alias_tag);
+    return access;
+  }
+
+  Value* combine(Value* old, Value* value) {
+    return emit_combiner(emission_, op_.combiner, memory_.scalar, old, value);
+  }
+
+  /// An atomic whose result is used may be a lock, so on the CPU, where it costs little, it orders other accesses.
+  [[nodiscard]] bool orders_others() const { return !emission_.on_gpu() && emission_.is_used[op_.result().index]; }
+  [[nodiscard]] llvm::AtomicOrdering ordering() const {
+    return orders_others() ? llvm::AtomicOrdering::AcquireRelease : llvm::AtomicOrdering::Monotonic;
+  }
+  [[nodiscard]] llvm::SyncScope::ID scope() const {
+    if (!emission_.on_gpu()) return llvm::SyncScope::System;
+    return builder_.getContext().getOrInsertSyncScopeID(memory_.space == ir::Space::shared ? "block" : "device");
+  }
+
+  /// Compares bits, so that a NaN does not loop for ever. An update that changes nothing, as most of a running
+  /// minimum's do, writes nothing.
+  Value* compare_and_swap_loop(Value* value) {
+    llvm::Type* bits = builder_.getIntNTy(8 * byte_size(memory_.scalar));
+    const auto new_block = [&] {
+      return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
+    };
+    llvm::LoadInst* first = builder_.CreateAlignedLoad(bits, address_, alignment_);
+    first->setAtomic(orders_others() ? llvm::AtomicOrdering::Acquire : llvm::AtomicOrdering::Monotonic, scope());
+    llvm::BasicBlock* attempt = new_block();
+    llvm::BasicBlock* swap = new_block();
+    llvm::BasicBlock* done = new_block();
+    builder_.CreateBr(attempt);
+
+    builder_.SetInsertPoint(attempt);
+    llvm::PHINode* seen = builder_.CreatePHI(bits, 2);
+    seen->addIncoming(first, first->getParent());
+    Value* old = from_stored(builder_.CreateBitCast(seen, stored_type(1)));
+    Value* wanted = builder_.CreateBitCast(to_stored(combine(old, value)), bits);
+    builder_.CreateCondBr(builder_.CreateICmpEQ(seen, wanted), done, swap);
+
+    builder_.SetInsertPoint(swap);
+    const auto on_failure = llvm::AtomicCmpXchgInst::getStrongestFailureOrdering(ordering());
+    Value* outcome = builder_.CreateAtomicCmpXchg(address_, seen, wanted, alignment_, ordering(), on_failure, scope());
+    seen->addIncoming(builder_.CreateExtractValue(outcome, 0), swap);
+    builder_.CreateCondBr(builder_.CreateExtractValue(outcome, 1), done, attempt);
+
+    builder_.SetInsertPoint(done);
+    return old;
+  }
+
+  Emission& emission_;
+  llvm::IRBuilder<>& builder_;
+  const ir::Op& op_;
+  const ir::Memory& memory_;
+  const MemoryHandle& handle_;
+  llvm::Align alignment_;
+  Value* address_;
+};
+
+}  // namespace
+
+Value* emit_access(Emission& emission, const ir::Op& op) {
+  Access access(emission, op);
+  switch (op.code) {
+    case Opcode::load:
+      return access.load(nullptr);
+    case Opcode::load_lanes:
+      return access.load(emission.operand(op, 0));
+    case Opcode::atomic:
+      return access.atomic(emission.operand(op, 0));
+    default:
+      access.store(emission.operand(op, 0), op.code == Opcode::store_lanes ? emission.operand(op, 1) : nullptr);
+      return nullptr;
+  }
+}
+
+}  // namespace raddle::codegen

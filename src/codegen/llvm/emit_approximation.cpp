@@ -1,0 +1,121 @@
+// What `fast_math` allows for f32. Zeros, infinities, NaN and subnormal operands all still give what they should.
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "codegen/llvm/emission.h"
+
+namespace raddle::codegen {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+using llvm::Value;
+
+/// Subnormal operands cost extra instructions, but a sum with a constant of ordinary size cannot be one: its last bit
+/// is too large, even if a product is fused into it. Softened distances, `r * r + epsilon`, are such sums.
+bool may_be_subnormal(const ir::Function& source, ir::Value value) {
+  const ir::Op* sum = source.match(value, Opcode::add);
+  if (sum == nullptr) sum = source.match(value, Opcode::sub);
+  return sum == nullptr || std::ranges::none_of(source.operands(*sum), [&](ir::Value term) {
+           const std::optional<Bits> bits = source.constant(term);
+           return bits && std::abs(bits_to_double(Scalar::f32, *bits)) >= 0x1p-70;
+         });
+}
+
+/// The instructions come in fixed widths, so `x` is padded or cut to suit.
+Value* x86_rsqrt_estimate(Emission& emission, Value* x) {
+  auto& builder = emission.builder;
+  if (!x->getType()->isVectorTy()) {
+    return builder.CreateExtractElement(x86_rsqrt_estimate(emission, builder.CreateVectorSplat(4, x)),
+                                        std::uint64_t{0});
+  }
+  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements();
+  unsigned width = 4;
+  if (lanes > 4 && emission.isa != Isa::sse) width = 8;
+  if (lanes > 8 && emission.isa == Isa::avx512) width = 16;
+
+  llvm::SmallVector<Value*> pieces;
+  for (unsigned first = 0; first < lanes; first += width) {
+    const unsigned taken = std::min(width, lanes - first);
+    Value* piece = builder.CreateShuffleVector(x, llvm::createSequentialMask(first, taken, width - taken));
+    if (taken < width) piece = builder.CreateFreeze(piece);
+    if (emission.isa == Isa::avx512) {
+      const std::array<intrinsic::ID, 3> ids{intrinsic::x86_avx512_rsqrt14_ps_128, intrinsic::x86_avx512_rsqrt14_ps_256,
+                                             intrinsic::x86_avx512_rsqrt14_ps_512};
+      Value* every_lane = llvm::Constant::getAllOnesValue(builder.getIntNTy(std::max(width, 8U)));
+      pieces.push_back(builder.CreateIntrinsic(ids[width / 8], {piece, piece, every_lane}));
+    } else {
+      pieces.push_back(
+          builder.CreateIntrinsic(width == 8 ? intrinsic::x86_avx_rsqrt_ps_256 : intrinsic::x86_sse_rsqrt_ps, {piece}));
+    }
+  }
+  Value* whole = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(builder, pieces);
+  return builder.CreateShuffleVector(whole, llvm::createSequentialMask(0, lanes, 0));
+}
+
+Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
+  auto& builder = emission.builder;
+  const auto constant = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
+  // Before AVX-512 the estimate takes a subnormal for zero.
+  if (subnormals && emission.isa != Isa::avx512) {
+    Value* is_tiny = builder.CreateFCmpOLT(x, constant(std::numeric_limits<float>::min()));
+    Value* scale = builder.CreateSelect(is_tiny, constant(0x1p12), constant(1));
+    return builder.CreateFMul(x86_rsqrt(emission, builder.CreateFMul(builder.CreateFMul(x, scale), scale), false),
+                              scale);
+  }
+  const auto multiply_add = [&](Value* a, Value* b, Value* c) {
+    return builder.CreateIntrinsic(intrinsic::fmuladd, {x->getType()}, {a, b, c});
+  };
+  // One step of Newton's method. For 0 and infinity the estimate is exact and the residual NaN; making that 1, which
+  // is a single `min` instruction, leaves the estimate as it was.
+  Value* estimate = x86_rsqrt_estimate(emission, x);
+  Value* residual = multiply_add(builder.CreateFNeg(builder.CreateFMul(x, estimate)), estimate, constant(1));
+  residual = builder.CreateSelect(builder.CreateFCmpOLT(residual, constant(1)), residual, constant(1));
+  return multiply_add(builder.CreateFMul(estimate, constant(0.5)), residual, estimate);
+}
+
+Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) {
+  auto& builder = emission.builder;
+  Value* x = emission.operand(op, 0);
+  const auto call = [&](intrinsic::ID careful, intrinsic::ID flushing) {
+    return builder.CreateIntrinsic(subnormals ? careful : flushing, {x});
+  };
+  const auto scale = [&](Value* value, double factor) {
+    return builder.CreateFMul(value, llvm::ConstantFP::get(value->getType(), factor));
+  };
+  switch (op.code) {
+    case Opcode::div:
+      // Unlike `div.approx`, this holds for divisors of any size.
+      return builder.CreateIntrinsic(intrinsic::nvvm_div_full, {x, emission.operand(op, 1)});
+    case Opcode::sqrt:
+      return call(intrinsic::nvvm_sqrt_approx_f, intrinsic::nvvm_sqrt_approx_ftz_f);
+    case Opcode::rsqrt:
+      return call(intrinsic::nvvm_rsqrt_approx_f, intrinsic::nvvm_rsqrt_approx_ftz_f);
+    case Opcode::sin:
+      return call(intrinsic::nvvm_sin_approx_f, intrinsic::nvvm_sin_approx_ftz_f);
+    case Opcode::cos:
+      return call(intrinsic::nvvm_cos_approx_f, intrinsic::nvvm_cos_approx_ftz_f);
+    case Opcode::log:
+      return scale(call(intrinsic::nvvm_lg2_approx_f, intrinsic::nvvm_lg2_approx_ftz_f), std::numbers::ln2);
+    case Opcode::exp:
+      return builder.CreateUnaryIntrinsic(intrinsic::nvvm_ex2_approx, scale(x, std::numbers::log2e));
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+Value* emit_approximation(Emission& emission, const ir::Op& op) {
+  const bool subnormals = may_be_subnormal(emission.source, emission.source.operand(op, 0));
+  if (emission.on_gpu()) return ptx_approximation(emission, op, subnormals);
+  if (op.code != Opcode::rsqrt || emission.isa == Isa::generic) return nullptr;
+  return x86_rsqrt(emission, emission.operand(op, 0), subnormals);
+}
+
+}  // namespace raddle::codegen

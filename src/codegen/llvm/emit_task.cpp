@@ -1,0 +1,403 @@
+// A task's entry, its memories and its control flow.
+#include "codegen/llvm/emit_task.h"
+
+#include <fmt/core.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <cstddef>
+#include <map>
+#include <set>
+
+#include "codegen/llvm/emission.h"
+#include "raddle/core/error.h"
+#include "runtime/cpu/worker.h"
+
+namespace raddle::codegen {
+
+Emission::Emission(const ir::Function& source, Isa isa, llvm::LLVMContext& context)
+    : source(source),
+      isa(isa),
+      builder(context),
+      memories(source.memories.size()),
+      is_used(source.values.size()),
+      values_(source.values.size()) {
+  source.walk(ir::Function::body, [&](const ir::Op& op) {
+    for (const ir::Value operand : source.operands(op)) is_used[operand.index] = true;
+    for (const ir::RegionId region : op.owned_regions()) {
+      for (const ir::Value yield : source[region].yields) is_used[yield.index] = true;
+    }
+  });
+}
+
+llvm::Type* Emission::type(ir::Type type) {
+  llvm::Type* lane = builder.getIntNTy(bit_width(type.scalar));
+  if (type.scalar == Scalar::f32) lane = builder.getFloatTy();
+  if (type.scalar == Scalar::f64) lane = builder.getDoubleTy();
+  return type.is_vector() ? llvm::FixedVectorType::get(lane, type.lanes) : lane;
+}
+
+bool Emission::travels_wide(ir::Type type) const {
+  return type.scalar == Scalar::u1 && type.is_vector() && isa != Isa::avx512;
+}
+
+llvm::Type* Emission::travelling_type(ir::Type of) { return type(travels_wide(of) ? of.with(Scalar::i32) : of); }
+
+void Emission::define(ir::Value value, llvm::Value* emitted) {
+  values_[value.index] = {emitted, builder.GetInsertBlock(), emitted};
+  const ir::Type of = source.type(value);
+  if (travels_wide(of)) values_[value.index].travelling = builder.CreateSExt(emitted, travelling_type(of));
+}
+
+llvm::Value* Emission::travelling(ir::Value value) {
+  if (values_[value.index].travelling == nullptr) {
+    const ir::Type of = source.type(value);
+    const int width = bit_width(of.scalar);
+    const llvm::APInt bits = llvm::APInt(64, source.constant(value).value()).trunc(width);
+    llvm::Type* integer = type(of.with(of.scalar == Scalar::u1 ? Scalar::u1 : integer_type(width, false)));
+    define(value, builder.CreateBitCast(llvm::ConstantInt::get(integer, bits), type(of)));
+  }
+  return values_[value.index].travelling;
+}
+
+llvm::Value* Emission::operator[](ir::Value value) {
+  llvm::Value* held = travelling(value);
+  if (!travels_wide(source.type(value))) return held;
+  Emitted& emitted = values_[value.index];
+  if (emitted.block != builder.GetInsertBlock()) emitted = {builder.CreateIsNeg(held), builder.GetInsertBlock(), held};
+  return emitted.value;
+}
+
+namespace {
+
+using llvm::Intrinsic::ID;
+
+/// A block that several others lead to, each bringing values.
+struct Join {
+  llvm::BasicBlock* block;
+  llvm::SmallVector<llvm::PHINode*> phis;
+};
+
+class TaskEmitter : Emission {
+ public:
+  TaskEmitter(const passes::Task& task, Isa isa, llvm::Module& module)
+      : Emission(task.function, isa, module.getContext()), shape_(task.shape), module_(module) {}
+
+  std::vector<std::uint32_t> run() {
+    survey();
+    if (on_gpu()) {
+      begin_gpu_entry();
+    } else {
+      begin_cpu_entry();
+    }
+    bind_memories();
+    for (const ir::Op* param : params_) {
+      llvm::Type* wanted = type(source.type(param->result()));
+      llvm::Value* bits = builder.CreateBitOrPointerCast(slots_.at(param->immediate).value, builder.getInt64Ty());
+      bits = builder.CreateTrunc(bits, builder.getIntNTy(wanted->getScalarSizeInBits()));
+      define(param->result(), builder.CreateBitCast(bits, wanted));
+    }
+    emit_region(ir::Function::body);
+    builder.CreateRetVoid();
+
+    std::vector<std::uint32_t> numbers;
+    for (const auto& [number, slot] : slots_) numbers.push_back(number);
+    return numbers;
+  }
+
+ private:
+  struct Slot {
+    int alignment = 0;  ///< 0 unless it holds an address.
+    llvm::Value* value = nullptr;
+  };
+
+  /// Memories with different keys share no scalar.
+  static std::int64_t alias_key(const ir::Memory& memory) {
+    return memory.space == ir::Space::argument ? std::int64_t{memory.alias_group} : -1;
+  }
+  static bool comes_in_slot(const ir::Memory& memory) {
+    return memory.space == ir::Space::argument || memory.space == ir::Space::frame;
+  }
+
+  /// Finds the slots and memories that the task uses.
+  void survey() {
+    for (const ir::Op& op : source.ops) {
+      if (op.code != Opcode::param || !is_used[op.result().index]) continue;
+      params_.push_back(&op);
+      slots_.try_emplace(op.immediate);
+    }
+    source.walk(ir::Function::body, [&](const ir::Op& op) {
+      if (!ir::info(op.code).is(ir::OpInfo::memory)) return;
+      used_memories_.insert(op.memory.index);
+      const ir::Memory& memory = source[op.memory];
+      if (!comes_in_slot(memory)) return;
+      slots_[memory.slot].alignment = std::max(memory.byte_offset == 0 ? memory.alignment : 0, 1);
+      if (ir::info(op.code).effect != ir::Effect::reads) written_.insert(alias_key(memory));
+    });
+  }
+
+  llvm::Type* slot_type(const Slot& slot) {
+    if (slot.alignment == 0) return builder.getInt64Ty();
+    return builder.getPtrTy(on_gpu() ? global_space : 0);
+  }
+
+  void begin_entry(llvm::ArrayRef<llvm::Type*> parameters) {
+    auto* signature = llvm::FunctionType::get(builder.getVoidTy(), parameters, false);
+    function_ = llvm::Function::Create(signature, llvm::Function::ExternalLinkage, task_symbol, module_);
+    function_->addFnAttr(llvm::Attribute::NoUnwind);
+    builder.SetInsertPoint(new_block());
+  }
+
+  void begin_cpu_entry() {
+    begin_entry({builder.getPtrTy(), builder.getPtrTy()});
+    function_->addFnAttr("prefer-vector-width", "512");
+    function_->addFnAttr("min-legal-vector-width", "512");
+    // So that a huge local array meets the stack's guard page instead of jumping over it.
+    function_->addFnAttr("probe-stack", "inline-asm");
+    for (auto& [number, slot] : slots_) {
+      llvm::Value* address = builder.CreateConstGEP1_64(builder.getInt64Ty(), function_->getArg(0), number);
+      llvm::LoadInst* load = builder.CreateLoad(slot_type(slot), address);
+      // Under pressure the register allocator may then load it again rather than spill it.
+      load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(builder.getContext(), {}));
+      slot.value = load;
+    }
+  }
+
+  void begin_gpu_entry() {
+    constexpr std::size_t max_parameters = 4096 / sizeof(Bits);
+    if (slots_.size() > max_parameters) {
+      throw Error(ErrorKind::device, fmt::format("a loop of kernel '{}' uses {} arguments, and CUDA passes at most {}: "
+                                                 "put some of them in an array",
+                                                 source.name, slots_.size(), max_parameters));
+    }
+    llvm::SmallVector<llvm::Type*> parameters;
+    for (const auto& [number, slot] : slots_) parameters.push_back(slot_type(slot));
+    begin_entry(parameters);
+    function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
+    function_->addFnAttr(llvm::Attribute::Convergent);
+    function_->addFnAttr("nvvm.maxntid", std::to_string(shape_.block_size));
+    llvm::Argument* argument = function_->arg_begin();
+    for (auto& [number, slot] : slots_) {
+      if (slot.alignment > 1) {
+        argument->addAttr(llvm::Attribute::getWithAlignment(builder.getContext(), llvm::Align(slot.alignment)));
+      }
+      slot.value = argument++;
+    }
+  }
+
+  void bind_memories() {
+    llvm::MDBuilder metadata(builder.getContext());
+    llvm::MDNode* root = metadata.createTBAARoot("raddle");
+    for (const std::uint32_t index : used_memories_) {
+      const ir::Memory& memory = source.memories[index];
+      MemoryHandle& handle = memories[index];
+      if (!comes_in_slot(memory)) {
+        handle.base = reserve(memory);
+        continue;
+      }
+      handle.base = builder.CreateConstGEP1_64(builder.getInt8Ty(), slots_.at(memory.slot).value, memory.byte_offset);
+      // Each alias group poses as a type, which is the cheapest way to tell LLVM that they are disjoint.
+      llvm::MDNode* group = metadata.createTBAAScalarTypeNode(std::to_string(alias_key(memory)), root);
+      handle.alias_tag = metadata.createTBAAStructTagNode(group, group, 0);
+      handle.is_constant = !written_.contains(alias_key(memory));
+    }
+  }
+
+  llvm::Value* reserve(const ir::Memory& memory) {
+    const auto bytes = std::max<std::int64_t>(memory.layout.span(), 1) * byte_size(memory.scalar);
+    llvm::Type* storage = llvm::ArrayType::get(builder.getInt8Ty(), bytes);
+    const llvm::Align alignment(on_gpu() ? 16 : 64);
+    if (memory.space == ir::Space::shared) {
+      auto* variable = new llvm::GlobalVariable(module_, storage, false, llvm::GlobalValue::InternalLinkage,
+                                                llvm::UndefValue::get(storage), "block_memory", nullptr,
+                                                llvm::GlobalValue::NotThreadLocal, shared_space);
+      variable->setAlignment(alignment);
+      return variable;
+    }
+    llvm::BasicBlock& entry = function_->getEntryBlock();
+    llvm::AllocaInst* local = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(storage);
+    local->setAlignment(alignment);
+    return local;
+  }
+
+  void emit_region(ir::RegionId region) {
+    for (const ir::OpId id : source[region].ops) emit(source[id]);
+  }
+
+  void emit(const ir::Op& op) {
+    if (ir::is_lanewise(op.code)) return define(op.result(), emit_lanewise(*this, op));
+    switch (op.code) {
+      case Opcode::load:
+      case Opcode::store:
+      case Opcode::atomic:
+      case Opcode::load_lanes:
+      case Opcode::store_lanes:
+        if (llvm::Value* result = emit_access(*this, op)) define(op.result(), result);
+        return;
+      case Opcode::splat:
+      case Opcode::iota:
+      case Opcode::shuffle:
+      case Opcode::extract:
+      case Opcode::reduce:
+      case Opcode::mask_bits:
+        return define(op.result(), emit_simd(*this, op));
+      case Opcode::if_:
+        return emit_if(op);
+      case Opcode::for_:
+        return emit_for(op);
+      case Opcode::while_:
+        return emit_while(op);
+      case Opcode::exit:
+        return emit_exit(op);
+      case Opcode::worker_index:
+        return define(op.result(), worker_member(builder.getInt32Ty(), offsetof(runtime::cpu::Worker, index)));
+      case Opcode::claim:
+        return emit_claim(op);
+      case Opcode::thread_index:
+        return define(op.result(), special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, shape_.block_size));
+      case Opcode::block_index:
+        return define(op.result(), special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x));
+      case Opcode::block_count:
+        return define(op.result(), special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x));
+      case Opcode::barrier:
+        builder.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {builder.getInt32(0)});
+        return;
+      case Opcode::subgroup_xor:
+        return define(op.result(), exchange(operand(op, 0), op.immediate));
+      default:
+        throw Error(ErrorKind::internal, fmt::format("'{}' reached the emitter", name(op.code)));
+    }
+  }
+
+  llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(builder.getContext(), "", function_); }
+
+  Join new_join(const ir::Values& values) {
+    Join join{llvm::BasicBlock::Create(builder.getContext()), {}};
+    for (const ir::Value value : values) {
+      join.phis.push_back(llvm::PHINode::Create(travelling_type(source.type(value)), 2, "", join.block));
+      define_travelling(value, join.phis.back());
+    }
+    return join;
+  }
+
+  void enter(const Join& join) {
+    join.block->insertInto(function_);
+    builder.SetInsertPoint(join.block);
+  }
+
+  /// The join's block, for the branch that will end the current one. `values` fill the join's last phis.
+  llvm::BasicBlock* lead_to(const Join& join, std::span<const ir::Value> values) {
+    const auto phis = llvm::ArrayRef(join.phis).take_back(values.size());
+    for (std::size_t i = 0; i < values.size(); ++i)
+      phis[i]->addIncoming(travelling(values[i]), builder.GetInsertBlock());
+    return join.block;
+  }
+
+  void emit_if(const ir::Op& op) {
+    const Join after = new_join(op.results());
+    const std::array<llvm::BasicBlock*, 2> branches{new_block(), new_block()};
+    builder.CreateCondBr(operand(op, 0), branches[0], branches[1]);
+    for (std::size_t side = 0; side < 2; ++side) {
+      branches[side]->moveAfter(builder.GetInsertBlock());
+      builder.SetInsertPoint(branches[side]);
+      emit_region(op.regions[side]);
+      builder.CreateBr(lead_to(after, source[op.regions[side]].yields));
+    }
+    enter(after);
+  }
+
+  void emit_loop_body(const ir::Op& op, const Join& head, const Join& after) {
+    enter(head);
+    const Join* outer = std::exchange(after_loop_, &after);
+    emit_region(op.regions[0]);
+    after_loop_ = outer;
+  }
+
+  /// The test is at the bottom, with a copy before the loop, as LLVM's own loop passes would leave it.
+  void emit_for(const ir::Op& op) {
+    const ir::Region& body = source[op.regions[0]];
+    const Join head = new_join(body.arguments);
+    const Join after = new_join(op.results());
+    const auto turn_or_leave = [&](llvm::Value* index, std::span<const ir::Value> carried) {
+      head.phis[0]->addIncoming(index, builder.GetInsertBlock());
+      llvm::Value* turns = builder.CreateICmpSLT(index, operand(op, 1));
+      builder.CreateCondBr(turns, lead_to(head, carried), lead_to(after, carried));
+    };
+    turn_or_leave(operand(op, 0), source.operands(op).subspan(2));
+    emit_loop_body(op, head, after);
+    turn_or_leave(builder.CreateNSWAdd(head.phis[0], llvm::ConstantInt::get(head.phis[0]->getType(), 1)), body.yields);
+    enter(after);
+  }
+
+  void emit_while(const ir::Op& op) {
+    const ir::Region& body = source[op.regions[0]];
+    const Join head = new_join(body.arguments);
+    const Join after = new_join(op.results());
+    builder.CreateBr(lead_to(head, source.operands(op)));
+    emit_loop_body(op, head, after);
+    builder.CreateBr(lead_to(head, body.yields));
+    enter(after);
+    if (!after.block->hasNPredecessors(0)) return;
+    for (const ir::Value result : op.results()) {
+      define_travelling(result, llvm::Constant::getNullValue(travelling_type(source.type(result))));
+    }
+    for (llvm::PHINode* phi : after.phis) phi->eraseFromParent();
+  }
+
+  void emit_exit(const ir::Op& op) {
+    llvm::BasicBlock* rest = new_block();
+    llvm::Value* condition = operand(op, 0);
+    builder.CreateCondBr(condition, lead_to(*after_loop_, source.operands(op).subspan(1)), rest);
+    builder.SetInsertPoint(rest);
+  }
+
+  llvm::Value* worker_member(llvm::Type* member, std::size_t offset) {
+    return builder.CreateLoad(member, builder.CreateConstGEP1_64(builder.getInt8Ty(), function_->getArg(1), offset));
+  }
+
+  void emit_claim(const ir::Op& op) {
+    llvm::Type* i64 = builder.getInt64Ty();
+    auto* signature = llvm::FunctionType::get(llvm::StructType::get(i64, i64), {builder.getPtrTy(), i64, i64}, false);
+    llvm::Value* claim = worker_member(builder.getPtrTy(), offsetof(runtime::cpu::Worker, claim));
+    llvm::Value* piece = builder.CreateCall(signature, claim, {function_->getArg(1), operand(op, 0), operand(op, 1)});
+    for (const unsigned end : {0U, 1U}) define(op.result(end), builder.CreateExtractValue(piece, end));
+  }
+
+  llvm::Value* special_register(ID id, int limit = std::numeric_limits<int>::max()) {
+    llvm::CallInst* read = builder.CreateIntrinsic(id, {});
+    read->addRangeRetAttr(llvm::ConstantRange(llvm::APInt(32, 0), llvm::APInt(32, limit)));
+    return read;
+  }
+
+  /// The hardware moves 32 bits at a time.
+  llvm::Value* exchange(llvm::Value* value, std::int64_t lane_mask) {
+    llvm::Type* same_width = builder.getIntNTy(value->getType()->getScalarSizeInBits());
+    llvm::Value* bits = builder.CreateBitCast(value, same_width);
+    llvm::Value* result = llvm::Constant::getNullValue(same_width);
+    for (unsigned low = 0; low < same_width->getIntegerBitWidth(); low += 32) {
+      llvm::Value* word = builder.CreateZExtOrTrunc(builder.CreateLShr(bits, low), builder.getInt32Ty());
+      word = builder.CreateIntrinsic(llvm::Intrinsic::nvvm_shfl_sync_bfly_i32,
+                                     {builder.getInt32(~0U), word, builder.getInt32(lane_mask), builder.getInt32(31)});
+      result = builder.CreateOr(builder.CreateShl(builder.CreateZExtOrTrunc(word, same_width), low), result);
+    }
+    return builder.CreateBitCast(result, value->getType());
+  }
+
+  const runtime::LaunchShape& shape_;
+  llvm::Module& module_;
+  llvm::Function* function_ = nullptr;
+  std::vector<const ir::Op*> params_;
+  std::map<std::uint32_t, Slot> slots_;
+  std::set<std::uint32_t> used_memories_;
+  std::set<std::int64_t> written_;  ///< By `alias_key`.
+  const Join* after_loop_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<std::uint32_t> emit_task(const passes::Task& task, Isa isa, llvm::Module& module) {
+  return TaskEmitter(task, isa, module).run();
+}
+
+}  // namespace raddle::codegen

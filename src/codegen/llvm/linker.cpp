@@ -1,0 +1,76 @@
+#include "codegen/llvm/linker.h"
+
+#include <dlfcn.h>
+#include <llvm/ExecutionEngine/Orc/AbsoluteSymbols.h>
+#include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/SelfExecutorProcessControl.h>
+
+#include <cstdint>
+#include <mutex>
+
+#include "raddle/core/error.h"
+
+namespace raddle::codegen {
+namespace {
+
+namespace orc = llvm::orc;
+
+void check(llvm::Error error) {
+  if (error) throw Error(ErrorKind::internal, "could not link a kernel: " + llvm::toString(std::move(error)));
+}
+
+template <class T>
+T take(llvm::Expected<T> expected) {
+  check(expected.takeError());
+  return std::move(*expected);
+}
+
+/// Finds the routines that stand in for missing instructions: `memset`, `fmaf`, conversions of f16. ORC's own search
+/// sees only global libraries, which ours need not be under Python.
+class HostRoutines final : public orc::DefinitionGenerator {
+ public:
+  llvm::Error tryToGenerate(orc::LookupState& /*state*/, orc::LookupKind /*kind*/, orc::JITDylib& library,
+                            orc::JITDylibLookupFlags /*flags*/, const orc::SymbolLookupSet& wanted) override {
+    orc::SymbolMap found;
+    for (const auto& [name, flags] : wanted) {
+      if (void* address = dlsym(RTLD_DEFAULT, (*name).str().c_str())) {
+        found[name] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
+      }
+    }
+    return found.empty() ? llvm::Error::success() : library.define(orc::absoluteSymbols(std::move(found)));
+  }
+};
+
+}  // namespace
+
+struct Linker::Session {
+  Session() { routines.addGenerator(std::make_unique<HostRoutines>()); }
+  ~Session() { llvm::consumeError(execution.endSession()); }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  orc::ExecutionSession execution{
+      take(orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
+  orc::ObjectLinkingLayer layer{execution};
+  orc::JITDylib& routines = execution.createBareJITDylib("routines");
+  std::uint64_t libraries = 0;
+  std::recursive_mutex mutex;
+};
+
+Linker::Linker() : session_(std::make_shared<Session>()) {}
+
+Linker::Linked Linker::link(std::string_view object, const char* symbol) const {
+  const std::scoped_lock lock(session_->mutex);
+  orc::JITDylib& library = session_->execution.createBareJITDylib(std::to_string(session_->libraries++));
+  std::shared_ptr<void> code(&library, [session = session_](orc::JITDylib* finished) {
+    const std::scoped_lock lock(session->mutex);
+    llvm::consumeError(session->execution.removeJITDylib(*finished));
+    session->execution.getSymbolStringPool()->clearDeadEntries();
+  });
+  library.addToLinkOrder(session_->routines);
+  check(session_->layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  return {take(session_->execution.lookup({&library}, symbol)).toPtr<void*>(), std::move(code)};
+}
+
+}  // namespace raddle::codegen

@@ -1,0 +1,195 @@
+#include "codegen/llvm/machine.h"
+
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/InstCombine/InstCombine.h>
+#include <llvm/Transforms/Scalar.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <numeric>
+
+#include "codegen/llvm/emit_task.h"
+#include "raddle/core/error.h"
+#include "runtime/cpu/host.h"
+
+namespace raddle::codegen {
+namespace {
+
+const llvm::Target& find_target(const llvm::Triple& triple) {
+  [[maybe_unused]] static const bool registered = [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    return true;
+  }();
+  std::string problem;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (target == nullptr) throw Error(ErrorKind::device, "LLVM cannot compile for this machine: " + problem);
+  return *target;
+}
+
+bool knows_model(const std::string& triple_name, const std::string& model) {
+  const llvm::Triple triple(triple_name);
+  const std::unique_ptr<llvm::MCSubtargetInfo> any(find_target(triple).createMCSubtargetInfo(triple, "", ""));
+  return any->isCPUStringValid(model);
+}
+
+/// Without a handler, LLVM ends the process on an error.
+void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
+/// Our own passes have optimised the code already, so this adds only what they leave to the target. The pass manager
+/// is the one that code generation needs anyway, and it sets up no analysis that these passes do not use.
+void add_optimisations(llvm::legacy::PassManager& passes, Isa isa, const llvm::Function& function) {
+  // Unrolling turns the subscripts of a small local array into constants, and then it can live in registers.
+  const bool has_local_arrays = llvm::isa<llvm::AllocaInst>(function.getEntryBlock().front());
+  if (isa == Isa::ptx || has_local_arrays) {
+    constexpr int unless_set = -1;
+    const int partly = isa == Isa::ptx ? unless_set : 0;
+    passes.add(llvm::createCFGSimplificationPass());
+    passes.add(llvm::createLoopUnrollPass(2, false, false, unless_set, unless_set, partly, partly, 0, 0));
+  }
+  if (has_local_arrays) passes.add(llvm::createSROAPass());
+  if (isa == Isa::ptx) passes.add(llvm::createInstructionCombiningPass());
+  passes.add(llvm::createDeadCodeEliminationPass());
+  passes.add(llvm::createCFGSimplificationPass());
+}
+
+}  // namespace
+
+Machine::Processor Machine::Processor::host(const std::string& model) {
+  Processor processor{llvm::sys::getProcessTriple(), model, {}};
+  if (model.empty()) {
+    processor.model = llvm::sys::getHostCPUName();
+    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+      if (!processor.features.empty()) processor.features += ',';
+      processor.features += (feature.second ? "+" : "-") + feature.first().str();
+    }
+  } else if (!knows_model(processor.triple, model)) {
+    throw Error(ErrorKind::argument, "LLVM knows no processor called '" + model + "'");
+  }
+  return processor;
+}
+
+Machine::Processor Machine::Processor::gpu(int compute_capability) {
+  // PTX for an older GPU runs on a newer one. LLVM picks the lowest version of PTX that serves the model.
+  const std::string triple = "nvptx64-nvidia-cuda";
+  constexpr int oldest = 60;
+  for (int capability = compute_capability; capability >= oldest; --capability) {
+    const std::string model = "sm_" + std::to_string(capability);
+    if (knows_model(triple, model)) return {triple, model, {}};
+  }
+  throw Error(ErrorKind::device, "the GPU is too old: Raddle needs compute capability 6.0 or later");
+}
+
+Machine::Machine(Processor processor, bool verify) : processor_(std::move(processor)), verify_(verify) {
+  const llvm::Triple triple(processor_.triple);
+  if (triple.isNVPTX()) {
+    isa_ = Isa::ptx;
+  } else if (triple.isX86()) {
+    isa_ = has("+avx") ? Isa::avx : Isa::sse;
+    if (has("+avx512vl")) isa_ = Isa::avx512;
+  }
+  // The first compilation builds LLVM's tables for the processor, whatever the task.
+  compile(passes::Task{}, isa_ == Isa::ptx ? Output::assembly : Output::object);
+}
+
+Machine::~Machine() = default;
+
+bool Machine::has(const char* feature) { return lease()->getMCSubtargetInfo()->checkFeatures(feature); }
+
+std::shared_ptr<llvm::TargetMachine> Machine::lease() {
+  const auto give_back = [this](llvm::TargetMachine* machine) {
+    const std::scoped_lock lock(mutex_);
+    idle_.emplace_back(machine);
+  };
+  llvm::TargetMachine* machine = nullptr;
+  if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+    machine = idle_.back().release();
+    idle_.pop_back();
+  }
+  if (machine == nullptr) {
+    const llvm::Triple triple(processor_.triple);
+    machine = find_target(triple).createTargetMachine(triple, processor_.model, processor_.features, {},
+                                                      llvm::Reloc::PIC_, llvm::CodeModel::Small);
+  }
+  return {machine, give_back};
+}
+
+TaskCode Machine::compile(const passes::Task& task, Output output) {
+  const std::shared_ptr<llvm::TargetMachine> machine = lease();
+  std::string errors;
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  context.setDiagnosticHandlerCallBack(collect_error, &errors);
+  llvm::Module module("raddle", context);
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+
+  TaskCode code;
+  code.parameter_slots = emit_task(task, isa_, module);
+  if (llvm::raw_string_ostream stream(errors); verify_ && llvm::verifyModule(module, &stream)) {
+    throw Error(ErrorKind::internal, "the emitter made invalid LLVM IR: " + errors);
+  }
+
+  llvm::SmallVector<char, 0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  passes.add(new llvm::TargetLibraryInfoWrapperPass(module.getTargetTriple()));
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
+  add_optimisations(passes, isa_, *module.getFunction(task_symbol));
+  const auto type = output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) {
+    throw Error(ErrorKind::internal, "LLVM cannot emit code for " + processor_.triple);
+  }
+  passes.run(module);
+  if (!errors.empty()) throw Error(ErrorKind::internal, "LLVM could not compile a kernel: " + errors);
+  code.bytes.assign(bytes.begin(), bytes.end());
+  return code;
+}
+
+std::vector<TaskCode> Machine::compile(const std::vector<passes::Task>& tasks, Output output) {
+  const auto size = [&](std::size_t task) { return tasks[task].function.ops.size(); };
+  std::vector<std::size_t> largest_first(tasks.size());
+  std::iota(largest_first.begin(), largest_first.end(), 0);
+  std::ranges::stable_sort(largest_first, std::greater(), size);
+
+  std::vector<TaskCode> codes(tasks.size());
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t turn = next++; turn < tasks.size(); turn = next++) {
+      codes[largest_first[turn]] = compile(tasks[largest_first[turn]], output);
+    }
+  };
+  // Below this, a task takes less time to compile than another thread takes to set LLVM up.
+  constexpr std::size_t ops_worth_a_thread = 100;
+  auto threads =
+      std::ranges::count_if(largest_first, [&](std::size_t task) { return size(task) >= ops_worth_a_thread; });
+  if (threads > 1) threads = std::min<std::ptrdiff_t>(threads, runtime::cpu::usable_processors());
+  std::vector<std::future<void>> others;
+  for (int thread = 1; thread < threads; ++thread) others.push_back(std::async(work));
+  work();
+  for (std::future<void>& other : others) other.get();
+  return codes;
+}
+
+}  // namespace raddle::codegen
