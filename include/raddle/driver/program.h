@@ -32,9 +32,13 @@ class Program {
   [[nodiscard]] std::string ir() const;
   /// The assembly or PTX that these arguments would run.
   [[nodiscard]] std::string assembly(std::span<const Argument> arguments) const;
+  /// The PTX module of each task, as a GPU of this compute capability (90 for an H100) would run them. Works on any
+  /// device, and needs no GPU.
+  [[nodiscard]] std::vector<std::string> ptx(std::span<const Argument> arguments, int compute_capability) const;
 
   struct State;
   explicit Program(std::shared_ptr<State> state) : state_(std::move(state)) {}
+  [[nodiscard]] State& state() const;
 
  private:
   std::shared_ptr<State> state_;
@@ -67,6 +71,8 @@ class Trace {
 
  private:
   struct State;
+  State& state();
+
   std::unique_ptr<State> state_;
 };
 

@@ -48,7 +48,7 @@ class View {
 
   struct State;
   explicit View(std::shared_ptr<const State> state) : state_(std::move(state)) {}
-  [[nodiscard]] const State& state() const { return *state_; }
+  [[nodiscard]] const State& state() const;
 
  private:
   std::shared_ptr<const State> state_;

@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "driver/device_state.h"
+#include "driver/fingerprint.h"
+#include "interp/interpreter.h"
+#include "ir/text.h"
+#include "ir/verifier.h"
+#include "runtime/cpu/backend.h"
+#include "runtime/cpu/host.h"
+#include "runtime/cuda/backend.h"
+
+namespace raddle {
+namespace {
+
+class Interpreted final : public runtime::Executable {
+ public:
+  explicit Interpreted(ir::Function kernel) : kernel_(std::move(kernel)) {}
+  void launch(std::span<Bits> slots) const override { interp::run(kernel_, slots.first(kernel_.slot_count)); }
+
+ private:
+  ir::Function kernel_;
+};
+
+/// The finaliser of SplitMix64, a bijection.
+std::uint64_t mix(std::uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+void check(const DeviceOptions& options) {
+  constexpr int max_threads = 1024;
+  if (options.threads < 0 || options.threads > max_threads) {
+    throw Error(ErrorKind::argument,
+                fmt::format("the number of threads must be from 0 to {}, not {}", max_threads, options.threads));
+  }
+  if (!is_integer(options.default_integer) || !is_float(options.default_float)) {
+    throw Error(ErrorKind::argument, fmt::format("the default types must be an integer and a float, not {} and {}",
+                                                 name(options.default_integer), name(options.default_float)));
+  }
+}
+
+}  // namespace
+
+Device::State::State(Arch arch, DeviceOptions wanted) : arch(arch), options(std::move(wanted)) {
+  check(options);
+  if (arch == Arch::cuda) {
+    backend = runtime::cuda::make_backend();
+    compiler = codegen::make_cuda_compiler(runtime::cuda::compute_capability(), options.verify_ir);
+    return;
+  }
+  const int workers = options.threads > 0 ? options.threads : runtime::cpu::usable_processors();
+  backend = runtime::cpu::make_backend(workers);
+  if (arch == Arch::cpu) compiler = codegen::make_cpu_compiler(options.cpu_model, workers, options.verify_ir);
+}
+
+passes::Lowered Device::State::lower(const ir::Function& kernel, const passes::Target& target) const {
+  const passes::Observer verify = [](std::string_view pass, const ir::Function& result) {
+    try {
+      ir::verify(result);
+    } catch (const Error& error) {
+      throw Error(error.kind(), fmt::format("after {}: {}", pass, error.message()), error.locations());
+    }
+  };
+  passes::Lowered lowered = passes::lower(kernel, target, options.verify_ir ? verify : passes::Observer{});
+  if (options.print_ir) {
+    for (const passes::Task& task : lowered.tasks) fmt::print(stderr, "{}\n", ir::to_text(task.function));
+  }
+  return lowered;
+}
+
+Device::State::Code Device::State::code_for(const ir::Function& kernel) {
+  if (options.verify_ir) ir::verify(kernel);
+  if (!compiler) return std::make_shared<Interpreted>(kernel);
+
+  std::string key = driver::fingerprint(kernel);
+  if (const std::scoped_lock lock(cache_mutex_); cache_.contains(key)) {
+    if (Code code = cache_.at(key).lock()) return code;
+  }
+  Code code = backend->load(compiler->compile(lower(kernel, compiler->target())));
+  const std::scoped_lock lock(cache_mutex_);
+  std::erase_if(cache_, [](const auto& entry) { return entry.second.expired(); });
+  cache_.insert_or_assign(std::move(key), code);
+  return code;
+}
+
+Bits Device::State::next_random_key() {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  return mix(mix(options.random_seed) + (golden_ratio * ++random_launches_));
+}
+
+Device::Device(Arch arch, const DeviceOptions& options) : state_(std::make_shared<State>(arch, options)) {}
+
+Device Device::best(const DeviceOptions& options) {
+  return Device(is_available(Arch::cuda) ? Arch::cuda : Arch::cpu, options);
+}
+
+bool Device::is_available(Arch arch) { return arch != Arch::cuda || runtime::cuda::is_available(); }
+
+Arch Device::arch() const { return state_->arch; }
+const DeviceOptions& Device::options() const { return state_->options; }
+std::string Device::name() const { return arch() == Arch::interpreter ? "interpreter" : state_->backend->name(); }
+void Device::synchronise() const { state_->backend->synchronise(); }
+
+}  // namespace raddle

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "codegen/compiler.h"
+#include "raddle/driver/device.h"
+#include "runtime/backend.h"
+
+namespace raddle {
+
+struct Device::State {
+  using Code = std::shared_ptr<const runtime::Executable>;
+
+  State(Arch arch, DeviceOptions options);
+
+  /// Compiles the kernel, unless a twin's code is still in use.
+  Code code_for(const ir::Function& kernel);
+  [[nodiscard]] passes::Lowered lower(const ir::Function& kernel, const passes::Target& target) const;
+  /// Depends only on the seed and on how many came before.
+  Bits next_random_key();
+
+  const Arch arch;
+  const DeviceOptions options;
+  std::unique_ptr<runtime::Backend> backend;
+  std::unique_ptr<codegen::Compiler> compiler;  ///< Null for the interpreter.
+
+  /// Guards `scratch` and `copiers`, which serve transfers between the host and a GPU.
+  std::mutex transfer_mutex;
+  std::unique_ptr<runtime::Buffer> scratch;
+  std::map<std::pair<Scalar, std::size_t>, Code> copiers;  ///< By scalar and number of axes.
+
+ private:
+  std::atomic<std::uint64_t> random_launches_ = 0;
+  std::mutex cache_mutex_;
+  std::unordered_map<std::string, std::weak_ptr<const runtime::Executable>> cache_;  ///< By fingerprint.
+};
+
+}  // namespace raddle

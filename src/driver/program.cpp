@@ -1,0 +1,212 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "driver/program_state.h"
+#include "driver/staging.h"
+#include "ir/text.h"
+#include "runtime/small_array.h"
+
+namespace raddle {
+namespace {
+
+using driver::ArrayUse;
+using driver::Binding;
+using driver::Facts;
+using driver::Variant;
+
+/// The widest access that a GPU thread makes. CPU code is the same at any alignment, so it is not compiled for each.
+constexpr int useful_alignment = 16;
+
+[[noreturn]] void reject(const Program::State& program, const Binding& binding, std::string_view problem) {
+  throw Error(ErrorKind::argument,
+              fmt::format("argument {} of kernel '{}' {}", binding.parameter, program.kernel.name, problem));
+}
+
+void check(const Program::State& program, const Binding& binding, const ArrayUse& use, const View::State& view) {
+  const auto fail = [&](std::string_view problem) { reject(program, binding, problem); };
+  if (!view.is_borrowed() && view.device != program.device) fail("belongs to a different device");
+  if (view.element != use.element) {
+    fail(fmt::format("must hold {}, not {}", to_string(use.element), to_string(view.element)));
+  }
+  if (view.rank() != use.rank) fail(fmt::format("must have rank {}, not {}", use.rank, view.rank()));
+  if (use.written && !view.writable) fail("is read-only, but the kernel writes it");
+  if (!use.is_dynamic) {
+    if (view.layout != program.kernel[use.memory].layout)
+      fail("must have the shape and layout that it was traced with");
+    return;
+  }
+  if (!view.is_plain) fail("has offsets or blocks, so it must be passed as a field rather than as an array");
+  if (view.needs_wide_indices && !use.wide_indices) fail("is too long for the 32-bit indices that it was traced with");
+}
+
+const Variant* find_variant(const Program::State& program, std::span<const Facts> facts) {
+  const Variant* variant = program.newest_variant.load(std::memory_order_acquire);
+  while (variant != nullptr && !std::ranges::equal(variant->facts, facts)) variant = variant->older;
+  return variant;
+}
+
+/// One launch's arguments, checked and laid out in slots.
+class Launch {
+ public:
+  Launch(Program::State& program, std::span<const Argument> arguments, bool for_gpu)
+      : program_(program),
+        for_gpu_(for_gpu),
+        slots_(program.initial_slots.size()),
+        views_(program.arrays.size()),
+        facts_(program.arrays.size()) {
+    if (arguments.size() != program.bindings.size()) {
+      throw Error(ErrorKind::argument, fmt::format("kernel '{}' takes {} arguments, not {}", program.kernel.name,
+                                                   program.bindings.size(), arguments.size()));
+    }
+    std::ranges::copy(program.initial_slots, slots_.span().begin());
+    std::ranges::copy(program.capture_facts, facts_.span().begin());
+    std::size_t array = 0;
+    for (const View& capture : program.captures) views_[array++] = &capture.state();
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const Binding& binding = program.bindings[i];
+      const View* view = arguments[i].view;
+      if (binding.is_array != (view != nullptr && *view)) {
+        reject(program, binding, binding.is_array ? "must be an array or a field" : "must be a value, not an array");
+      }
+      if (binding.is_array) {
+        bind(binding, array++, view->state());
+      } else {
+        slots_[binding.slot] = arguments[i].bits;
+      }
+    }
+    driver::find_facts(views_.span(), program.captures.size(), facts_.span());
+    for (Facts& facts : facts_.span()) facts.aligned = facts.aligned && for_gpu;
+  }
+
+  /// The kernel, with what is known of these arguments.
+  ir::Function specialise() {
+    ir::Function kernel = program_.kernel;
+    // What is not an array is a result, which overlaps nothing.
+    auto unused_group = static_cast<std::uint32_t>(program_.arrays.size());
+    for (ir::Memory& memory : kernel.memories) {
+      if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
+    }
+    for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
+      ir::Memory& memory = kernel.memories[program_.arrays[i].memory.index];
+      memory.alias_group = facts_[i].alias_group;
+      memory.contiguous = facts_[i].contiguous;
+      memory.compact = facts_[i].compact;
+      memory.alignment = facts_[i].aligned ? useful_alignment : 0;
+    }
+    return kernel;
+  }
+
+  void run(std::span<Bits> result_memory) {
+    const runtime::Executable& code = *variant().code;
+    Device::State& device = program_.device.state();
+    if (program_.random_slot) slots_[*program_.random_slot] = device.next_random_key();
+    if (!result_memory.empty()) slots_[program_.result_slot] = runtime::address_of(result_memory.data());
+    if (!for_gpu_ || (!borrows_ && result_memory.empty())) return code.launch(slots_.span());
+
+    std::vector<driver::Loan> loans;
+    for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
+      const ArrayUse& use = program_.arrays[i];
+      if (views_[i]->is_borrowed()) loans.push_back({views_[i], program_.kernel[use.memory].slot, use.written});
+    }
+    View results;
+    if (!result_memory.empty()) {
+      results = View::borrow(result_memory.data(), {Scalar::u64}, std::array{std::ssize(result_memory)},
+                             std::array<std::int64_t, 1>{sizeof(Bits)}, true);
+      loans.push_back({&results.state(), program_.result_slot, true});
+    }
+    driver::launch_with_loans(device, code, slots_.span(), std::move(loans));
+  }
+
+  std::vector<std::string> assembly(codegen::Compiler& compiler) {
+    return compiler.assembly(program_.device.state().lower(specialise(), compiler.target()));
+  }
+
+ private:
+  void bind(const Binding& binding, std::size_t array, const View::State& view) {
+    const ArrayUse& use = program_.arrays[array];
+    check(program_, binding, use, view);
+    views_[array] = &view;
+    borrows_ = borrows_ || view.is_borrowed();
+    slots_[binding.slot] = view.address;
+    if (use.is_dynamic) std::ranges::copy(view.digit_slots, &slots_[binding.slot + 1]);
+  }
+
+  const Variant& variant() {
+    if (const Variant* known = find_variant(program_, facts_.span())) return *known;
+    const std::scoped_lock lock(program_.compile_mutex);
+    if (const Variant* known = find_variant(program_, facts_.span())) return *known;
+    program_.variants.push_front({{facts_.span().begin(), facts_.span().end()},
+                                  program_.device.state().code_for(specialise()),
+                                  program_.newest_variant});
+    program_.newest_variant = &program_.variants.front();
+    return program_.variants.front();
+  }
+
+  Program::State& program_;
+  bool for_gpu_;
+  bool borrows_ = false;
+  runtime::SmallArray<Bits, 256> slots_;
+  runtime::SmallArray<const View::State*, 64> views_;
+  runtime::SmallArray<Facts, 64> facts_;
+};
+
+bool is_on_gpu(const Program::State& program) { return program.device.state().arch == Arch::cuda; }
+
+}  // namespace
+
+void driver::find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts) {
+  for (std::size_t i = first; i < views.size(); ++i) {
+    const View::State& view = *views[i];
+    facts[i] = {static_cast<std::uint32_t>(i), view.contiguous, view.compact, view.address % useful_alignment == 0};
+    for (std::size_t j = 0; j < i; ++j) {
+      if (!may_overlap(view, *views[j])) continue;
+      const auto [kept, dropped] = std::minmax({facts[i].alias_group, facts[j].alias_group});
+      for (Facts& other : facts.first(i + 1)) {
+        if (other.alias_group == dropped) other.alias_group = kept;
+      }
+    }
+  }
+}
+
+Program::State& Program::state() const {
+  if (!state_) throw Error(ErrorKind::argument, "the program is empty: it was never traced, or was moved from");
+  return *state_;
+}
+
+void Program::launch(std::span<const Argument> arguments, std::span<Bits> results) const {
+  State& program = state();
+  if (results.size() != program.result_components) {
+    throw Error(ErrorKind::argument, fmt::format("kernel '{}' returns {} scalars, not {}", program.kernel.name,
+                                                 program.result_components, results.size()));
+  }
+  runtime::SmallArray<Bits, 32> result_memory(program.result_bytes / sizeof(Bits));
+  std::ranges::fill(result_memory.span(), 0);
+  Launch(program, arguments, is_on_gpu(program)).run(result_memory.span());
+
+  const std::byte* start = std::as_bytes(result_memory.span()).data();
+  auto result = results.begin();
+  for (const ValueType& type : program.result_types) {
+    for (std::ptrdiff_t component = 0; component < type.shape.size(); ++component) {
+      *result++ = read_bits(type.scalar, start + (component * byte_size(type.scalar)));
+    }
+    start += driver::result_bytes(type);
+  }
+}
+
+const std::vector<ValueType>& Program::result_types() const { return state().result_types; }
+
+std::string Program::ir() const { return ir::to_text(state().kernel); }
+
+std::string Program::assembly(std::span<const Argument> arguments) const {
+  codegen::Compiler* compiler = state().device.state().compiler.get();
+  if (compiler == nullptr) throw Error(ErrorKind::device, "the interpreter runs no assembly");
+  return fmt::to_string(fmt::join(Launch(state(), arguments, is_on_gpu(state())).assembly(*compiler), "\n"));
+}
+
+std::vector<std::string> Program::ptx(std::span<const Argument> arguments, int compute_capability) const {
+  const bool verify = state().device.options().verify_ir;
+  return Launch(state(), arguments, true).assembly(*codegen::make_cuda_compiler(compute_capability, verify));
+}
+
+}  // namespace raddle

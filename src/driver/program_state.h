@@ -1,0 +1,86 @@
+// The plan that a trace leaves for its launches.
+#pragma once
+
+#include <atomic>
+#include <forward_list>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "driver/device_state.h"
+#include "driver/view_state.h"
+#include "raddle/driver/program.h"
+
+namespace raddle {
+namespace driver {
+
+/// What a launch finds out about a view, and compiles for: see `ir::Memory`.
+struct Facts {
+  std::uint32_t alias_group;
+  bool contiguous;
+  bool compact;
+  bool aligned;
+  bool operator==(const Facts&) const = default;
+};
+
+/// An array or field that the kernel captures or takes.
+struct ArrayUse {
+  ir::MemoryId memory;
+  ValueType element;
+  int rank = 0;
+  bool is_dynamic = false;
+  bool wide_indices = false;
+  bool written = false;
+};
+
+/// Where one `Argument` goes.
+struct Binding {
+  std::uint32_t slot = 0;
+  int parameter = 0;  ///< Counting from 1, for messages.
+  bool is_array = false;
+};
+
+/// The kernel compiled for one set of facts.
+struct Variant {
+  std::vector<Facts> facts;
+  Device::State::Code code;
+  const Variant* older = nullptr;
+};
+
+/// The bytes that a result takes among the others.
+inline std::size_t result_bytes(const ValueType& type) {
+  return runtime::round_up(static_cast<std::size_t>(type.shape.size()) * byte_size(type.scalar), sizeof(Bits));
+}
+
+/// Finds the facts of `views[first]` and those after it. Views that may overlap, even through others, join a group.
+void find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts);
+
+}  // namespace driver
+
+struct Program::State {
+  explicit State(Device device) : device(std::move(device)) {}
+
+  Device device;
+  ir::Function kernel;
+  std::vector<driver::Binding> bindings;
+  /// The captures, then the parameters.
+  std::vector<driver::ArrayUse> arrays;
+  std::vector<View> captures;
+  std::vector<driver::Facts> capture_facts;
+  /// Holds the addresses of the captures, and has room for the frame's.
+  std::vector<Bits> initial_slots;
+  std::optional<std::uint32_t> random_slot;
+
+  /// The results lie one after another, at the address in one slot.
+  std::vector<ValueType> result_types;
+  std::uint32_t result_slot = 0;
+  std::size_t result_bytes = 0;
+  std::size_t result_components = 0;
+
+  /// Variants are only ever added, so a launch searches them with no lock.
+  std::atomic<const driver::Variant*> newest_variant = nullptr;
+  std::mutex compile_mutex;
+  std::forward_list<driver::Variant> variants;
+};
+
+}  // namespace raddle

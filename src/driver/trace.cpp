@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "driver/program_state.h"
+#include "lang/context.h"
+
+namespace raddle {
+namespace {
+
+thread_local Trace* innermost_trace = nullptr;
+
+bool same_cells(const View::State& a, const View::State& b) {
+  return a.address == b.address && a.element == b.element && a.layout == b.layout;
+}
+
+}  // namespace
+
+struct Trace::State {
+  State(const Device& device, Trace* outer)
+      : program(std::make_shared<Program::State>(device)),
+        builder(program->kernel),
+        context(builder, {device.options().default_integer, device.options().default_float}),
+        outer(outer) {}
+
+  lang::ArrayRef add_array_parameter(const lang::ArrayRef& array, const View::State& example, bool is_dynamic) {
+    program->bindings.push_back({program->kernel[array.memory()].slot, ++parameters, true});
+    program->arrays.push_back(
+        {array.memory(), example.element, example.rank(), is_dynamic, example.needs_wide_indices});
+    return array;
+  }
+
+  void plan_captures() {
+    program->initial_slots.resize(program->kernel.slot_count + 1);
+    std::vector<driver::ArrayUse> uses;
+    std::vector<const View::State*> views;
+    for (std::size_t i = 0; i < captured.size(); ++i) {
+      views.push_back(&program->captures[i].state());
+      uses.push_back({captured[i].memory()});
+      program->initial_slots[program->kernel[captured[i].memory()].slot] = views[i]->address;
+    }
+    program->arrays.insert(program->arrays.begin(), uses.begin(), uses.end());
+    program->capture_facts.resize(views.size());
+    driver::find_facts(views, 0, program->capture_facts);
+  }
+
+  void find_writes() const {
+    const ir::Function& kernel = program->kernel;
+    std::vector<bool> written(kernel.memories.size());
+    kernel.walk(ir::Function::body, [&](const ir::Op& op) {
+      const ir::OpInfo& info = ir::info(op.code);
+      if (info.is(ir::OpInfo::memory) && info.effect != ir::Effect::reads) written[op.memory.index] = true;
+    });
+    for (driver::ArrayUse& array : program->arrays) array.written = written[array.memory.index];
+  }
+
+  std::shared_ptr<Program::State> program;
+  ir::Builder builder;
+  lang::Context context;
+  Trace* outer;
+  int parameters = 0;
+  std::vector<lang::ArrayRef> captured;
+};
+
+Trace::Trace(const Device& device, std::string name) : state_(std::make_unique<State>(device, innermost_trace)) {
+  state_->program->kernel.name = std::move(name);
+  state_->program->kernel.fast_math = device.options().fast_math;
+  innermost_trace = this;
+}
+
+Trace::~Trace() {
+  if (state_ && innermost_trace == this) innermost_trace = state_->outer;
+}
+
+Trace& Trace::current() {
+  if (!is_active()) throw Error(ErrorKind::syntax, "this can be used only inside a kernel");
+  return *innermost_trace;
+}
+
+bool Trace::is_active() { return innermost_trace != nullptr; }
+
+Trace::State& Trace::state() {
+  if (innermost_trace != this) throw Error(ErrorKind::syntax, "this trace has ended, or is not the current one");
+  return *state_;
+}
+
+lang::Expr Trace::value_parameter(const ValueType& type) {
+  State& trace = state();
+  const std::uint32_t first = trace.program->kernel.slot_count;
+  lang::Expr value = trace.context.add_parameter(type);
+  ++trace.parameters;
+  for (std::uint32_t slot = first; slot < trace.program->kernel.slot_count; ++slot) {
+    trace.program->bindings.push_back({slot, trace.parameters, false});
+  }
+  return value;
+}
+
+lang::ArrayRef Trace::array_parameter(const View& example) {
+  const View::State& view = example.state();
+  const Scalar index_type = view.needs_wide_indices ? Scalar::i64 : Scalar::i32;
+  return state().add_array_parameter(state().context.add_array(view.element, view.rank(), index_type), view, true);
+}
+
+lang::ArrayRef Trace::field_parameter(const View& example) {
+  const View::State& view = example.state();
+  return state().add_array_parameter(state().context.add_field(view.element, view.layout), view, false);
+}
+
+lang::ArrayRef Trace::capture(const View& view) {
+  State& trace = state();
+  const View::State& cells = view.state();
+  if (cells.is_borrowed())
+    lang::fail(ErrorKind::argument, "a kernel cannot keep a borrowed array: pass it as an argument");
+  if (cells.device != trace.program->device) {
+    lang::fail(ErrorKind::argument, "this field belongs to a different device from the kernel that uses it");
+  }
+  std::vector<View>& captures = trace.program->captures;
+  const auto known =
+      std::ranges::find_if(captures, [&](const View& other) { return same_cells(other.state(), cells); });
+  if (known != captures.end()) return trace.captured[known - captures.begin()];
+  captures.push_back(view);
+  return trace.captured.emplace_back(trace.context.add_field(cells.element, cells.layout));
+}
+
+lang::Place Trace::add_result(const ValueType& type) {
+  Program::State& program = *state().program;
+  Layout layout;
+  driver::add_component_axis(layout, type.shape);
+  const lang::ArrayRef cell = state().context.add_field(type, layout);
+  ir::Memory& memory = program.kernel.memories[cell.memory().index];
+  if (program.result_types.empty()) program.result_slot = memory.slot;
+  memory.slot = program.result_slot;
+  memory.byte_offset = static_cast<std::int64_t>(program.result_bytes);
+  program.result_types.push_back(type);
+  program.result_bytes += driver::result_bytes(type);
+  program.result_components += type.shape.size();
+  return cell.at({});
+}
+
+Program Trace::finish() {
+  State& trace = state();
+  trace.context.finish();
+  trace.program->random_slot = trace.context.random_slot();
+  trace.plan_captures();
+  trace.find_writes();
+  Program program(trace.program);
+  innermost_trace = trace.outer;
+  state_.reset();
+  return program;
+}
+
+}  // namespace raddle

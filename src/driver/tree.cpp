@@ -1,0 +1,198 @@
+#include "raddle/driver/tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "driver/device_state.h"
+#include "driver/view_state.h"
+
+namespace raddle {
+namespace {
+
+[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
+
+/// Far more than any machine has, and small enough that sums of sizes cannot overflow.
+constexpr std::int64_t size_limit = std::int64_t{1} << 56;
+
+std::int64_t checked_product(std::int64_t a, std::int64_t b) {
+  if (b != 0 && a > size_limit / b) throw Error(ErrorKind::device, "out of memory: the field is too large to address");
+  return a * b;
+}
+
+/// A level, or a member placed at one.
+struct Node {
+  int parent = 0;
+  std::vector<int> children;
+
+  std::vector<int> axes;
+  std::vector<std::int64_t> extents;
+
+  std::optional<ValueType> element;
+  std::vector<std::int64_t> origins;
+};
+
+/// In bytes. A member is a single cell.
+struct Placement {
+  std::int64_t offset = 0;  ///< In the parent's cell.
+  std::int64_t cell = 0;
+  std::int64_t size = 0;
+  std::int64_t alignment = 1;
+};
+
+/// Blocking that changes no address would only cost a division.
+void simplify(std::vector<Layout::Digit>& digits) {
+  std::vector<Layout::Digit> merged{digits.front()};
+  for (const Layout::Digit& lower : std::span(digits).subspan(1)) {
+    Layout::Digit& higher = merged.back();
+    if (lower.extent == 1) continue;
+    if (higher.extent <= 1 || lower.extent == 0 || higher.stride == lower.extent * lower.stride) {
+      higher = {higher.extent * lower.extent, lower.stride};
+    } else {
+      merged.push_back(lower);
+    }
+  }
+  digits = std::move(merged);
+}
+
+}  // namespace
+
+struct LayoutTree::Nodes {
+  std::vector<Node> all{1};
+  std::vector<int> members;
+
+  void check_level(Level level) const {
+    if (level < 0 || level >= std::ssize(all) || all[level].element) reject("the tree has no such level");
+  }
+
+  int add(Node node) {
+    const auto number = static_cast<int>(all.size());
+    all[node.parent].children.push_back(number);
+    all.push_back(std::move(node));
+    return number;
+  }
+
+  /// Children come after their parents, so one sweep backwards sizes them all.
+  [[nodiscard]] std::vector<Placement> measure() const {
+    std::vector<Placement> placements(all.size());
+    for (std::size_t number = all.size() - 1; number > 0; --number) {
+      const Node& node = all[number];
+      Placement& placement = placements[number];
+      if (node.element) {
+        placement.alignment = byte_size(node.element->scalar);
+        placement.cell = placement.alignment * node.element->shape.size();
+      }
+      const auto pad = [&](std::int64_t alignment) { placement.cell += -placement.cell & (alignment - 1); };
+      for (const int child : node.children) {
+        pad(placements[child].alignment);
+        placements[child].offset = placement.cell;
+        placement.cell = checked_product(placement.cell + placements[child].size, 1);
+        placement.alignment = std::max(placement.alignment, placements[child].alignment);
+      }
+      pad(placement.alignment);
+      placement.size = placement.cell;
+      for (const std::int64_t extent : node.extents) placement.size = checked_product(placement.size, extent);
+    }
+    return placements;
+  }
+
+  [[nodiscard]] Layout layout(int member, const std::vector<Placement>& placements) const {
+    const ValueType element = all[member].element.value_or(ValueType{});
+    std::map<int, std::vector<Layout::Digit>> digits;
+    for (int level = all[member].parent; level != root; level = all[level].parent) {
+      const Node& node = all[level];
+      std::int64_t stride = placements[level].cell / byte_size(element.scalar);
+      for (std::size_t split = node.axes.size(); split-- > 0;) {
+        std::vector<Layout::Digit>& axis = digits[node.axes[split]];
+        axis.insert(axis.begin(), {node.extents[split], stride});
+        stride *= node.extents[split];
+      }
+    }
+    Layout layout;
+    for (auto& [number, axis] : digits) {
+      simplify(axis);
+      layout.axes.push_back({all[member].origins[layout.axes.size()], std::move(axis)});
+    }
+    driver::add_component_axis(layout, element.shape);
+    return layout;
+  }
+};
+
+LayoutTree::LayoutTree() : nodes_(std::make_unique<Nodes>()) {}
+LayoutTree::~LayoutTree() = default;
+LayoutTree::LayoutTree(LayoutTree&&) noexcept = default;
+LayoutTree& LayoutTree::operator=(LayoutTree&&) noexcept = default;
+
+LayoutTree::Level LayoutTree::dense(Level parent, std::span<const int> axes, std::span<const std::int64_t> extents) {
+  nodes_->check_level(parent);
+  if (axes.size() != extents.size()) reject(fmt::format("{} axes cannot take {} extents", axes.size(), extents.size()));
+  for (std::size_t split = 0; split < axes.size(); ++split) {
+    if (axes[split] < 0) reject(fmt::format("there is no axis {}", axes[split]));
+    if (std::ranges::count(axes, axes[split]) > 1) reject(fmt::format("a level splits axis {} twice", axes[split]));
+    if (extents[split] < 0) reject(fmt::format("an axis cannot have an extent of {}", extents[split]));
+  }
+  return nodes_->add(
+      {.parent = parent, .axes = {axes.begin(), axes.end()}, .extents = {extents.begin(), extents.end()}});
+}
+
+LayoutTree::Member LayoutTree::place(Level level, const ValueType& element, std::span<const std::int64_t> origins) {
+  driver::check_element(element);
+  const std::size_t rank = extents(level).size();
+  if (!origins.empty() && origins.size() != rank) {
+    reject(fmt::format("a field of rank {} cannot take {} offsets", rank, origins.size()));
+  }
+  for (const std::int64_t origin : origins) {
+    if (origin < -size_limit || origin > size_limit) reject(fmt::format("an offset of {} is too large", origin));
+  }
+  Node node{.parent = level, .element = element, .origins = {origins.begin(), origins.end()}};
+  node.origins.resize(rank);
+  nodes_->members.push_back(nodes_->add(std::move(node)));
+  return static_cast<Member>(nodes_->members.size()) - 1;
+}
+
+std::vector<std::int64_t> LayoutTree::extents(Level level) const {
+  nodes_->check_level(level);
+  std::map<int, std::int64_t> by_axis;
+  for (; level != root; level = nodes_->all[level].parent) {
+    const Node& node = nodes_->all[level];
+    for (std::size_t split = 0; split < node.axes.size(); ++split) {
+      std::int64_t& extent = by_axis.try_emplace(node.axes[split], 1).first->second;
+      extent = checked_product(extent, node.extents[split]);
+    }
+  }
+  std::vector<std::int64_t> extents;
+  extents.reserve(by_axis.size());
+  for (const auto& [axis, extent] : by_axis) extents.push_back(extent);
+  return extents;
+}
+
+std::vector<View> LayoutTree::allocate(const Device& device) const {
+  const std::vector<Node>& all = nodes_->all;
+  const std::vector<Placement> placements = nodes_->measure();
+  // The root has one cell, so its children gain nothing by lying together. Each gets a buffer, freed on its own.
+  std::map<int, std::shared_ptr<const runtime::Buffer>> buffers;
+  std::vector<View> views;
+  for (const int member : nodes_->members) {
+    int top = member;
+    std::int64_t offset = 0;
+    for (; all[top].parent != root; top = all[top].parent) offset += placements[top].offset;
+    std::shared_ptr<const runtime::Buffer>& buffer = buffers[top];
+    if (!buffer) {
+      // A step past the edge on every axis at once goes less than two rows astray.
+      const std::int64_t rows = all[top].extents.empty() ? 1 : std::max<std::int64_t>(all[top].extents.front(), 1);
+      buffer = device.state().backend->allocate(placements[top].size, 2 * (placements[top].size / rows));
+    }
+    views.push_back(View::State::finish({
+        .device = device,
+        .buffer = buffer,
+        .address = buffer->address() + offset,
+        .element = all[member].element.value_or(ValueType{}),
+        .layout = nodes_->layout(member, placements),
+        .member = member,
+    }));
+  }
+  return views;
+}
+
+}  // namespace raddle

@@ -1,0 +1,174 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+#include "driver/transfer.h"
+#include "raddle/driver/program.h"
+#include "raddle/driver/tree.h"
+
+namespace raddle {
+namespace {
+
+[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
+
+const View::State& writable(const View::State& view) {
+  if (!view.writable) reject("the array is read-only");
+  return view;
+}
+
+/// The view of a single cell.
+View cell_at(const View::State& view, std::span<const std::int64_t> subscript) {
+  const auto rank = static_cast<std::size_t>(view.rank());
+  if (subscript.size() != rank) {
+    throw Error(ErrorKind::index,
+                fmt::format("a field of rank {} needs {} indices, not {}", rank, rank, subscript.size()));
+  }
+  for (std::size_t number = 0; number < rank; ++number) {
+    const Layout::Axis& axis = view.layout.axes[number];
+    if (subscript[number] < axis.origin || subscript[number] >= axis.origin + axis.extent()) {
+      throw Error(ErrorKind::index, fmt::format("index {} is outside the range [{}, {}) of axis {}", subscript[number],
+                                                axis.origin, axis.origin + axis.extent(), number));
+    }
+  }
+  std::vector<std::int64_t> first(subscript.begin(), subscript.end());
+  first.resize(view.layout.axes.size());
+  return View::State::finish({
+      .device = view.device,
+      .address = view.address + (view.layout.offset(first) * byte_size(view.element.scalar)),
+      .element = view.element,
+      .layout = {{view.layout.axes.begin() + view.rank(), view.layout.axes.end()}},
+  });
+}
+
+}  // namespace
+
+void driver::add_component_axis(Layout& layout, const Shape& shape) {
+  if (shape.rank == 1) layout.axes.push_back({.digits = {{shape.rows, 1}}});
+  if (shape.rank == 2) layout.axes.push_back({.digits = {{shape.rows, shape.columns}, {shape.columns, 1}}});
+}
+
+void driver::check_element(const ValueType& element) {
+  if (element.shape.rows < 1 || element.shape.columns < 1) reject(to_string(element) + " has no components");
+}
+
+View View::State::finish(State state) {
+  const int scalar_bytes = byte_size(state.element.scalar);
+  const std::int64_t span = state.layout.span();
+  state.low = state.address;
+  state.is_plain = true;
+  for (int number = 0; const Layout::Axis& axis : state.layout.axes) {
+    for (const auto& [extent, stride] : axis.digits) {
+      if (span > 0 && stride < 0) state.low += (extent - 1) * stride * scalar_bytes;
+      state.digit_slots.insert(state.digit_slots.end(), {static_cast<Bits>(extent), static_cast<Bits>(stride)});
+    }
+    if (number++ == state.rank()) break;
+    state.is_plain = state.is_plain && axis.origin == 0 && axis.digits.size() == 1;
+    state.needs_wide_indices = state.needs_wide_indices || axis.extent() > std::numeric_limits<std::int32_t>::max();
+  }
+  state.high = state.low + (span * scalar_bytes);
+  state.contiguous = state.layout.is_contiguous();
+  state.compact = span < ir::compact_limit;
+  return View(std::make_shared<const State>(std::move(state)));
+}
+
+bool View::State::is_on_host() const { return !device || device->state().backend->shares_host_memory(); }
+
+View View::allocate(const Device& device, const ValueType& element, std::span<const std::int64_t> extents,
+                    std::span<const std::int64_t> origins) {
+  std::vector<int> axes(extents.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  LayoutTree tree;
+  tree.place(tree.dense(LayoutTree::root, axes, extents), element, origins);
+  return tree.allocate(device).front();
+}
+
+View View::borrow(void* data, const ValueType& element, std::span<const std::int64_t> extents,
+                  std::span<const std::int64_t> byte_strides, bool writable) {
+  driver::check_element(element);
+  const Shape& shape = element.shape;
+  const std::int64_t rank = std::ssize(extents) - shape.rank;
+  if (extents.size() != byte_strides.size()) reject("an array needs a stride for each extent");
+  if (rank < 0 || (shape.rank > 0 && extents[rank] != shape.rows) ||
+      (shape.rank > 1 && extents[rank + 1] != shape.columns)) {
+    reject(fmt::format("an array of shape ({}) does not end with the axes of {}", fmt::join(extents, ", "),
+                       to_string(element)));
+  }
+  State state{.address = runtime::address_of(data), .element = element, .writable = writable};
+  const int scalar_bytes = byte_size(element.scalar);
+  bool aligned = state.address % scalar_bytes == 0;
+  for (std::int64_t axis = 0; axis < std::ssize(extents); ++axis) {
+    if (extents[axis] < 0) reject(fmt::format("an array cannot have an extent of {}", extents[axis]));
+    const std::int64_t stride = extents[axis] > 1 ? byte_strides[axis] : 0;
+    aligned = aligned && stride % scalar_bytes == 0;
+    if (axis <= rank) state.layout.axes.emplace_back();
+    state.layout.axes.back().digits.push_back({extents[axis], stride / scalar_bytes});
+  }
+  if (!aligned && state.layout.span() > 0) {
+    reject(fmt::format("an array of {} must be aligned to {} bytes: pass a copy", name(element.scalar), scalar_bytes));
+  }
+  return State::finish(std::move(state));
+}
+
+const ValueType& View::element_type() const { return state().element; }
+const Layout& View::layout() const { return state().layout; }
+int View::rank() const { return state().rank(); }
+
+std::vector<std::int64_t> View::extents() const {
+  std::vector<std::int64_t> extents(rank());
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) extents[axis] = layout().axes[axis].extent();
+  return extents;
+}
+
+std::vector<std::int64_t> View::origins() const {
+  std::vector<std::int64_t> origins(rank());
+  for (std::size_t axis = 0; axis < origins.size(); ++axis) origins[axis] = layout().axes[axis].origin;
+  return origins;
+}
+
+std::int64_t View::cell_count() const {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < rank(); ++axis) count *= layout().axes[axis].extent();
+  return count;
+}
+
+void View::copy_to(void* host) const { driver::download(state(), host); }
+void View::copy_from(const void* host) const { driver::upload(writable(state()), host); }
+void View::fill(const void* cell) const { driver::fill(writable(state()), cell); }
+void View::read(std::span<const std::int64_t> subscript, void* cell) const {
+  cell_at(state(), subscript).copy_to(cell);
+}
+
+void View::write(std::span<const std::int64_t> subscript, const void* cell) const {
+  cell_at(writable(state()), subscript).copy_from(cell);
+}
+
+View View::component(int number) const {
+  const State& whole = state();
+  if (number < 0 || number >= whole.element.shape.size()) {
+    throw Error(ErrorKind::index, fmt::format("{} has no component {}", to_string(whole.element), number));
+  }
+  if (whole.element.shape.rank == 0) return *this;
+  const std::int64_t offset = Layout{{whole.layout.axes.back()}}.offset(std::array<std::int64_t, 1>{number});
+  return State::finish({
+      .device = whole.device,
+      .buffer = whole.buffer,
+      .address = whole.address + (offset * byte_size(whole.element.scalar)),
+      .element = {whole.element.scalar},
+      .layout = {{whole.layout.axes.begin(), whole.layout.axes.end() - 1}},
+      .writable = whole.writable,
+      .member = whole.member,
+      .component = number,
+  });
+}
+
+const View::State& View::state() const {
+  if (!state_) reject("the view is empty: it was never allocated, or was moved from");
+  return *state_;
+}
+
+bool needs_wide_indices(const View& view) { return view.state().needs_wide_indices; }
+
+}  // namespace raddle

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "raddle/driver/view.h"
+#include "runtime/backend.h"
+
+namespace raddle {
+
+struct View::State {
+  static constexpr int all_components = -1;
+
+  /// Works out the members that follow from the others.
+  static View finish(State state);
+
+  [[nodiscard]] bool is_borrowed() const { return !device; }
+  [[nodiscard]] bool is_on_host() const;
+  [[nodiscard]] int rank() const { return static_cast<int>(layout.axes.size()) - (element.shape.rank > 0 ? 1 : 0); }
+
+  std::optional<Device> device;
+  std::shared_ptr<const runtime::Buffer> buffer;
+  runtime::Address address = 0;  ///< Of offset 0.
+  ValueType element;
+  Layout layout;
+  bool writable = true;
+  /// Two views of one buffer share no scalar if they differ in member, or are different components of one.
+  int member = 0;
+  int component = all_components;
+
+  // What a launch asks of every view, worked out once.
+  runtime::Address low = 0;  ///< Every scalar lies in [low, high).
+  runtime::Address high = 0;
+  bool contiguous = false;
+  bool compact = false;
+  bool needs_wide_indices = false;
+  bool is_plain = false;          ///< Each axis starts at 0 and has one digit, as an array parameter's do.
+  std::vector<Bits> digit_slots;  ///< Each digit's extent and stride.
+};
+
+namespace driver {
+
+/// The axis that numbers a vector's or matrix's components, packed in row-major order; none for a scalar.
+void add_component_axis(Layout& layout, const Shape& shape);
+/// Throws unless the element has at least one component.
+void check_element(const ValueType& element);
+/// Whether the views may have a scalar in common. It is exact for views of our own buffers.
+bool may_overlap(const View::State& a, const View::State& b);
+
+}  // namespace driver
+}  // namespace raddle
