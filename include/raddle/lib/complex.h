@@ -12,7 +12,7 @@ lang::Expr cinv(const lang::Expr& z);
 lang::Expr csqrt(const lang::Expr& z);
 lang::Expr cexp(const lang::Expr& z);
 lang::Expr clog(const lang::Expr& z);
-/// The exponent is a real scalar.
+/// The exponent is a real scalar. Every power of 0 is 0.
 lang::Expr cpow(const lang::Expr& z, const lang::Expr& exponent);
 
 }  // namespace raddle::lib

@@ -16,11 +16,12 @@ lang::Expr vdir(const lang::Expr& angle);
 /// 2x2, anticlockwise.
 lang::Expr rotation2d(const lang::Expr& angle);
 
-// Homogeneous 4x4 matrices.
+// Homogeneous 4x4 matrices. The rotations turn the frame, so they turn a column vector the other way.
 lang::Expr translate(const lang::Expr& x, const lang::Expr& y, const lang::Expr& z);
 lang::Expr scale(const lang::Expr& x, const lang::Expr& y, const lang::Expr& z);
 lang::Expr rot_by_axis(const lang::Expr& axis, const lang::Expr& angle);
 lang::Expr rot_yaw_pitch_roll(const lang::Expr& yaw, const lang::Expr& pitch, const lang::Expr& roll);
-lang::Expr rotation3d(const lang::Expr& about_x, const lang::Expr& about_y, const lang::Expr& about_z);
+/// `rot_yaw_pitch_roll(z, x, y)`.
+lang::Expr rotation3d(const lang::Expr& x, const lang::Expr& y, const lang::Expr& z);
 
 }  // namespace raddle::lib

@@ -28,8 +28,8 @@ lang::Expr trace(const lang::Expr& matrix);
 lang::Expr determinant(const lang::Expr& matrix);
 lang::Expr inverse(const lang::Expr& matrix);
 
-/// `matrix = u * sigma * transpose(v)`. u and v are rotations and sigma is a diagonal matrix, falling in magnitude.
-/// Only its last entry can be negative, which it is when the determinant is.
+/// `matrix = u * sigma * transpose(v)`. sigma is a diagonal matrix, falling in magnitude, and u and v are rotations.
+/// As in Taichi, a negative determinant makes the last of sigma negative for 3x3, and u a reflection for 2x2.
 struct Svd {
   lang::Expr u;
   lang::Expr sigma;
@@ -38,7 +38,7 @@ struct Svd {
 /// Of a 2x2 or 3x3 matrix.
 Svd svd(const lang::Expr& matrix);
 
-/// `matrix = rotation * stretch`, with `stretch` symmetric.
+/// `matrix = rotation * stretch`, with `stretch` symmetric. The rotation is the `u * transpose(v)` of `svd`.
 struct Polar {
   lang::Expr rotation;
   lang::Expr stretch;
