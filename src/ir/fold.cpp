@@ -68,9 +68,6 @@ class Folder {
       if (const Match negated = match(b, neg)) return out_.apply(code == add ? sub : add, {a, negated.a});
       if (const Match negated = match(a, neg); negated && code == add) return out_.apply(sub, {b, negated.a});
     }
-    if (const Match root = match(b, sqrt); root && code == div && function_.fast_math && type_.scalar == Scalar::f32) {
-      return out_.apply(mul, {a, out_.apply(rsqrt, {root.a})});
-    }
     return {};
   }
 

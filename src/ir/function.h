@@ -148,6 +148,10 @@ struct Function {
   }
   /// The operands of a memory op that say where it goes.
   [[nodiscard]] std::span<const Value> subscript(const Op& op) const;
+  /// The arguments of a loop's region that hold its carried values.
+  [[nodiscard]] std::span<const Value> carried(const Op& loop) const {
+    return std::span(regions[loop.regions[0].index].arguments).last(loop.result_count);
+  }
   /// The op that made the value, if it has this opcode. Valid until the next op is added.
   [[nodiscard]] const Op* match(Value value, Opcode code) const {
     const OpId id = values[value.index].op;

@@ -10,26 +10,34 @@ Function Rewriter::run() {
   return finish();
 }
 
-Values Rewriter::rewrite_region(RegionId region) {
+void Rewriter::rewrite_ops(RegionId region) {
+  // The op that holds a region is emitted after it, and keeps its own location.
+  const LocationId outer = out.location;
   for (const OpId id : source[region].ops) {
     out.location = source[id].location;
     rewrite(source[id]);
   }
+  out.location = outer;
+}
+
+Values Rewriter::rewrite_region(RegionId region) {
+  rewrite_ops(region);
   return map(source[region].yields);
 }
 
 void Rewriter::copy(const Op& op) {
-  if (op.is_loop()) return copy_loop(op);
   const Values operands = map(source.operands(op));
-  // An op is made after its regions, which move the location on.
-  const auto region = [&](int number) {
-    const Values yields = rewrite_region(op.regions[number]);
-    out.location = op.location;
-    return yields;
-  };
+  const auto region = [&](int number) { return rewrite_region(op.regions[number]); };
   switch (op.code) {
     case Opcode::if_:
       return bind(op.results(), out.if_(operands[0], [&] { return region(0); }, [&] { return region(1); }));
+    case Opcode::for_:
+    case Opcode::while_:
+      return bind(op.results(),
+                  emit_loop(op, {operands.end() - op.result_count, operands.end()}, [&](const Values& carried) {
+                    bind(source.carried(op), carried);
+                    return region(0);
+                  }));
     case Opcode::exit:
       return out.exit(operands[0], {operands.begin() + 1, operands.end()});
     case Opcode::parallel:
@@ -51,21 +59,13 @@ void Rewriter::copy(const Op& op) {
   for (std::uint32_t number = 0; number < op.result_count; ++number) bind(op.result(number), copied.result(number));
 }
 
-void Rewriter::copy_loop(const Op& loop) {
-  const Values operands = map(source.operands(loop));
-  const Values initial(operands.end() - loop.result_count, operands.end());
-  const std::span<const Value> arguments = source[loop.regions[0]].arguments;
-  const auto body = [&](const Values& carried) {
-    bind(arguments.last(carried.size()), carried);
-    const Values yields = rewrite_region(loop.regions[0]);
-    out.location = loop.location;
-    return yields;
-  };
-  if (loop.code == Opcode::while_) return bind(loop.results(), out.while_(initial, body));
-  bind(loop.results(), out.for_(operands[0], operands[1], initial, [&](Value index, const Values& carried) {
-    bind(arguments[0], index);
+Values Rewriter::emit_loop(const Op& loop, const Values& initial, const Builder::WhileBody& body) {
+  if (loop.code == Opcode::while_) return out.while_(initial, body);
+  const Values bounds = map(source.operands(loop).first(2));
+  return out.for_(bounds[0], bounds[1], initial, [&](Value index, const Values& carried) {
+    bind(source[loop.regions[0]].arguments[0], index);
     return body(carried);
-  }));
+  });
 }
 
 Value Rewriter::map(Value old) {

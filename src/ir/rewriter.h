@@ -19,8 +19,12 @@ class Rewriter {
  protected:
   /// Emits whatever stands for `op`, and binds its results. The default is `copy`.
   virtual void rewrite(const Op& op) { copy(op); }
-  /// Rewrites a region's ops at the insertion point, and returns its yields. Its arguments are already bound.
+  /// Rewrites a region's ops at the insertion point. Its arguments are already bound.
+  void rewrite_ops(RegionId region);
+  /// The same, and returns its yields.
   virtual Values rewrite_region(RegionId region);
+  /// Emits a `for` or `while` like `loop`, with its index bound, that carries other values.
+  Values emit_loop(const Op& loop, const Values& initial, const Builder::WhileBody& body);
 
   /// Emits the same op on the mapped operands, rewriting any regions it holds.
   void copy(const Op& op);
@@ -36,8 +40,6 @@ class Rewriter {
   const Function& source;
 
  private:
-  void copy_loop(const Op& loop);
-
   Function result_;
   Values replacements_;
 

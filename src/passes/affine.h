@@ -1,0 +1,27 @@
+// Integers as sums of multiples of other values.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace raddle::passes {
+
+/// Coefficients wrap at 64 bits, so the form equals the value modulo its width.
+struct Affine {
+  struct Term {
+    ir::Value value;
+    std::uint64_t coefficient = 1;
+    bool operator==(const Term&) const = default;
+  };
+  std::vector<Term> terms;
+  std::uint64_t constant = 0;
+
+  /// Looks through a bounded number of sums, differences and products with constants.
+  static Affine of(const ir::Function& function, ir::Value value);
+  void add(ir::Value value, std::uint64_t coefficient);
+  bool operator==(const Affine&) const = default;
+};
+
+}  // namespace raddle::passes

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "ir/rewriter.h"
+#include "passes/affine.h"
+#include "passes/effects.h"
+#include "passes/passes.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+/// All that a parallel loop does to one alias class.
+using Accesses = std::vector<const Op*>;
+
+class Classifier : public Rewriter {
+ public:
+  explicit Classifier(const Function& function) : Rewriter(function), effects_(function) {}
+
+ private:
+  enum class Sharing : std::uint8_t { exclusive, unobserved, contended };
+
+  void rewrite(const Op& op) override {
+    if (op.code == Opcode::parallel) classify(op);
+    if (op.code == Opcode::atomic) return rewrite_atomic(op);
+    copy(op);
+    if (op.code == Opcode::parallel) sharing_.clear();
+  }
+
+  void classify(const Op& loop) {
+    std::unordered_map<AliasClass, Accesses> classes;
+    source.walk(loop.regions[0], [&](const Op& op) {
+      if (touches_memory(op) && source[op.memory].space != Space::local) {
+        classes[effects_.class_of(op.memory)].push_back(&op);
+      }
+    });
+    for (const auto& [which, accesses] : classes) {
+      if (!effects_.writes(loop.regions[0], which) || is_exclusive(loop, accesses)) continue;
+      sharing_[which] = is_unobserved(accesses) ? Sharing::unobserved : Sharing::contended;
+    }
+  }
+
+  [[nodiscard]] static bool has_one_memory(const Accesses& accesses) {
+    return std::all_of(accesses.begin(), accesses.end(),
+                       [&](const Op* op) { return op->memory == accesses[0]->memory; });
+  }
+
+  /// Whether each of the loop's indices can be told from the subscript, the same way in every access.
+  [[nodiscard]] bool is_exclusive(const Op& loop, const Accesses& accesses) const {
+    const Memory& memory = source[accesses[0]->memory];
+    // Strides that arrive at launch may make two subscripts name one cell.
+    if (!has_one_memory(accesses) || !(memory.layout.is_static() || memory.contiguous)) return false;
+    const auto axis_tells = [&](std::size_t axis, Value index) {
+      const auto form = [&](const Op* op) { return Affine::of(source, source.subscript(*op)[axis]); };
+      const Affine first = form(accesses[0]);
+      if (first.terms.size() != 1 || first.terms[0].value != index) return false;
+      const Value subscript = source.subscript(*accesses[0])[axis];
+      const bool may_wrap = source[subscript].range == Interval::of(source.type(subscript).scalar);
+      const std::uint64_t step = first.terms[0].coefficient;
+      if (step == 0 || (step % 2 == 0 && may_wrap)) return false;
+      return std::all_of(accesses.begin(), accesses.end(), [&](const Op* op) { return form(op) == first; });
+    };
+    for (const Value index : source[loop.regions[0]].arguments) {
+      bool told = source[index].range.low == source[index].range.high;
+      for (std::size_t axis = 0; axis < memory.layout.axes.size() && !told; ++axis) told = axis_tells(axis, index);
+      if (!told) return false;
+    }
+    return true;
+  }
+
+  /// Whether every access is an atomic whose result goes unused, and those that may meet in a cell commute.
+  [[nodiscard]] bool is_unobserved(const Accesses& accesses) const {
+    bool alike = true;
+    for (const Op* op : accesses) {
+      if (op->code != Opcode::atomic || effects_.is_used(op->result())) return false;
+      alike &= op->combiner == accesses[0]->combiner && source[op->memory].scalar == source[accesses[0]->memory].scalar;
+    }
+    if (alike) return true;
+    // A bounding box keeps a minimum and a maximum in cells of one field.
+    if (!has_one_memory(accesses) || !source[accesses[0]->memory].layout.is_static()) return false;
+    std::map<std::vector<Bits>, Opcode> cells;
+    for (const Op* op : accesses) {
+      std::vector<Bits> cell;
+      for (const Value index : source.subscript(*op)) {
+        const std::optional<Bits> bits = source.constant(index);
+        if (!bits) return false;
+        cell.push_back(*bits);
+      }
+      if (cells.try_emplace(std::move(cell), op->combiner).first->second != op->combiner) return false;
+    }
+    return true;
+  }
+
+  void rewrite_atomic(const Op& op) {
+    const auto found = sharing_.find(effects_.class_of(op.memory));
+    const Sharing sharing = found == sharing_.end() ? Sharing::exclusive : found->second;
+    if (sharing == Sharing::contended) return copy(op);
+    if (sharing == Sharing::unobserved) {
+      out.emit(Opcode::accumulate, {}, map(source.operands(op)), op);
+      return;
+    }
+    const Values subscript = map(source.subscript(op));
+    const Value old = out.load(op.memory, subscript);
+    out.store(op.memory, subscript, out.apply(op.combiner, {old, map(source.operand(op, 0))}));
+    bind(op.result(), old);
+  }
+
+  Effects effects_;
+  /// Of the classes that iterations of the current parallel loop may share.
+  std::unordered_map<AliasClass, Sharing> sharing_;
+};
+
+}  // namespace
+
+Function classify_atomics(const Function& function) { return Classifier(function).run(); }
+
+}  // namespace raddle::passes

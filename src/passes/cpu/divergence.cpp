@@ -1,0 +1,50 @@
+#include "passes/cpu/divergence.h"
+
+namespace raddle::passes {
+
+using namespace ir;
+
+Divergence::Divergence(const Function& function, RegionId body, Value lane_index)
+    : function_(function), graph_(function.values.size() + function.regions.size()) {
+  if (!lane_index) return;
+  graph_.assume(lane_index.index);
+  visit(body, nullptr);
+}
+
+void Divergence::flow(std::span<const Value> from, std::span<const Value> to) {
+  for (std::size_t k = 0; k < to.size(); ++k) graph_.add(from[k].index, to[k].index);
+}
+
+void Divergence::visit(RegionId region, const Op* loop) {
+  for (const OpId id : function_[region].ops) {
+    const Op& op = function_[id];
+    const std::span<const Value> operands = function_.operands(op);
+    const Values results = op.results();
+    if (op.is_loop()) {
+      // A carried value can stay uniform in a loop that diverges: the lanes still on have all made the same turns.
+      const Region& body = function_[op.regions[0]];
+      flow(operands.last(op.result_count), function_.carried(op));
+      flow(body.yields, function_.carried(op));
+      flow(function_.carried(op), results);
+      for (const Value bound : operands.first(op.operand_count - op.result_count)) graph_.add(bound.index, node(op));
+      if (op.code == Opcode::for_) graph_.add(operands[0].index, body.arguments[0].index);
+      for (const Value result : results) graph_.add(node(op), result.index);
+      visit(op.regions[0], &op);
+    } else if (op.code == Opcode::exit && loop != nullptr) {
+      graph_.add(operands[0].index, node(*loop));
+      flow(operands.subspan(1), function_.carried(*loop));
+    } else if (op.code == Opcode::atomic || (op.code == Opcode::load && function_[op.memory].space == Space::local)) {
+      graph_.assume(op.result().index);
+    } else {
+      for (const Value operand : operands) {
+        for (const Value result : results) graph_.add(operand.index, result.index);
+      }
+      for (const RegionId branch : op.owned_regions()) {
+        flow(function_[branch].yields, results);
+        visit(branch, nullptr);
+      }
+    }
+  }
+}
+
+}  // namespace raddle::passes

@@ -1,0 +1,124 @@
+#include "passes/cpu/gang_atomics.h"
+
+#include "passes/accumulators.h"
+
+namespace raddle::passes {
+
+using namespace ir;
+
+Value GangAtomics::load_all(MemoryId memory) {
+  const Value zero = out_.integer(Scalar::i32, 0);
+  return gang_.width() == 1 ? out_.load(memory, {&zero, 1}) : out_.load_lanes(memory, gang_.all_on(), zero);
+}
+
+void GangAtomics::store_all(MemoryId memory, Value value) {
+  const Value zero = out_.integer(Scalar::i32, 0);
+  if (gang_.width() == 1) return out_.store(memory, {&zero, 1}, value);
+  out_.store_lanes(memory, gang_.all_on(), zero, gang_.spread(value));
+}
+
+MemoryId GangAtomics::spill(Value vector) {
+  const MemoryId memory = out_.add_memory(Space::local, out_.type(vector).scalar, gang_.width());
+  store_all(memory, vector);
+  return memory;
+}
+
+Value GangAtomics::identity_of(const Update& update) {
+  const Scalar type = out_.type(update.value).scalar;
+  return out_.constant(type, identity(update.combiner, type));
+}
+
+Value GangAtomics::apply_scalar(const Update& update, Value offset, Value value) {
+  if (!is_alone_ && !out_.function()[update.memory].per_worker) {
+    return out_.atomic(update.combiner, update.memory, {&offset, 1}, value, update.displacement);
+  }
+  const Value old = out_.load(update.memory, {&offset, 1}, update.displacement);
+  out_.store(update.memory, {&offset, 1}, out_.apply(update.combiner, {old, value}), update.displacement);
+  return old;
+}
+
+void GangAtomics::for_each_lane(Value mask, bool unrolled, const std::function<void(Value)>& body) {
+  using enum Opcode;
+  if (!gang_.is_true(mask)) {
+    out_.while_({out_.pure(mask_bits, Scalar::u64, {&mask, 1})}, [&](const Values& left) {
+      const Value others = out_.apply(bit_and, {left[0], out_.apply(sub, left[0], 1)});
+      const Value below = out_.apply(bit_and, {out_.apply(bit_not, {left[0]}), out_.apply(sub, left[0], 1)});
+      body(out_.convert(out_.apply(popcount, {below}), Scalar::i32));
+      out_.exit(out_.apply(eq, others, 0), {others});
+      return Values{others};
+    });
+  } else if (unrolled) {
+    for (int lane = 0; lane < gang_.width(); ++lane) body(out_.integer(Scalar::i32, lane));
+  } else {
+    out_.for_(out_.integer(Scalar::i32, 0), out_.integer(Scalar::i32, gang_.width()), body);
+  }
+}
+
+Value GangAtomics::apply(const Update& update, Value mask) {
+  if (gang_.width() == 1) return apply_scalar(update, update.offset.all, update.value);
+  const MemoryId offsets = spill(update.offset.all);
+  const MemoryId values = spill(update.value);
+  for_each_lane(mask, false, [&](Value lane) {
+    const Value offset = out_.load(offsets, {&lane, 1});
+    out_.store(values, {&lane, 1}, apply_scalar(update, offset, out_.load(values, {&lane, 1})));
+  });
+  return load_all(values);
+}
+
+bool GangAtomics::try_accumulate(const Update& update, Value mask) {
+  const Lanes& offset = update.offset;
+  if (out_.depth(offset.all) == 0 && gang_.is_uniform(offset)) {
+    collect(update, mask);
+  } else if (gang_.is_uniform(offset)) {
+    const Value lanes = gang_.spread(out_.select(mask, update.value, identity_of(update)));
+    apply_scalar(update, offset.all, out_.reduce(update.combiner, lanes));
+  } else if (offset.first && offset.stride == 1 && gang_.is_true(offset.guard) &&
+             (is_alone_ || out_.function()[update.memory].per_worker)) {
+    const Value old = out_.load_lanes(update.memory, mask, offset.first, update.displacement);
+    const Value combined = out_.apply(update.combiner, {old, update.value});
+    out_.store_lanes(update.memory, mask, offset.first, combined, update.displacement);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void GangAtomics::accumulate_by_lane(const std::vector<Update>& updates, Value mask) {
+  if (updates.empty()) return;
+  std::map<std::uint32_t, MemoryId> spilled;
+  for (const Update& update : updates) {
+    for (const Value value : {update.offset.all, update.value}) {
+      if (out_.type(value).is_vector() && !spilled.contains(value.index)) spilled[value.index] = spill(value);
+    }
+  }
+  for_each_lane(mask, updates.size() == 1, [&](Value lane) {
+    const auto at_lane = [&](Value value) {
+      return out_.type(value).is_vector() ? out_.load(spilled[value.index], {&lane, 1}) : value;
+    };
+    for (const Update& update : updates) {
+      const Value offset = at_lane(update.offset.all);
+      apply_scalar(update, offset, at_lane(update.value));
+    }
+  });
+}
+
+void GangAtomics::collect(const Update& update, Value mask) {
+  Accumulator& accumulator = accumulators_[{update.memory.index, update.offset.all.index, update.displacement}];
+  if (!accumulator.lanes) {
+    const Builder::AtDepth at_start(out_, 0);
+    accumulator = {spill(identity_of(update)), update};
+  }
+  const Value old = load_all(accumulator.lanes);
+  store_all(accumulator.lanes, out_.select(mask, out_.apply(update.combiner, {old, update.value}), old));
+}
+
+void GangAtomics::flush_accumulators() {
+  for (const auto& entry : accumulators_) {
+    const Update& update = entry.second.update;
+    const Value total = out_.reduce(update.combiner, load_all(entry.second.lanes));
+    out_.if_(differs_from_identity(out_, update.combiner, total),
+             [&] { apply_scalar(update, update.offset.all, total); });
+  }
+}
+
+}  // namespace raddle::passes

@@ -1,0 +1,58 @@
+// Atomics for a gang. No SIMD instruction is atomic, so the aim is to need as few scalar ones as possible.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "passes/cpu/gang_memory.h"
+
+namespace raddle::passes {
+
+struct Update {
+  ir::MemoryId memory;
+  Opcode combiner = Opcode::add;
+  Lanes offset;
+  std::int64_t displacement = 0;
+  ir::Value value;
+};
+
+class GangAtomics {
+ public:
+  /// With one worker nothing needs to be atomic.
+  GangAtomics(ir::Builder& out, Gang& gang, bool is_alone) : out_(out), gang_(gang), is_alone_(is_alone) {}
+
+  /// Applies the update for each lane that is on, in turn, and returns the old values.
+  ir::Value apply(const Update& update, ir::Value mask);
+
+  /// Applies an update whose result is unused, unless it is better done lane by lane with others: then returns false.
+  bool try_accumulate(const Update& update, ir::Value mask);
+  void accumulate_by_lane(const std::vector<Update>& updates, ir::Value mask);
+
+  /// Updates of addresses that are fixed for the whole task have been collected in registers. This applies them.
+  void flush_accumulators();
+
+ private:
+  struct Accumulator {
+    ir::MemoryId lanes;
+    Update update;
+  };
+
+  ir::Value apply_scalar(const Update& update, ir::Value offset, ir::Value value);
+  void collect(const Update& update, ir::Value mask);
+  ir::Value identity_of(const Update& update);
+  void for_each_lane(ir::Value mask, bool unrolled, const std::function<void(ir::Value lane)>& body);
+
+  // A scalar in a gang of one, and otherwise a vector.
+  ir::Value load_all(ir::MemoryId memory);
+  void store_all(ir::MemoryId memory, ir::Value value);
+  /// Puts a vector where its lanes can be indexed.
+  ir::MemoryId spill(ir::Value vector);
+
+  ir::Builder& out_;
+  Gang& gang_;
+  bool is_alone_;
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::int64_t>, Accumulator> accumulators_;
+};
+
+}  // namespace raddle::passes

@@ -1,0 +1,191 @@
+#include "passes/cpu/gang_memory.h"
+
+#include <algorithm>
+
+#include "passes/effects.h"
+
+namespace raddle::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Each vector of a cluster takes about `stride` shuffles, and up to here that always beats going lane by lane.
+constexpr std::int64_t cheap_stride = 4;
+
+}  // namespace
+
+/// One vector's worth of the memory that a cluster covers. Chunks stay between the first scalar of the first lane and
+/// the last scalar of the last, so they need no margin around the array.
+struct GangMemory::Chunk {
+  std::int64_t displacement;
+  std::vector<Pick> contents;  ///< For each position, which of the cluster's cells and which lane, if any.
+};
+
+std::vector<GangMemory::Cluster> GangMemory::clusters(const Cells& cells, std::int64_t stride) {
+  std::vector<Cluster> all;
+  for (const auto& cell : cells) {
+    if (all.empty() || cell.first - all.back().front().first >= stride) all.emplace_back();
+    all.back().emplace_back(cell);
+  }
+  return all;
+}
+
+std::vector<GangMemory::Chunk> GangMemory::chunks(const Cluster& cluster, std::int64_t stride) const {
+  const int width = gang_.width();
+  const std::int64_t start = cluster.front().first;
+  const std::int64_t length = cluster.back().first - start + (stride * (width - 1)) + 1;
+  std::vector<Chunk> all;
+  for (std::int64_t done = 0; done < length; done += width) {
+    all.push_back({start + std::min(done, length - width), std::vector<Pick>(width)});
+  }
+  for (int cell = 0; cell < std::ssize(cluster); ++cell) {
+    for (int lane = 0; lane < width; ++lane) {
+      const std::int64_t displacement = cluster[cell].first + (stride * lane);
+      Chunk& chunk = all[(displacement - start) / width];
+      chunk.contents[displacement - chunk.displacement] = {cell, lane};
+    }
+  }
+  return all;
+}
+
+Value GangMemory::assemble(const Values& sources, const std::vector<Pick>& picks) {
+  // Pairs of sources are shuffled into place, then the parts are blended, which is cheaper than shuffling.
+  const int width = gang_.width();
+  std::vector<int> used;
+  for (int source = 0; source < std::ssize(sources); ++source) {
+    if (std::any_of(picks.begin(), picks.end(), [&](Pick pick) { return pick.source == source; }))
+      used.push_back(source);
+  }
+  Value result;
+  for (std::size_t pair = 0; pair < used.size(); pair += 2) {
+    const int a = used[pair];
+    const int b = used[std::min(pair + 1, used.size() - 1)];
+    std::vector<int> place(width, -1);
+    std::vector<int> blend(width);
+    for (int position = 0; position < width; ++position) {
+      const auto [source, lane] = picks[position];
+      if (source == a || source == b) place[position] = source == a ? lane : width + lane;
+      blend[position] = place[position] < 0 ? position : width + position;
+    }
+    const Value part = out_.shuffle(sources[a], sources[b], std::move(place));
+    result = result ? out_.shuffle(result, part, std::move(blend)) : part;
+  }
+  return result;
+}
+
+Value GangMemory::chunk_mask(const Chunk& chunk, Value mask) {
+  std::vector<int> pattern;
+  for (const Pick& pick : chunk.contents) pattern.push_back(pick.source < 0 ? gang_.width() : pick.lane);
+  const bool has_gaps = std::find(pattern.begin(), pattern.end(), gang_.width()) != pattern.end();
+  return out_.shuffle(mask, has_gaps ? out_.boolean(false, gang_.width()) : mask, std::move(pattern));
+}
+
+Value GangMemory::load_mask(const GangAccess& access, Value offset, std::int64_t displacement, std::int64_t length) {
+  const Memory& memory = out_.function()[access.memory];
+  const Interval range = out_.range(offset);
+  const bool is_safe =
+      is_in_bounds(memory, range, displacement) && is_in_bounds(memory, range, displacement + length - 1);
+  return is_safe ? gang_.all_on() : access.mask;
+}
+
+Value GangMemory::gather(const GangAccess& access, std::int64_t displacement) {
+  const Value offsets = access.offset.all;
+  return out_.load_lanes(access.memory, load_mask(access, offsets, displacement, 1), offsets, displacement);
+}
+
+void GangMemory::scatter(const GangAccess& access, std::int64_t displacement, Value value) {
+  out_.store_lanes(access.memory, access.mask, gang_.spread(access.offset.all), gang_.spread(value), displacement);
+}
+
+Values GangMemory::load_cluster(const GangAccess& access, const Cluster& cluster) {
+  const auto [all, first, stride, guard] = access.offset;
+  const std::int64_t start = cluster.front().first;
+  if (stride == 0) return {gang_.spread(out_.load(access.memory, {&first, 1}, start))};
+  const std::int64_t length = cluster.back().first - start + (stride * (gang_.width() - 1)) + 1;
+  const Value mask = load_mask(access, first, start, length);
+  if (stride == 1) return {out_.load_lanes(access.memory, mask, first, start)};
+
+  Values values;
+  const bool is_dense = 2 * std::ssize(cluster) > stride;
+  if (stride > cheap_stride && !(is_dense && gang_.is_true(mask))) {
+    for (const auto& cell : cluster) values.push_back(gather(access, cell.first));
+    return values;
+  }
+  Values loaded;
+  std::vector<std::vector<Pick>> picks(cluster.size(), std::vector<Pick>(gang_.width()));
+  for (const Chunk& chunk : chunks(cluster, stride)) {
+    for (int position = 0; position < gang_.width(); ++position) {
+      const auto [cell, lane] = chunk.contents[position];
+      if (cell >= 0) picks[cell][lane] = {static_cast<int>(loaded.size()), position};
+    }
+    const Value wanted = gang_.is_true(mask) ? mask : chunk_mask(chunk, mask);
+    loaded.push_back(out_.load_lanes(access.memory, wanted, first, chunk.displacement));
+  }
+  for (const std::vector<Pick>& lanes : picks) values.push_back(assemble(loaded, lanes));
+  return values;
+}
+
+void GangMemory::store_cluster(const GangAccess& access, const Cluster& cluster) {
+  const auto [all, first, stride, guard] = access.offset;
+  if (stride == 1) {
+    return out_.store_lanes(access.memory, access.mask, first, gang_.spread(cluster[0].second), cluster[0].first);
+  }
+  if (stride > cheap_stride && std::ssize(cluster) < stride) {
+    for (const auto& [displacement, value] : cluster) scatter(access, displacement, value);
+    return;
+  }
+  Values values;
+  for (const auto& cell : cluster) values.push_back(gang_.spread(cell.second));
+  for (const Chunk& chunk : chunks(cluster, stride)) {
+    const Value contents = assemble(values, chunk.contents);
+    if (contents) out_.store_lanes(access.memory, chunk_mask(chunk, access.mask), first, contents, chunk.displacement);
+  }
+}
+
+void GangMemory::load(const GangAccess& access, Cells& cells) {
+  if (gang_.is_uniform(access.offset)) {
+    for (auto& [displacement, value] : cells) value = out_.load(access.memory, {&access.offset.all, 1}, displacement);
+    return;
+  }
+  const auto by_pattern = [&] {
+    Values values;
+    for (const Cluster& cluster : clusters(cells, access.offset.stride)) {
+      const Values loaded = load_cluster(access, cluster);
+      values.insert(values.end(), loaded.begin(), loaded.end());
+    }
+    return values;
+  };
+  const auto by_lane = [&] {
+    Values values;
+    for (const auto& cell : cells) values.push_back(gather(access, cell.first));
+    return values;
+  };
+  const Values values = is_scattered(access.offset) ? by_lane() : out_.if_(access.offset.guard, by_pattern, by_lane);
+  auto next = values.begin();
+  for (auto& cell : cells) cell.second = *next++;
+}
+
+void GangMemory::store(const GangAccess& access, const Cells& cells) {
+  const auto by_pattern = [&] {
+    for (const Cluster& cluster : clusters(cells, access.offset.stride)) store_cluster(access, cluster);
+    return Values{};
+  };
+  const auto by_lane = [&] {
+    for (const auto& [displacement, value] : cells) {
+      if (gang_.is_uniform(access.offset) && !out_.type(value).is_vector()) {
+        out_.store(access.memory, {&access.offset.all, 1}, value, displacement);
+      } else {
+        scatter(access, displacement, value);
+      }
+    }
+    return Values{};
+  };
+  if (is_scattered(access.offset) || access.offset.stride == 0) {
+    by_lane();
+  } else {
+    out_.if_(access.offset.guard, by_pattern, by_lane);
+  }
+}
+
+}  // namespace raddle::passes

@@ -1,0 +1,62 @@
+// Loads and stores for a gang, by the cheapest means that the offsets' pattern allows: a scalar access, a vector
+// access, wide accesses and shuffles for arrays of small vectors, and as the last resort a gather or scatter.
+#pragma once
+
+#include <map>
+
+#include "passes/cpu/lanes.h"
+
+namespace raddle::passes {
+
+/// The part that a group of accesses has in common. At least one lane is on.
+struct GangAccess {
+  ir::MemoryId memory;
+  Lanes offset;
+  ir::Value mask;
+};
+
+class GangMemory {
+ public:
+  /// Values by displacement.
+  using Cells = std::map<std::int64_t, ir::Value>;
+
+  GangMemory(ir::Builder& out, Gang& gang) : out_(out), gang_(gang) {}
+
+  /// Fills in the values.
+  void load(const GangAccess& access, Cells& cells);
+  void store(const GangAccess& access, const Cells& cells);
+
+  /// Whether accesses with this offset are expected to go lane by lane.
+  [[nodiscard]] static bool is_scattered(const Lanes& offset) {
+    return !offset.first || offset.stride < 0 || offset.stride > max_interleaved_stride;
+  }
+
+ private:
+  static constexpr std::int64_t max_interleaved_stride = 16;
+  /// Cells closer together than the stride, whose lanes therefore interleave in memory.
+  using Cluster = std::vector<std::pair<std::int64_t, ir::Value>>;
+  struct Chunk;
+
+  [[nodiscard]] static std::vector<Cluster> clusters(const Cells& cells, std::int64_t stride);
+  [[nodiscard]] std::vector<Chunk> chunks(const Cluster& cluster, std::int64_t stride) const;
+  ir::Value chunk_mask(const Chunk& chunk, ir::Value mask);
+  /// All lanes, if they are sure to be in range; otherwise the access's own mask.
+  ir::Value load_mask(const GangAccess& access, ir::Value offset, std::int64_t displacement, std::int64_t length);
+
+  ir::Value gather(const GangAccess& access, std::int64_t displacement);
+  ir::Values load_cluster(const GangAccess& access, const Cluster& cluster);
+  void scatter(const GangAccess& access, std::int64_t displacement, ir::Value value);
+  void store_cluster(const GangAccess& access, const Cluster& cluster);
+
+  /// A lane of one of several vectors; `source` is -1 where any value will do.
+  struct Pick {
+    int source = -1;
+    int lane = 0;
+  };
+  ir::Value assemble(const ir::Values& sources, const std::vector<Pick>& picks);
+
+  ir::Builder& out_;
+  Gang& gang_;
+};
+
+}  // namespace raddle::passes

@@ -1,0 +1,75 @@
+#include "passes/cpu/gang_shape.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "passes/effects.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+constexpr std::int64_t min_useful_extent = 8;
+constexpr std::int64_t max_local_bytes = std::int64_t{256} << 10;
+constexpr int max_ops_to_emit_twice = 600;
+
+std::int64_t largest_extent(const Function& task, const Op& loop, std::size_t axis) {
+  constexpr std::int64_t plenty = std::int64_t{1} << 32;
+  const auto limited = [&](std::int64_t bound) { return std::clamp(bound, -plenty, plenty); };
+  const Interval begin = task[task.operand(loop, 2 * axis)].range;
+  const Interval end = task[task.operand(loop, (2 * axis) + 1)].range;
+  return std::max<std::int64_t>(limited(end.high) - limited(begin.low), 1);
+}
+
+/// Lanes in lockstep would deadlock if one spun on memory that another has yet to write.
+bool may_wait_for_other_iterations(const Function& task, const Op& loop) {
+  const Effects effects(task);
+  bool waits = false;
+  const auto look = [&](const Op& op) {
+    const bool reads = op.code == Opcode::load || (op.code == Opcode::atomic && effects.is_used(op.result()));
+    waits |= reads && effects.is_volatile(effects.class_of(op.memory));
+  };
+  task.walk(loop.regions[0], [&](const Op& op) {
+    if (op.code == Opcode::while_ && !waits) task.walk(op.regions[0], look);
+  });
+  return waits;
+}
+
+}  // namespace
+
+GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& target) {
+  // The last axis is the contiguous one, and is given up only if it is known to be short.
+  GangShape shape{.lane_axis = (loop.operand_count / 2) - 1};
+  const auto extent = [&](std::size_t axis) { return largest_extent(task, loop, axis); };
+  for (std::size_t axis = shape.lane_axis; axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
+    if (extent(axis) > extent(shape.lane_axis)) shape.lane_axis = axis;
+  }
+  if (target.vector_bytes == 0 || may_wait_for_other_iterations(task, loop)) return shape;
+
+  int ops = 0;
+  int wide_ops = 0;
+  std::int64_t local_bytes = 0;
+  std::vector<bool> counted(task.memories.size());
+  bool carries_values = false;
+  task.walk(loop.regions[0], [&](const Op& op) {
+    ++ops;
+    if (op.result_count > 0 && task.type(op.result()).scalar == Scalar::f64) ++wide_ops;
+    carries_values |= op.is_loop() && op.result_count > 0;
+    if (touches_memory(op) && task[op.memory].space == Space::local && !counted[op.memory.index]) {
+      counted[op.memory.index] = true;
+      local_bytes += task[op.memory].layout.span() * byte_size(task[op.memory].scalar);
+    }
+  });
+
+  shape.width = target.vector_bytes / (4 * wide_ops > ops ? 8 : 4);
+  // A loop-carried chain leaves the processor waiting. A second vector fills the gaps, if there are registers for it.
+  if (carries_values && ops <= 5 * target.vector_registers) shape.width *= 2;
+  const auto enough = std::bit_ceil(static_cast<std::uint64_t>(extent(shape.lane_axis)));
+  shape.width = static_cast<int>(std::min<std::uint64_t>(shape.width, enough));
+  while (shape.width > 1 && shape.width * local_bytes > max_local_bytes) shape.width /= 2;
+  shape.has_separate_tail = ops <= max_ops_to_emit_twice;
+  return shape;
+}
+
+}  // namespace raddle::passes

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/function.h"
+#include "passes/target.h"
+
+namespace raddle::passes {
+
+/// How a parallel loop is laid across SIMD lanes.
+struct GangShape {
+  std::size_t lane_axis = 0;
+  int width = 1;
+  /// Whether to emit the body twice, so that full gangs need no mask. It doubles the time to compile.
+  bool has_separate_tail = true;
+};
+
+GangShape choose_gang_shape(const ir::Function& task, const ir::Op& loop, const Target& target);
+
+}  // namespace raddle::passes

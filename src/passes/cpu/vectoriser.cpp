@@ -1,0 +1,252 @@
+#include "passes/cpu/vectoriser.h"
+
+#include "passes/cost.h"
+
+namespace raddle::passes {
+
+using namespace ir;
+
+Vectoriser::Vectoriser(const Function& source, const Op& loop, std::size_t lane_axis, int width, const Target& target,
+                       Builder& out, Outer outer)
+    : source_(source),
+      body_(loop.regions[0]),
+      lane_axis_(lane_axis),
+      out_(out),
+      outer_(std::move(outer)),
+      effects_(source),
+      divergence_(source, body_, width > 1 ? source[body_].arguments[lane_axis] : Value{}),
+      groups_(source, effects_, body_),
+      gang_(out, width),
+      memory_(out, gang_),
+      atomics_(out, gang_, target.workers == 1),
+      lanes_(source.values.size()),
+      goes_by_lane_(source.ops.size()) {
+  // The lanes' copies of a local array are interleaved, so that a uniform subscript is a plain vector access.
+  for (Memory& memory : out.function().memories) {
+    if (memory.space == Space::local) memory.layout.axes[0].digits[0].extent *= width;
+  }
+}
+
+void Vectoriser::emit_gang(const Values& indices, Value mask) {
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    lanes_[source_[body_].arguments[axis].index] = gang_.strided(indices[axis], axis == lane_axis_ ? 1 : 0);
+  }
+  emit_region(body_, mask);
+}
+
+Lanes Vectoriser::lanes(Value old) {
+  const RegionId region = source_[old].region;
+  return !region || region == Function::body ? gang_.plain(outer_(old)) : lanes_[old.index];
+}
+
+Values Vectoriser::values(std::span<const Value> old, std::span<const Value> like) {
+  Values all;
+  for (std::size_t k = 0; k < old.size(); ++k) {
+    all.push_back(divergence_.varies(like[k]) ? gang_.spread(lanes(old[k]).all) : lanes(old[k]).all);
+  }
+  return all;
+}
+
+void Vectoriser::bind(std::span<const Value> old, std::span<const Value> values) {
+  for (std::size_t k = 0; k < old.size(); ++k) lanes_[old[k].index] = gang_.plain(values[k]);
+}
+
+Value Vectoriser::emit_region(RegionId region, Value mask) {
+  const Value outer_mask = std::exchange(mask_, mask);
+  std::vector<Update> outer_updates = std::exchange(postponed_, {});
+  for (const OpId id : source_[region].ops) {
+    out_.location = source_[id].location;
+    emit(source_[id]);
+  }
+  flush_updates();
+  postponed_ = std::move(outer_updates);
+  return std::exchange(mask_, outer_mask);
+}
+
+void Vectoriser::emit(const Op& op) {
+  switch (op.code) {
+    case Opcode::if_:
+      return emit_if(op);
+    case Opcode::for_:
+    case Opcode::while_:
+      return emit_loop(op);
+    case Opcode::exit:
+      return emit_exit(op);
+    case Opcode::load:
+    case Opcode::store:
+      if (const AccessGroups::Group* group = groups_.made_at(op)) emit_group(*group);
+      return;
+    case Opcode::atomic:
+      goes_by_lane_[&op - source_.ops.data()] = true;
+      lanes_[op.result().index] = gang_.plain(atomics_.apply(update(op), mask_));
+      return;
+    case Opcode::accumulate:
+      if (atomics_.try_accumulate(update(op), mask_)) return;
+      goes_by_lane_[&op - source_.ops.data()] = true;
+      return postponed_.push_back(update(op));
+    case Opcode::worker_index:
+      lanes_[op.result().index] = gang_.plain(out_.pure(op.code, Scalar::i32));
+      return;
+    default:
+      break;
+  }
+  std::vector<Lanes> operands;
+  for (const Value operand : source_.operands(op)) operands.push_back(lanes(operand));
+  lanes_[op.result().index] = gang_.apply(op.code, source_.type(op.result()).scalar, operands);
+}
+
+void Vectoriser::emit_if(const Op& op) {
+  const Value condition = lanes(source_.operand(op, 0)).all;
+  const Values results = op.results();
+  const auto branch = [&](int number, Value mask) {
+    emit_region(op.regions[number], mask);
+    return values(source_[op.regions[number]].yields, results);
+  };
+  if (!out_.type(condition).is_vector()) {
+    return bind(results, out_.if_(condition, [&] { return branch(0, mask_); }, [&] { return branch(1, mask_); }));
+  }
+
+  const auto masked_branch = [&](int number, Value taken) {
+    const Value mask = out_.apply(Opcode::bit_and, {mask_, taken});
+    if (source_[op.regions[number]].ops.empty()) return branch(number, mask);
+    const auto nothing = [&] {
+      Values zeros;
+      for (const Value result : results)
+        zeros.push_back(out_.constant({source_.type(result).scalar, gang_.width()}, 0));
+      return zeros;
+    };
+    return out_.if_(gang_.any(mask), [&] { return branch(number, mask); }, nothing);
+  };
+  Values joined = masked_branch(0, condition);
+  const Values others = masked_branch(1, out_.apply(Opcode::bit_not, {condition}));
+  for (std::size_t k = 0; k < joined.size(); ++k) joined[k] = out_.select(condition, joined[k], others[k]);
+  bind(results, joined);
+}
+
+void Vectoriser::emit_loop(const Op& op) {
+  const Op* outer = std::exchange(loop_, &op);
+  DivergentLoop* outer_divergent = std::exchange(divergent_, nullptr);
+  if (divergence_.diverges(op)) {
+    emit_divergent_loop(op);
+  } else {
+    const std::span<const Value> carried = source_.carried(op);
+    const auto turn = [&](const Values& arguments) {
+      bind(carried, arguments);
+      emit_region(op.regions[0], mask_);
+      return values(source_[op.regions[0]].yields, carried);
+    };
+    const auto counted_turn = [&](Value index, const Values& arguments) {
+      lanes_[source_[op.regions[0]].arguments[0].index] = gang_.plain(index);
+      return turn(arguments);
+    };
+    const auto bound = [&](int number) { return lanes(source_.operand(op, number)).all; };
+    const Values initial = values(source_.operands(op).last(op.result_count), carried);
+    bind(op.results(),
+         op.code == Opcode::while_ ? out_.while_(initial, turn) : out_.for_(bound(0), bound(1), initial, counted_turn));
+  }
+  loop_ = outer;
+  divergent_ = outer_divergent;
+}
+
+// The new loop carries the mask, then the old loop's values, then their copies from when each lane left. Idle lanes go
+// on computing nonsense in the first set, which saves a blend on the critical path of every turn.
+void Vectoriser::emit_divergent_loop(const Op& op) {
+  const std::span<const Value> carried = source_.carried(op);
+  const Region& body = source_[op.regions[0]];
+  const bool is_counted = op.code == Opcode::for_;
+  const Lanes begin = is_counted ? lanes(source_.operand(op, 0)) : Lanes{};
+  const Lanes end = is_counted ? lanes(source_.operand(op, 1)) : Lanes{};
+
+  DivergentLoop loop{values(source_.operands(op).last(op.result_count), carried), {}};
+  for (const Value value : loop.carried) loop.results.push_back(gang_.spread(value));
+  if (is_counted) loop.carried.push_back(out_.integer(out_.type(begin.all).scalar, 0));
+  const std::size_t carried_count = loop.carried.size();
+  divergent_ = &loop;
+
+  const Value outer_mask = mask_;
+  const Values last_state = out_.while_(loop_state(), [&](const Values& state) {
+    const auto results = state.begin() + 1 + static_cast<std::ptrdiff_t>(carried_count);
+    mask_ = state[0];
+    loop = {{state.begin() + 1, results}, {results, state.end()}};
+    bind(carried, loop.carried);
+    Value turns;
+    if (is_counted) {
+      turns = loop.carried.back();
+      const Lanes index = gang_.apply(Opcode::add, out_.type(turns).scalar, std::array{begin, gang_.plain(turns)});
+      lanes_[body.arguments[0].index] = index;
+      leave(out_.apply(Opcode::le, {end.all, index.all}), loop.carried);
+    }
+    mask_ = emit_region(op.regions[0], mask_);
+    loop.carried = values(body.yields, carried);
+    if (is_counted) loop.carried.push_back(out_.apply(Opcode::add, turns, 1));
+    return loop_state();
+  });
+  mask_ = outer_mask;
+  bind(op.results(), std::span(last_state).last(op.result_count));
+}
+
+Values Vectoriser::loop_state() const {
+  Values state{mask_};
+  state.insert(state.end(), divergent_->carried.begin(), divergent_->carried.end());
+  state.insert(state.end(), divergent_->results.begin(), divergent_->results.end());
+  return state;
+}
+
+void Vectoriser::emit_exit(const Op& op) {
+  flush_updates();
+  const Value condition = lanes(source_.operand(op, 0)).all;
+  const Values results = values(source_.operands(op).subspan(1), source_.carried(*loop_));
+  if (divergent_ != nullptr) return leave(condition, results);
+  out_.exit(condition, results);
+}
+
+void Vectoriser::leave(Value condition, const Values& results) {
+  // The lanes that stay will overwrite theirs later, so the blend need not wait for the condition.
+  Values& kept = divergent_->results;
+  for (std::size_t k = 0; k < kept.size(); ++k) kept[k] = out_.select(mask_, results[k], kept[k]);
+  if (!out_.type(condition).is_vector()) return out_.exit(condition, loop_state());
+  mask_ = out_.apply(Opcode::bit_and, {mask_, out_.apply(Opcode::bit_not, {condition})});
+  out_.exit(out_.apply(Opcode::bit_not, {gang_.any(mask_)}), loop_state());
+}
+
+void Vectoriser::emit_group(const AccessGroups::Group& group) {
+  const Op& leader = *group.front();
+  GangAccess access{leader.memory, lanes(source_.subscript(leader)[0]), mask_};
+  std::int64_t scale = 1;
+  if (source_[leader.memory].space == Space::local) {
+    scale = gang_.width();
+    const Lanes width = gang_.plain(out_.integer(Scalar::i32, scale));
+    const Lanes row = gang_.apply(Opcode::mul, Scalar::i32, std::array{access.offset, width});
+    access.offset =
+        gang_.apply(Opcode::add, Scalar::i32, std::array{row, gang_.strided(out_.integer(Scalar::i32, 0), 1)});
+  }
+
+  GangMemory::Cells cells;
+  for (const Op* op : group) {
+    cells[op->immediate * scale] = op->code == Opcode::store ? lanes(source_.operand(*op, 0)).all : Value{};
+    goes_by_lane_[op - source_.ops.data()] = GangMemory::is_scattered(access.offset);
+  }
+  if (leader.code == Opcode::store) return memory_.store(access, cells);
+  memory_.load(access, cells);
+  for (const Op* op : group) lanes_[op->result().index] = gang_.plain(cells[op->immediate * scale]);
+}
+
+Update Vectoriser::update(const Op& op) {
+  return {op.memory, op.combiner, lanes(source_.operand(op, 1)), op.immediate, lanes(source_.operand(op, 0)).all};
+}
+
+void Vectoriser::flush_updates() { atomics_.accumulate_by_lane(std::exchange(postponed_, {}), mask_); }
+
+double Vectoriser::gang_cost() const {
+  const auto weigh = [&](const Op& op) {
+    return info(op.code).cost * (goes_by_lane_[&op - source_.ops.data()] ? gang_.width() : 1);
+  };
+  // A divergent loop runs as long as its slowest lane.
+  constexpr double idle_share = 0.7;
+  return estimate(source_, body_, [&](const Op& op) {
+    if (!op.is_loop() || !divergence_.diverges(op)) return static_cast<double>(weigh(op));
+    return idle_share * estimate_turns(source_, op) * estimate(source_, op.regions[0], weigh);
+  });
+}
+
+}  // namespace raddle::passes

@@ -1,0 +1,83 @@
+// Runs the body of a parallel loop on a gang of SIMD lanes, an iteration a lane.
+//
+// Uniform values stay scalar, and uniform branches and loops stay as they are. Where lanes may part, a mask says
+// which are on. Pure ops ignore the mask, since they are defined on whatever an idle lane holds; only memory and the
+// joins of control flow consult it. Code under a mask is skipped when no lane is on, so wherever we emit anything at
+// least one lane is on, and a uniform load or store needs no mask at all.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "passes/cpu/access_groups.h"
+#include "passes/cpu/divergence.h"
+#include "passes/cpu/gang_atomics.h"
+#include "passes/target.h"
+
+namespace raddle::passes {
+
+class Vectoriser {
+ public:
+  /// Gives the new value for one defined outside the loop.
+  using Outer = std::function<ir::Value(ir::Value)>;
+
+  /// `lane_axis` is the loop's axis that the lanes run along.
+  Vectoriser(const ir::Function& source, const ir::Op& loop, std::size_t lane_axis, int width, const Target& target,
+             ir::Builder& out, Outer outer);
+
+  /// Emits the body for one gang. `indices` are those of its first lane, which is on.
+  void emit_gang(const ir::Values& indices, ir::Value mask);
+  /// Emits what each worker does after its last gang.
+  void finish() { atomics_.flush_accumulators(); }
+
+  /// What a gang of the code emitted so far costs, in the op table's units.
+  [[nodiscard]] double gang_cost() const;
+
+ private:
+  /// The state of a loop that lanes leave at different times, and that runs until the last has.
+  struct DivergentLoop {
+    ir::Values carried;
+    ir::Values results;  ///< Of the lanes that have left.
+  };
+
+  Lanes lanes(ir::Value old);
+  /// The new values, each a vector if the matching one of `like` varies.
+  ir::Values values(std::span<const ir::Value> old, std::span<const ir::Value> like);
+  void bind(std::span<const ir::Value> old, std::span<const ir::Value> values);
+
+  /// Emits a region's ops under a mask, and returns the mask left by its exits.
+  ir::Value emit_region(ir::RegionId region, ir::Value mask);
+  void emit(const ir::Op& op);
+  void emit_if(const ir::Op& op);
+  void emit_loop(const ir::Op& op);
+  void emit_divergent_loop(const ir::Op& op);
+  void emit_exit(const ir::Op& op);
+  void leave(ir::Value condition, const ir::Values& results);
+  [[nodiscard]] ir::Values loop_state() const;
+  void emit_group(const AccessGroups::Group& group);
+  Update update(const ir::Op& op);
+  void flush_updates();
+
+  const ir::Function& source_;
+  ir::RegionId body_;
+  std::size_t lane_axis_;
+  ir::Builder& out_;
+  Outer outer_;
+
+  Effects effects_;
+  Divergence divergence_;
+  AccessGroups groups_;
+  Gang gang_;
+  GangMemory memory_;
+  GangAtomics atomics_;
+
+  std::vector<Lanes> lanes_;
+  std::vector<bool> goes_by_lane_;  ///< By op.
+  ir::Value mask_;
+  const ir::Op* loop_ = nullptr;
+  DivergentLoop* divergent_ = nullptr;
+  /// Accumulations under the current mask, put off so that they share one loop over the lanes.
+  std::vector<Update> postponed_;
+};
+
+}  // namespace raddle::passes

@@ -1,0 +1,67 @@
+#include "passes/effects.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace raddle::passes {
+
+using namespace ir;
+
+std::vector<std::uint32_t> count_uses(const Function& function) {
+  std::vector<std::uint32_t> uses(function.values.size());
+  function.walk(Function::body, [&](const Op& op) {
+    for (const Value operand : function.operands(op)) ++uses[operand.index];
+    for (const RegionId region : op.owned_regions()) {
+      for (const Value yield : function[region].yields) ++uses[yield.index];
+    }
+  });
+  return uses;
+}
+
+bool is_in_bounds(const Memory& memory, Interval offset, std::int64_t displacement) {
+  return memory.layout.is_static() && offset.within({-displacement, memory.layout.span() - 1 - displacement});
+}
+
+Effects::Effects(const Function& function)
+    : uses_(count_uses(function)), regions_(function.regions.size()), volatile_(function.memories.size()) {
+  // A class is named by its first memory.
+  std::unordered_map<std::uint32_t, AliasClass> groups;
+  for (const Memory& memory : function.memories) {
+    const auto own = static_cast<AliasClass>(classes_.size());
+    classes_.push_back(memory.space == Space::argument ? groups.try_emplace(memory.alias_group, own).first->second
+                                                       : own);
+  }
+  summarise(function, Function::body);
+  for (const AliasClass which : written(Function::body)) {
+    volatile_[which] = function.memories[which].space != Space::local && !function.memories[which].per_worker;
+  }
+}
+
+void Effects::summarise(const Function& function, RegionId region) {
+  Summary summary;
+  for (const OpId id : function[region].ops) {
+    const Op& op = function[id];
+    if (writes_memory(op)) summary.written.push_back(class_of(op.memory));
+    for (const RegionId inner : op.owned_regions()) {
+      summarise(function, inner);
+      summary.written.insert(summary.written.end(), written(inner).begin(), written(inner).end());
+    }
+    summary.synchronises |= synchronises(op);
+  }
+  std::sort(summary.written.begin(), summary.written.end());
+  summary.written.erase(std::unique(summary.written.begin(), summary.written.end()), summary.written.end());
+  regions_[region.index] = std::move(summary);
+}
+
+bool Effects::writes(RegionId region, AliasClass which) const {
+  return std::binary_search(written(region).begin(), written(region).end(), which);
+}
+
+bool Effects::synchronises(const Op& op) const {
+  if (op.code == Opcode::barrier || op.code == Opcode::while_) return true;
+  if (op.code == Opcode::atomic) return is_used(op.result());
+  const std::span<const RegionId> inner = op.owned_regions();
+  return std::any_of(inner.begin(), inner.end(), [&](RegionId region) { return regions_[region.index].synchronises; });
+}
+
+}  // namespace raddle::passes

@@ -1,0 +1,51 @@
+#include "ir/rewriter.h"
+#include "passes/effects.h"
+#include "passes/passes.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+constexpr int max_wasted_cost = 16;
+
+class Flattener : public Rewriter {
+ public:
+  explicit Flattener(const Function& function) : Rewriter(function), costs_(function.regions.size()) {
+    measure(Function::body);
+  }
+
+ private:
+  /// What running the op regardless of any condition costs: more than the limit if that is not safe.
+  [[nodiscard]] int cost(const Op& op) const {
+    if (op.code == Opcode::if_) return costs_[op.regions[0].index] + costs_[op.regions[1].index];
+    const bool is_safe = op.code == Opcode::load
+                             ? is_in_bounds(source[op.memory], source[source.operand(op, 0)].range, op.immediate)
+                             : info(op.code).effect == Effect::pure;
+    return is_safe ? info(op.code).cost : max_wasted_cost + 1;
+  }
+
+  void measure(RegionId region) {
+    for (const OpId id : source[region].ops) {
+      for (const RegionId inner : source[id].owned_regions()) measure(inner);
+      costs_[region.index] = std::min(costs_[region.index] + cost(source[id]), max_wasted_cost + 1);
+    }
+  }
+
+  void rewrite(const Op& op) override {
+    if (op.code != Opcode::if_ || cost(op) > max_wasted_cost) return copy(op);
+    const Values taken = rewrite_region(op.regions[0]);
+    const Values skipped = rewrite_region(op.regions[1]);
+    for (std::uint32_t number = 0; number < op.result_count; ++number) {
+      bind(op.result(number), out.select(map(source.operand(op, 0)), taken[number], skipped[number]));
+    }
+  }
+
+  std::vector<int> costs_;
+};
+
+}  // namespace
+
+Function flatten_branches(const Function& function) { return Flattener(function).run(); }
+
+}  // namespace raddle::passes

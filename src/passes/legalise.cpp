@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include "ir/rewriter.h"
+#include "lang/context.h"
+#include "lib/maths.h"
+#include "passes/passes.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+class Legaliser : public Rewriter {
+ public:
+  Legaliser(const Function& function, const Target& target, bool includes_integers)
+      : Rewriter(function), target_(target), includes_integers_(includes_integers), context_(out) {}
+
+ private:
+  void rewrite(const Op& op) override {
+    if (!info(op.code).is(OpInfo::elementwise) && op.code != Opcode::reduce) return copy(op);
+    Values operands = map(source.operands(op));
+    if (out.type(operands[0]).scalar == Scalar::f16) {
+      for (Value& operand : operands) operand = out.convert(operand, Scalar::f32);
+    }
+    const Value result = op.code == Opcode::reduce ? out.reduce(op.combiner, operands[0]) : compute(op.code, operands);
+    bind(op.result(), out.convert(result, source.type(op.result()).scalar));
+  }
+
+  Value compute(Opcode code, const Values& operands) {
+    const Scalar type = out.type(operands[0]).scalar;
+    if (code == Opcode::div && approximates(Opcode::rsqrt, type)) {
+      if (const Op* root = out.function().match(operands[1], Opcode::sqrt)) {
+        return out.apply(Opcode::mul, {operands[0], out.apply(Opcode::rsqrt, {out.function().operand(*root, 0)})});
+      }
+    }
+    if (!lib::has_polyfill(code, type) || approximates(code, type) || (!is_float(type) && !includes_integers_)) {
+      return out.apply(code, operands);
+    }
+    std::vector<lang::Expr> arguments;
+    for (const Value operand : operands) arguments.push_back(context_.wrap(operand));
+    return lang::Context::unwrap(lib::polyfill(code, arguments));
+  }
+
+  [[nodiscard]] bool approximates(Opcode code, Scalar type) const {
+    const auto& native = target_.approximations;
+    return source.fast_math && std::find(native.begin(), native.end(), std::pair(code, type)) != native.end();
+  }
+
+  const Target& target_;
+  bool includes_integers_;
+  lang::Context context_;
+};
+
+}  // namespace
+
+Function legalise(const Function& function, const Target& target) { return Legaliser(function, target, true).run(); }
+
+Function legalise_reals(const Function& function, const Target& target) {
+  return Legaliser(function, target, false).run();
+}
+
+}  // namespace raddle::passes

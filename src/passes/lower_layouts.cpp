@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "ir/rewriter.h"
+#include "passes/affine.h"
+#include "passes/effects.h"
+#include "passes/passes.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+Layout flattened(const Layout& layout) {
+  bool starts_at_zero = layout.is_static();
+  for (const Layout::Axis& axis : layout.axes) {
+    for (const Layout::Digit& digit : axis.digits) starts_at_zero &= digit.stride >= 0;
+  }
+  return {{{.digits = {{starts_at_zero ? layout.span() : dynamic, 1}}}}};
+}
+
+class LayoutLowering : public Rewriter {
+ public:
+  explicit LayoutLowering(const Function& function) : Rewriter(function), addressing_(function.memories.size()) {
+    for (Memory& memory : out.function().memories) memory.layout = flattened(memory.layout);
+  }
+
+ private:
+  /// A digit of a layout whose stride is `factor` times, if there is one, the run-time value `scale`.
+  struct Digit {
+    std::int64_t extent;
+    std::int64_t factor;
+    Value scale;
+  };
+
+  struct Addressing {
+    Scalar type = Scalar::i32;
+    std::vector<std::vector<Digit>> axes;  ///< Least significant digit first.
+  };
+
+  const Addressing& addressing(MemoryId id) {
+    std::optional<Addressing>& known = addressing_[id.index];
+    if (known) return *known;
+    const Memory& memory = source[id];
+    const bool is_compact = memory.layout.is_static() ? memory.layout.span() < compact_limit : memory.compact;
+    Addressing result{is_compact ? Scalar::i32 : Scalar::i64, {}};
+
+    const Builder::AtDepth at_top(out, 0);
+    std::uint32_t number = 0;
+    for (const Layout::Axis& axis : memory.layout.axes) number += axis.digits.size();
+    Digit packed{1, 1, {}};
+    result.axes.resize(memory.layout.axes.size());
+    for (std::size_t axis = result.axes.size(); axis-- > 0;) {
+      const std::vector<Layout::Digit>& given = memory.layout.axes[axis].digits;
+      for (auto digit = given.rbegin(); digit != given.rend(); ++digit) {
+        --number;
+        if (digit->stride != dynamic) {
+          append(result.axes[axis], {digit->extent, digit->stride, {}});
+        } else if (memory.contiguous) {
+          append(result.axes[axis], {digit->extent, packed.factor, packed.scale});
+        } else {
+          append(result.axes[axis], {digit->extent, 1, out.param(result.type, memory.stride_slot(number))});
+        }
+        if (digit->extent != dynamic) {
+          packed.factor *= digit->extent;
+        } else if (number > 0) {
+          const Value extent = out.param(result.type, memory.extent_slot(number));
+          packed.scale = packed.scale ? out.apply(Opcode::mul, {packed.scale, extent}) : extent;
+        }
+      }
+    }
+    return known.emplace(std::move(result));
+  }
+
+  /// Adds the next more significant digit, merged with the last where the two count as one.
+  static void append(std::vector<Digit>& digits, const Digit& next) {
+    if (digits.empty()) return digits.push_back(next);
+    Digit& last = digits.back();
+    if (last.extent == 1) {
+      last = next;
+    } else if (next.extent == 1 || (next.scale == last.scale && next.factor == last.factor * last.extent)) {
+      last.extent *= next.extent;
+    } else {
+      digits.push_back(next);
+    }
+  }
+
+  void add_digit(Affine& offset, Scalar type, Value value, std::int64_t origin, const Digit& digit) {
+    const Affine form = Affine::of(out.function(), value);
+    const auto factor = static_cast<std::uint64_t>(digit.factor);
+    for (const auto& [term, coefficient] : form.terms) {
+      const Value widened = out.convert(term, type);
+      offset.add(digit.scale ? out.apply(Opcode::mul, {widened, digit.scale}) : widened, coefficient * factor);
+    }
+    const std::uint64_t constant = (form.constant - origin) * factor;
+    if (digit.scale) {
+      offset.add(digit.scale, constant);
+    } else {
+      offset.constant += constant;
+    }
+  }
+
+  void rewrite(const Op& op) override {
+    if (!touches_memory(op)) return copy(op);
+    const auto& [type, axes] = addressing(op.memory);
+    const std::span<const Value> subscript = source.subscript(op);
+    Affine offset;
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      Value rest = map(subscript[axis]);
+      std::int64_t origin = source[op.memory].layout.axes[axis].origin;
+      for (const Digit& digit : std::span(axes[axis]).first(axes[axis].size() - 1)) {
+        rest = out.apply(Opcode::sub, rest, std::exchange(origin, 0));
+        add_digit(offset, type, out.apply(Opcode::floor_mod, rest, digit.extent), 0, digit);
+        rest = out.apply(Opcode::floor_div, rest, digit.extent);
+      }
+      add_digit(offset, type, rest, origin, axes[axis].back());
+    }
+
+    std::sort(offset.terms.begin(), offset.terms.end(), [&](const Affine::Term& a, const Affine::Term& b) {
+      return std::pair(out.depth(a.value), a.value.index) < std::pair(out.depth(b.value), b.value.index);
+    });
+    // The base may wrap, but its sum with a small displacement is a real offset, so then it has not.
+    const auto constant =
+        static_cast<std::int64_t>(bits_from_integer(type, static_cast<std::int64_t>(offset.constant)));
+    const bool is_small = constant > -compact_limit / 2 && constant < compact_limit / 2;
+    Value base = out.integer(type, is_small ? 0 : constant);
+    for (const auto& [term, coefficient] : offset.terms) {
+      base = out.apply(Opcode::add, {base, out.apply(Opcode::mul, term, static_cast<std::int64_t>(coefficient))});
+    }
+
+    Values operands = map(source.operands(op).first(op.operand_count - subscript.size()));
+    operands.push_back(base);
+    const Type scalar = source[op.memory].scalar;
+    const Op& access =
+        out.emit(op.code, {&scalar, op.result_count}, operands, {is_small ? constant : 0, op.memory, op.combiner});
+    if (op.result_count > 0) bind(op.result(), access.result());
+  }
+
+  std::vector<std::optional<Addressing>> addressing_;
+};
+
+}  // namespace
+
+Function lower_layouts(const Function& function) { return LayoutLowering(function).run(); }
+
+}  // namespace raddle::passes

@@ -1,0 +1,50 @@
+// The passes that every target shares. Each takes time linear in the function's size; `pipeline.cpp` orders them.
+#pragma once
+
+#include <vector>
+
+#include "ir/function.h"
+#include "passes/target.h"
+
+namespace raddle::passes {
+
+/// The builder keeps every variable in memory, which makes tracing simple. This turns them into SSA values, except
+/// large arrays with run-time subscripts and the variables that a parallel loop shares and writes.
+ir::Function promote_locals(const ir::Function& function);
+
+/// Every `+=` on an array is atomic in the language, but few need to be. An update of a cell that no other iteration
+/// touches becomes a plain load and store; one that nothing reads until the loop ends becomes `accumulate`.
+ir::Function classify_atomics(const ir::Function& function);
+
+/// Turns subscripts into offsets, in a canonical form: neighbouring cells share one base and differ by a constant
+/// displacement, and the terms that vary least are summed first, where hoisting can reach them.
+ir::Function lower_layouts(const ir::Function& function);
+
+/// Reuses a value that was loaded or stored before, where nothing that may alias it has been written since.
+ir::Function forward_memory(const ir::Function& function);
+
+/// A branch costs more than a few wasted instructions, above all on SIMD lanes. Cheap `if`s become selects.
+ir::Function flatten_branches(const ir::Function& function);
+
+/// Moves pure ops, and loads of memory that the loop leaves alone, out of loops.
+ir::Function hoist_invariants(const ir::Function& function);
+
+/// Drops ops, results and carried values that no write depends on.
+ir::Function remove_dead_code(const ir::Function& function);
+
+/// Inlines library routines for the ops that the target lacks, and computes on f16 through f32.
+ir::Function legalise(const ir::Function& function, const Target& target);
+/// The same, but leaves floored division, whose effect on subscripts the vectoriser understands.
+ir::Function legalise_reals(const ir::Function& function, const Target& target);
+
+struct SplitKernel {
+  /// Each is serial, or is a prologue of pure ops and loads followed by one `parallel` op.
+  std::vector<ir::Function> tasks;
+  std::int64_t frame_bytes = 0;
+};
+
+/// Cuts a kernel at its parallel loops. A value that crosses a cut is computed again if it can be, and otherwise
+/// passes through the frame. Frame memories get their addresses here.
+SplitKernel split_tasks(const ir::Function& kernel);
+
+}  // namespace raddle::passes

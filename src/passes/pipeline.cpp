@@ -1,0 +1,45 @@
+#include "passes/pipeline.h"
+
+#include "passes/cpu/privatise.h"
+#include "passes/cpu/schedule.h"
+#include "passes/gpu/schedule.h"
+#include "passes/passes.h"
+
+namespace raddle::passes {
+
+Lowered lower(const ir::Function& kernel, const Target& target, const Observer& observe) {
+  const bool on_cpu = target.kind == Target::Kind::cpu;
+  ir::Function code;
+  const auto step = [&](std::string_view pass, ir::Function result) {
+    if (observe) observe(pass, result);
+    code = std::move(result);
+  };
+
+  step("promote_locals", promote_locals(kernel));
+  step("remove_dead_code", remove_dead_code(code));
+  step("classify_atomics", classify_atomics(code));
+  step("lower_layouts", lower_layouts(code));
+  step("forward_memory", forward_memory(code));
+  step("remove_dead_code", remove_dead_code(code));
+  step("flatten_branches", flatten_branches(code));
+  if (on_cpu) step("privatise_scatters", privatise_scatters(code, target));
+
+  SplitKernel split = split_tasks(code);
+  Lowered lowered{.frame_bytes = split.frame_bytes, .frame_slot = kernel.slot_count};
+  for (ir::Function& unscheduled : split.tasks) {
+    step("split_tasks", std::move(unscheduled));
+    step("hoist_invariants", hoist_invariants(code));
+    step("legalise_reals", legalise_reals(code, target));
+    step("remove_dead_code", remove_dead_code(code));
+    Task task = on_cpu ? schedule_cpu(code, target) : schedule_gpu(code, target);
+    step("schedule", std::move(task.function));
+    step("legalise", legalise(code, target));
+    step("forward_memory", forward_memory(code));
+    step("hoist_invariants", hoist_invariants(code));
+    step("remove_dead_code", remove_dead_code(code));
+    lowered.tasks.push_back({std::move(code), std::move(task.shape)});
+  }
+  return lowered;
+}
+
+}  // namespace raddle::passes

@@ -1,0 +1,161 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/rewriter.h"
+#include "passes/effects.h"
+#include "passes/passes.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+/// A parallel loop, or the serial ops between two.
+struct Segment {
+  std::span<const OpId> ops;
+  bool has_effects = false;
+  std::vector<OpId> recomputed;
+  Values imports;
+  Values exports;
+};
+
+class TaskBuilder : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+  Function build(const Segment& segment, const std::vector<Memory>& memories, const std::vector<MemoryId>& spills) {
+    out.function().memories = memories;
+    out.function().slot_count = source.slot_count + 1;
+    const Value zero = out.integer(Scalar::i32, 0);
+    for (const Value value : segment.imports) bind(value, out.load(spills[value.index], {&zero, 1}));
+    for (const std::span<const OpId> ops : {std::span(segment.recomputed), segment.ops}) {
+      for (const OpId id : ops) {
+        out.location = source[id].location;
+        copy(source[id]);
+      }
+    }
+    for (const Value value : segment.exports) out.store(spills[value.index], {&zero, 1}, map(value));
+    return finish();
+  }
+};
+
+class Splitter {
+ public:
+  explicit Splitter(const Function& kernel)
+      : kernel_(kernel), memories_(kernel.memories), origins_(kernel.values.size()), spills_(kernel.values.size()) {}
+
+  SplitKernel run() {
+    cut();
+    for (std::size_t number = 0; number < segments_.size(); ++number) find_inputs(number);
+    SplitKernel split{.frame_bytes = place_frame()};
+    for (const Segment& segment : segments_) {
+      if (!segment.has_effects && segment.exports.empty()) continue;
+      split.tasks.push_back(TaskBuilder(kernel_).build(segment, memories_, spills_));
+      split.tasks.back().name = fmt::format("{}_{}", kernel_.name, split.tasks.size() - 1);
+    }
+    return split;
+  }
+
+ private:
+  /// Of a value at the top level.
+  struct Origin {
+    std::size_t segment = 0;
+    bool can_recompute = true;
+  };
+
+  void cut() {
+    const std::span<const OpId> ops = kernel_[Function::body].ops;
+    const Effects effects(kernel_);
+    std::vector<std::size_t> written_before(effects.class_count());
+    std::vector<bool> writes(ops.size());
+    for (std::size_t position = 0; position < ops.size(); ++position) {
+      const auto note = [&](AliasClass which) {
+        written_before[which] = position + 1;
+        writes[position] = true;
+      };
+      const Op& op = kernel_[ops[position]];
+      if (writes_memory(op)) note(effects.class_of(op.memory));
+      for (const RegionId region : op.owned_regions()) {
+        for (const AliasClass which : effects.written(region)) note(which);
+      }
+    }
+
+    bool follows_parallel = true;
+    for (std::size_t position = 0; position < ops.size(); ++position) {
+      const Op& op = kernel_[ops[position]];
+      const bool is_parallel = op.code == Opcode::parallel;
+      if (std::exchange(follows_parallel, is_parallel) || is_parallel) segments_.push_back({ops.subspan(position, 0)});
+      Segment& segment = segments_.back();
+      segment.ops = {segment.ops.data(), segment.ops.size() + 1};
+      segment.has_effects |= writes[position];
+
+      bool can_recompute = info(op.code).effect == Effect::pure ||
+                           (op.code == Opcode::load && written_before[effects.class_of(op.memory)] <= position);
+      for (const Value operand : kernel_.operands(op)) can_recompute &= origins_[operand.index].can_recompute;
+      for (const Value result : op.results()) origins_[result.index] = {segments_.size() - 1, can_recompute};
+    }
+  }
+
+  void find_inputs(std::size_t number) {
+    Values wanted;
+    const auto want = [&](const Op& op) {
+      wanted.insert(wanted.end(), kernel_.operands(op).begin(), kernel_.operands(op).end());
+      for (const RegionId region : op.owned_regions()) {
+        wanted.insert(wanted.end(), kernel_[region].yields.begin(), kernel_[region].yields.end());
+      }
+    };
+    Segment& segment = segments_[number];
+    for (const OpId id : segment.ops) {
+      want(kernel_[id]);
+      for (const RegionId region : kernel_[id].owned_regions()) kernel_.walk(region, want);
+    }
+    std::unordered_set<std::uint32_t> seen;
+    while (!wanted.empty()) {
+      const Value value = wanted.back();
+      wanted.pop_back();
+      const Origin origin = origins_[value.index];
+      if (kernel_[value].region != Function::body || origin.segment == number || !seen.insert(value.index).second)
+        continue;
+      if (origin.can_recompute) {
+        segment.recomputed.push_back(kernel_[value].op);
+        want(kernel_[kernel_[value].op]);
+        continue;
+      }
+      segment.imports.push_back(value);
+      if (spills_[value.index]) continue;
+      spills_[value.index] = {static_cast<std::uint32_t>(memories_.size())};
+      memories_.push_back(
+          {Space::frame, kernel_.type(value).scalar, Layout::row_major(std::array<std::int64_t, 1>{1})});
+      segments_[origin.segment].exports.push_back(value);
+    }
+    // An op is always made after its operands.
+    std::sort(segment.recomputed.begin(), segment.recomputed.end(), [](OpId a, OpId b) { return a.index < b.index; });
+  }
+
+  std::int64_t place_frame() {
+    constexpr std::int64_t cache_line = 64;
+    std::int64_t bytes = 0;
+    for (Memory& memory : memories_) {
+      if (memory.space != Space::frame) continue;
+      const std::int64_t alignment = memory.layout.span() > 1 ? cache_line : byte_size(memory.scalar);
+      memory.slot = kernel_.slot_count;
+      memory.byte_offset = (bytes + alignment - 1) / alignment * alignment;
+      bytes = memory.byte_offset + (memory.layout.span() * byte_size(memory.scalar));
+    }
+    return bytes;
+  }
+
+  const Function& kernel_;
+  std::vector<Memory> memories_;
+  std::vector<Segment> segments_;
+  std::vector<Origin> origins_;
+  std::vector<MemoryId> spills_;
+};
+
+}  // namespace
+
+SplitKernel split_tasks(const Function& kernel) { return Splitter(kernel).run(); }
+
+}  // namespace raddle::passes
