@@ -63,9 +63,9 @@ class Wrapping {
 struct Undefined {};
 constexpr Undefined none;
 
-// The C library's fmin and fmax return a signalling NaN's payload instead of the other operand.
-double minimum(double x, double y) { return y < x || std::isnan(x) ? y : x; }
-double maximum(double x, double y) { return y > x || std::isnan(x) ? y : x; }
+// Unlike the C library's fmin and fmax, these commute on zeros and ignore a signalling NaN too.
+double minimum(double x, double y) { return y < x || std::isnan(x) || (x == y && std::signbit(y)) ? y : x; }
+double maximum(double x, double y) { return -minimum(-x, -y); }
 
 Bits to_bits(Scalar /*type*/, bool value) { return value ? 1 : 0; }
 Bits to_bits(Scalar /*type*/, Wrapping value) { return value.bits(); }

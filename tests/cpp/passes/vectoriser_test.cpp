@@ -1,0 +1,149 @@
+// What kind of code the vectoriser picks. That the code is right is for the random kernels to show.
+#include <gtest/gtest.h>
+
+#include "ir/text.h"
+#include "ir/verifier.h"
+#include "passes/pipeline.h"
+
+namespace raddle::passes {
+namespace {
+
+using enum Opcode;
+
+struct Census {
+  int width = 1;
+  int gathers = 0;
+  int guarded_gathers = 0;  ///< In the `else` of a branch.
+  int vector_loads = 0;
+  int scatters = 0;
+  int atomics = 0;
+  int atomics_in_loops = 0;
+  int divisions_in_gangs = 0;
+
+  void count(const ir::Function& code, ir::RegionId region, bool in_loop, bool in_else) {
+    for (const ir::OpId id : code[region].ops) {
+      const ir::Op& op = code[id];
+      if (op.code == load_lanes || op.code == store_lanes) {
+        const bool by_lane = code.type(code.subscript(op)[0]).is_vector();
+        width = std::max<int>(width, code.type(code.operand(op, 0)).lanes);
+        if (op.code == load_lanes) ++(by_lane ? (in_else ? guarded_gathers : gathers) : vector_loads);
+        if (op.code == store_lanes && by_lane) ++scatters;
+      }
+      if (op.code == atomic) ++(in_loop ? atomics_in_loops : atomics);
+      if ((op.code == div || op.code == rem) && code.type(op.result()).is_vector()) ++divisions_in_gangs;
+      if (op.regions[0]) count(code, op.regions[0], in_loop || op.is_loop(), in_else);
+      if (op.regions[1]) count(code, op.regions[1], in_loop, true);
+    }
+  }
+};
+
+Census vectorised(const std::string& body) {
+  const Target avx2{.workers = 4, .vector_bytes = 32};
+  const auto check = [](std::string_view /*pass*/, const ir::Function& code) { ir::verify(code); };
+  Census census;
+  for (const Task& task : lower(ir::from_text("function f {\n" + body + "\n}"), avx2, check).tasks) {
+    census.count(task.function, ir::Function::body, false, false);
+  }
+  return census;
+}
+
+TEST(Vectoriser, WalksRowsWithPlainVectorAccesses) {
+  const Census code = vectorised(R"(
+    @a = argument f32[100, 100] slot=0
+    @b = argument f32[100, 100] slot=1 group=1
+    parallel %i in 0 to 100, %j in 0 to 99 {
+      %right = add %j, 1
+      %v = load @a[%i, %right]
+      store @b[%i, %j], %v
+    })");
+  EXPECT_EQ(code.width, 8);
+  EXPECT_EQ(code.vector_loads, 2) << "one for full gangs, one for the tail";
+  EXPECT_EQ(code.gathers + code.guarded_gathers + code.scatters + code.divisions_in_gangs, 0);
+}
+
+TEST(Vectoriser, ShufflesArraysOfSmallVectors) {
+  const Census code = vectorised(R"(
+    @a = argument f32[64, 3] slot=0
+    parallel %i in 0 to 64 {
+      %x = load @a[%i, 0]
+      %y = load @a[%i, 1]
+      %z = load @a[%i, 2]
+      store @a[%i, 0], %y
+      store @a[%i, 1], %z
+      store @a[%i, 2], %x
+    })");
+  EXPECT_EQ(code.vector_loads, 3);
+  EXPECT_EQ(code.gathers + code.scatters, 0);
+}
+
+TEST(Vectoriser, GathersOnlyAtTheEdgeOfAClampedOrWrappedStencil) {
+  for (const std::string edge : {"max %left, 0", "floor_mod %left, 64", "floor_mod %left, 48"}) {
+    const Census code = vectorised(R"(
+      @a = argument f32[64] slot=0
+      @b = argument f32[64] slot=1 group=1
+      parallel %i in 0 to 64 {
+        %left = sub %i, 1
+        %k = )" + edge + R"(
+        %v = load @a[%k]
+        store @b[%i], %v
+      })");
+    EXPECT_EQ(code.vector_loads, 1) << edge;
+    EXPECT_EQ(code.guarded_gathers, 1) << edge;
+    EXPECT_EQ(code.gathers, 0) << edge;
+  }
+}
+
+TEST(Vectoriser, ReducesWithOneAtomicForEachWorker) {
+  const Census code = vectorised(R"(
+    @a = argument f32[1000] slot=0
+    @total = argument f32[] slot=1 group=1
+    parallel %i in 0 to 1000 {
+      %v = load @a[%i]
+      atomic.add @total[], %v
+    })");
+  EXPECT_EQ(code.width, 8);
+  EXPECT_EQ(code.atomics, 1);
+  EXPECT_EQ(code.atomics_in_loops, 0);
+}
+
+TEST(Vectoriser, CountsIntoAHistogramWithNoAtomics) {
+  const Census code = vectorised(R"(
+    @a = argument i32[1000000] slot=0
+    @bins = argument i32[256] slot=1 group=1
+    parallel %i in 0 to 1000000 {
+      %bin = load @a[%i]
+      atomic.add @bins[%bin], 1
+    })");
+  EXPECT_EQ(code.atomics + code.atomics_in_loops, 0);
+}
+
+TEST(Vectoriser, LaysLanesAlongAnEarlierAxisWhenTheLastIsShort) {
+  EXPECT_EQ(vectorised(R"(
+    @a = argument f32[1000, 2] slot=0
+    parallel %i in 0 to 1000, %j in 0 to 2 {
+      store @a[%i, %j], 1.0
+    })")
+                .width,
+            8);
+}
+
+TEST(Vectoriser, KeepsASpinLockScalar) {
+  EXPECT_EQ(vectorised(R"(
+    @a = argument f32[1000] slot=0
+    @lock = argument i32[] slot=1 group=1
+    parallel %i in 0 to 1000 {
+      while {
+        %held = atomic.bit_or @lock[], 1
+        %taken = eq %held, 0
+        exit %taken
+      }
+      %e = exp $2:f32
+      store @a[%i], %e
+      atomic.bit_and @lock[], 0
+    })")
+                .width,
+            1);
+}
+
+}  // namespace
+}  // namespace raddle::passes
