@@ -1,0 +1,125 @@
+// The object that `@kernel` makes. It is written against CPython directly, because a bound `__call__` would cost a
+// tuple, a method lookup and an overload search on every launch.
+#include <nanobind/nanobind.h>
+#include <structmember.h>
+
+#include <cstddef>
+
+#include "plan.h"
+#include "raddle/core/error.h"
+#include "raddle/driver/program.h"
+
+namespace raddle::python {
+namespace {
+
+struct Kernel {
+  PyObject base;
+  vectorcallfunc entry;
+  PyObject* compiler;
+  /// Null or None until the first call after `init`.
+  PyObject* plan;
+  PyObject* attributes;
+  PyObject* weak_references;
+};
+
+Kernel& kernel_of(PyObject* self) { return *reinterpret_cast<Kernel*>(self); }
+
+PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_count, PyObject* keywords) noexcept {
+  Kernel& kernel = kernel_of(self);
+  try {
+    if (Trace::is_active()) throw Error(ErrorKind::syntax, "a kernel cannot call a kernel; make the callee a func");
+    const nb::handle compiler = kernel.compiler;
+    if (kernel.plan == nullptr || kernel.plan == Py_None) {
+      nb::setattr(self, "_plan", compiler.attr("plan")(nb::handle(self)));
+    }
+    // Held, because another thread may call `reset` while this one compiles.
+    const nb::object held = nb::borrow(kernel.plan);
+    Plan& plan = *nb::inst_ptr<Plan>(held);
+    const std::size_t count = plan.parameters.size();
+    if (keywords == nullptr && static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)) == count) {
+      return plan.call(compiler, {objects, count}).release().ptr();
+    }
+    const nb::object bind = compiler.attr("bind");
+    const nb::object ordered = nb::steal(PyObject_Vectorcall(bind.ptr(), objects, flagged_count, keywords));
+    if (!ordered.is_valid()) return nullptr;
+    return plan.call(compiler, {PySequence_Fast_ITEMS(ordered.ptr()), count}).release().ptr();
+  } catch (...) {
+    raise_current_exception();
+    return nullptr;
+  }
+}
+
+PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* /*keywords*/) {
+  PyObject* compiler = nullptr;
+  if (PyArg_UnpackTuple(arguments, "Kernel", 1, 1, &compiler) == 0) return nullptr;
+  PyObject* const self = type->tp_alloc(type, 0);
+  if (self == nullptr) return nullptr;
+  kernel_of(self).entry = call;
+  kernel_of(self).compiler = Py_NewRef(compiler);
+  return self;
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(kernel_of(self).compiler);
+  Py_VISIT(kernel_of(self).attributes);
+  return 0;
+}
+
+int clear(PyObject* self) {
+  Py_CLEAR(kernel_of(self).compiler);
+  Py_CLEAR(kernel_of(self).plan);
+  Py_CLEAR(kernel_of(self).attributes);
+  return 0;
+}
+
+void destroy(PyObject* self) {
+  PyTypeObject* const type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  PyObject_ClearWeakRefs(self);
+  clear(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+/// Binds to an instance as a function does.
+PyObject* get(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+}
+
+}  // namespace
+
+void bind_launcher(nb::module_& module) {
+  bind_plan(module);
+  static PyMemberDef members[] = {
+      {"_plan", T_OBJECT, offsetof(Kernel, plan), 0},
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Kernel, entry), READONLY},
+      {"__dictoffset__", T_PYSSIZET, offsetof(Kernel, attributes), READONLY},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Kernel, weak_references), READONLY},
+      {},
+  };
+  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {}};
+  static PyType_Slot slots[] = {
+      {Py_tp_new, reinterpret_cast<void*>(create)},
+      {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+      {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
+      {Py_tp_clear, reinterpret_cast<void*>(clear)},
+      {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+      {Py_tp_descr_get, reinterpret_cast<void*>(get)},
+      {Py_tp_members, members},
+      {Py_tp_getset, properties},
+      {},
+  };
+  static PyType_Spec spec = {
+      .name = "raddle._native.Kernel",
+      .basicsize = sizeof(Kernel),
+      .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR |
+               Py_TPFLAGS_IMMUTABLETYPE,
+      .slots = slots,
+  };
+  const nb::object type = nb::steal(PyType_FromSpec(&spec));
+  if (!type.is_valid()) throw nb::python_error();
+  module.attr("Kernel") = type;
+}
+
+}  // namespace raddle::python

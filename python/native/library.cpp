@@ -1,0 +1,147 @@
+// The functions of `lang` and `lib`, taking anything that converts to a value.
+#include <fmt/format.h>
+
+#include <string>
+
+#include "convert.h"
+#include "raddle/lib/complex.h"
+#include "raddle/lib/functions.h"
+#include "raddle/lib/geometry.h"
+#include "raddle/lib/linear_algebra.h"
+#include "raddle/lib/random.h"
+
+namespace raddle::python {
+namespace {
+
+using lang::Expr;
+using namespace nb::literals;
+
+template <class>
+using Operand = nb::handle;
+
+/// Binds a function from values to a value, with these names for its parameters.
+template <class... Parameters, class... Names>
+void define(nb::module_& module, const char* name, Expr (*function)(Parameters...), Names... names) {
+  module.def(
+      name, [function](Operand<Parameters>... operands) { return wrap(function(to_expr(operands)...)); },
+      nb::arg(names).none()...);
+}
+
+std::vector<Expr> to_exprs(nb::handle objects) {
+  std::vector<Expr> exprs;
+  for (const nb::handle object : objects) exprs.push_back(to_expr(object));
+  return exprs;
+}
+
+lang::Lazy lazily(nb::handle function) {
+  return [function] { return to_expr(function()); };
+}
+
+/// A Python number in this type, without passing through the default one.
+Expr typed_literal(nb::handle number, nb::handle dtype) {
+  const Scalar type = to_scalar(dtype);
+  if (PyFloat_Check(number.ptr())) return lang::real(type, PyFloat_AsDouble(number.ptr()));
+  const Bits bits = to_bits(type, number);
+  if (is_integer(type) && !from_bits(type, bits).equal(number)) {
+    lang::fail(ErrorKind::type, fmt::format("the integer {} does not fit in {}", nb::str(number).c_str(), name(type)));
+  }
+  return lang::constant(type, bits);
+}
+
+nb::dict opcodes() {
+  nb::dict codes;
+#define RADDLE_ELEMENTWISE(name, ...) codes[#name] = static_cast<int>(Opcode::name);
+#include "raddle/core/ops.def"
+  return codes;
+}
+
+void bind_language(nb::module_& module) {
+  module.attr("opcodes") = opcodes();
+  nb::dict scalar_codes;
+  for (int code = 0; code < scalar_count; ++code)
+    scalar_codes[std::string(name(static_cast<Scalar>(code))).c_str()] = code;
+  module.attr("scalar_codes") = scalar_codes;
+  module.def("apply", [](int code, nb::handle operands) {
+    return wrap(lang::apply(static_cast<Opcode>(code), to_exprs(operands)));
+  });
+  module.def("as_expr", [](nb::handle object) { return wrap(to_expr(object)); }, nb::arg().none());
+  module.def("typed_literal", [](nb::handle number, nb::handle dtype) { return wrap(typed_literal(number, dtype)); });
+  module.def(
+      "coerce", [](nb::handle a, const ValueType& type) { return wrap(lang::coerce(to_expr(a), type)); },
+      nb::arg().none(), nb::arg());
+  module.def("bit_cast",
+             [](nb::handle a, nb::handle dtype) { return wrap(lang::bit_cast(to_expr(a), to_scalar(dtype))); });
+  module.def("compose",
+             [](nb::handle shape, nb::handle parts) { return wrap(lang::compose(to_shape(shape), to_exprs(parts))); });
+  define(module, "select", lang::select, "cond", "x1", "x2");
+  define(module, "logical_not", lang::logical_not, "a");
+  define(module, "bit_shr", lang::logical_shift_right, "x1", "x2");
+  module.def(
+      "choose",
+      [](nb::handle condition, nb::handle then, nb::handle otherwise) {
+        return wrap(lang::choose(to_expr(condition), lazily(then), lazily(otherwise)));
+      },
+      nb::arg().none(), nb::arg(), nb::arg());
+  module.def("logical_and", [](nb::handle a, nb::handle b) { return wrap(lang::logical_and(to_expr(a), lazily(b))); });
+  module.def("logical_or", [](nb::handle a, nb::handle b) { return wrap(lang::logical_or(to_expr(a), lazily(b))); });
+}
+
+void bind_routines(nb::module_& module) {
+  module.def("random", [](nb::handle dtype) { return wrap(lib::random(to_scalar(dtype))); });
+  module.def("randn", [](nb::handle dtype) { return wrap(lib::randn(to_scalar(dtype))); });
+  module.def("identity", [](int size, nb::handle dtype) { return wrap(lib::identity(size, to_scalar(dtype))); });
+  module.def("svd", [](nb::handle matrix) {
+    const auto [u, sigma, v] = lib::svd(to_expr(matrix));
+    return nb::make_tuple(wrap(u), wrap(sigma), wrap(v));
+  });
+  module.def("polar_decompose", [](nb::handle matrix) {
+    const auto [rotation, stretch] = lib::polar_decompose(to_expr(matrix));
+    return nb::make_tuple(wrap(rotation), wrap(stretch));
+  });
+  module.def("frexp", [](nb::handle x) {
+    const auto [fraction, exponent] = lib::frexp(to_expr(x));
+    return nb::make_tuple(wrap(fraction), wrap(exponent));
+  });
+
+  define(module, "isnan", lib::isnan, "x");
+  define(module, "isinf", lib::isinf, "x");
+  define(module, "clamp", lib::clamp, "x", "xmin", "xmax");
+  define(module, "mix", lib::mix, "x", "y", "a");
+  define(module, "step", lib::step, "edge", "x");
+  define(module, "smoothstep", lib::smoothstep, "edge0", "edge1", "x");
+  define(module, "fract", lib::fract, "x");
+  define(module, "sign", lib::sign, "x");
+  define(module, "mod", lib::mod, "x", "y");
+  define(module, "log2", lib::log2, "x");
+  define(module, "radians", lib::radians, "x");
+  define(module, "degrees", lib::degrees, "x");
+
+  define(module, "distance", lib::distance, "x", "y");
+  define(module, "reflect", lib::reflect, "x", "n");
+  define(module, "refract", lib::refract, "x", "n", "eta");
+  define(module, "vdir", lib::vdir, "ang");
+  define(module, "rotation2d", lib::rotation2d, "ang");
+  define(module, "translate", lib::translate, "dx", "dy", "dz");
+  define(module, "scale", lib::scale, "sx", "sy", "sz");
+  define(module, "rot_by_axis", lib::rot_by_axis, "axis", "ang");
+  define(module, "rot_yaw_pitch_roll", lib::rot_yaw_pitch_roll, "yaw", "pitch", "roll");
+  define(module, "rotation3d", lib::rotation3d, "ang_x", "ang_y", "ang_z");
+
+  define(module, "cmul", lib::cmul, "z1", "z2");
+  define(module, "cdiv", lib::cdiv, "z1", "z2");
+  define(module, "cconj", lib::cconj, "z");
+  define(module, "cinv", lib::cinv, "z");
+  define(module, "csqrt", lib::csqrt, "z");
+  define(module, "cexp", lib::cexp, "z");
+  define(module, "clog", lib::clog, "z");
+  define(module, "cpow", lib::cpow, "z", "n");
+}
+
+}  // namespace
+
+void bind_library(nb::module_& module) {
+  bind_language(module);
+  bind_routines(module);
+}
+
+}  // namespace raddle::python

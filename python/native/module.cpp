@@ -1,0 +1,72 @@
+#include "module.h"
+
+#include <exception>
+#include <new>
+
+#include "raddle/core/error.h"
+#include "raddle/driver/program.h"
+
+namespace raddle::python {
+namespace {
+
+const char* class_name(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::syntax:
+      return "RaddleSyntaxError";
+    case ErrorKind::type:
+      return "RaddleTypeError";
+    case ErrorKind::index:
+      return "RaddleIndexError";
+    case ErrorKind::argument:
+      return "RaddleArgumentError";
+    case ErrorKind::device:
+    case ErrorKind::internal:
+      break;
+  }
+  return "RaddleRuntimeError";
+}
+
+void raise_error(const Error& error) {
+  const nb::object type = nb::module_::import_("raddle.errors").attr(class_name(error.kind()));
+  // The tracer adds its own locations, which know the whole expression at fault.
+  PyErr_SetString(type.ptr(), Trace::is_active() ? error.message().c_str() : error.what());
+}
+
+}  // namespace
+
+void raise_current_exception() noexcept {
+  try {
+    try {
+      throw;
+    } catch (const Error& error) {
+      raise_error(error);
+    }
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+}  // namespace raddle::python
+
+NB_MODULE(_native, module) {
+  namespace python = raddle::python;
+  // Fields and kernels are usually globals, which Python need not free before it exits.
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator([](const std::exception_ptr& exception, void*) {
+    try {
+      std::rethrow_exception(exception);
+    } catch (const raddle::Error& error) {
+      python::raise_error(error);
+    }
+  });
+  python::bind_values(module);
+  python::bind_library(module);
+  python::bind_storage(module);
+  python::bind_tracing(module);
+  python::bind_launcher(module);
+  python::bind_canvas(module);
+}

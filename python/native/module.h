@@ -1,0 +1,20 @@
+// The parts of `raddle._native`. `_native.pyi` describes them from Python's side.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace raddle::python {
+
+namespace nb = nanobind;
+
+void bind_values(nb::module_& module);
+void bind_library(nb::module_& module);
+void bind_storage(nb::module_& module);
+void bind_tracing(nb::module_& module);
+void bind_launcher(nb::module_& module);
+void bind_canvas(nb::module_& module);
+
+/// Call from a `catch` block: raises the C++ exception in Python.
+void raise_current_exception() noexcept;
+
+}  // namespace raddle::python

@@ -1,0 +1,201 @@
+#include "plan.h"
+
+#include <fmt/format.h>
+#include <nanobind/stl/vector.h>
+
+#include <forward_list>
+
+#include "convert.h"
+#include "raddle/driver/program.h"
+#include "storage.h"
+
+namespace raddle::python {
+namespace {
+
+/// One call's arguments as a launch takes them, and the key of the program that they need. It allocates only for
+/// borrowed arrays and unusually long argument lists.
+class Call {
+ public:
+  explicit Call(Plan& plan) : plan_(plan) {}
+
+  void add(const Parameter& parameter, nb::handle object) {
+    switch (parameter.kind) {
+      case Parameter::Kind::value:
+        add_value(parameter.type, object);
+        break;
+      case Parameter::Kind::array:
+        add_array(parameter.type.shape.rank, object);
+        break;
+      case Parameter::Kind::template_:
+        add_template(object);
+        break;
+    }
+  }
+
+  [[nodiscard]] nb::bytes key() const { return nb::bytes(key_.data(), key_.size()); }
+  [[nodiscard]] std::span<const Argument> arguments() const { return {arguments_.data(), arguments_.size()}; }
+
+  /// The objects whose addresses are in the key.
+  [[nodiscard]] nb::list identities() const {
+    nb::list objects;
+    for (PyObject* const object : identities_) objects.append(nb::handle(object));
+    return objects;
+  }
+
+ private:
+  enum class Tag : std::uint8_t { field, integer, real, tuple, method, identity };
+
+  void add_value(const ValueType& type, nb::handle object) {
+    if (type.shape.rank == 0) {
+      arguments_.push_back({.bits = to_bits(type.scalar, object)});
+      return;
+    }
+    if (PySequence_Check(object.ptr()) == 0 || PySequence_Size(object.ptr()) != type.shape.rows) {
+      PyErr_Clear();
+      throw Error(ErrorKind::argument,
+                  fmt::format("expected {}, but got {}", to_string(type), nb::repr(object).c_str()));
+    }
+    const ValueType row{type.scalar, type.shape.rank == 2 ? Shape::vector(type.shape.columns) : Shape{}};
+    for (const nb::handle item : object) add_value(row, item);
+  }
+
+  void add_array(int element_rank, nb::handle object) {
+    const Storage* const storage = allocated_storage(object);
+    if (storage != nullptr && !storage->is_field) {
+      add_view(storage->view, storage->signature);
+    } else {
+      const View& view = borrowed_.emplace_front(object, element_rank).view();
+      add_view(view, array_signature(view));
+    }
+  }
+
+  void add_template(nb::handle object) {
+    const Storage* const storage = allocated_storage(object);
+    if (storage != nullptr && storage->is_field && plan_.shares_fields) {
+      append(Tag::field);
+      add_view(storage->view, storage->signature);
+    } else {
+      add_constant(object);
+    }
+  }
+
+  void add_view(const View& view, const std::string& signature) {
+    arguments_.push_back({.view = &view});
+    key_.append(signature);
+  }
+
+  /// Numbers, strings and tuples count by value, and anything else by identity.
+  void add_constant(nb::handle object) {
+    PyObject* const pointer = object.ptr();
+    std::int64_t integer = 0;
+    if (PyLong_CheckExact(pointer) && nb::try_cast(object, integer)) {
+      append(Tag::integer, integer);
+    } else if (PyFloat_Check(pointer)) {
+      append(Tag::real, PyFloat_AsDouble(pointer));
+    } else if (PyTuple_Check(pointer)) {
+      append(Tag::tuple, nb::len(object));
+      add_identity(object.type());
+      for (const nb::handle item : object) add_constant(item);
+    } else if (PyMethod_Check(pointer)) {
+      append(Tag::method);
+      add_identity(PyMethod_GET_FUNCTION(pointer));
+      add_identity(PyMethod_GET_SELF(pointer));
+    } else if (is_numpy_scalar(object) && nb::hasattr(object, "item") &&
+               !object.attr("item")().type().is(object.type())) {
+      add_constant(object.attr("item")());
+    } else if (PyUnicode_CheckExact(pointer) || PyLong_CheckExact(pointer)) {
+      PyObject* const first = PyDict_SetDefault(plan_.interned.ptr(), pointer, pointer);
+      if (first == nullptr) throw nb::python_error();
+      append(Tag::identity, first);
+    } else {
+      add_identity(object);
+    }
+  }
+
+  void add_identity(nb::handle object) {
+    append(Tag::identity, object.ptr());
+    identities_.push_back(object.ptr());
+  }
+
+  template <class... Parts>
+  void append(const Parts&... parts) {
+    (key_.append(reinterpret_cast<const char*>(&parts), reinterpret_cast<const char*>(&parts + 1)), ...);
+  }
+
+  Plan& plan_;
+  fmt::basic_memory_buffer<Argument, 32> arguments_;
+  fmt::basic_memory_buffer<char, 512> key_;
+  fmt::basic_memory_buffer<PyObject*, 8> identities_;
+  std::forward_list<ArrayArgument> borrowed_;
+};
+
+/// Has the compiler raise the error again, with the kernel's location and the parameter's name.
+[[noreturn]] void reject(nb::handle compiler, nb::handle position, const Error& error) {
+  compiler.attr("reject")(position, error.message().c_str());
+  throw error;
+}
+
+nb::object launch(const Program& program, const Call& call, nb::handle compiler, bool returns_scalar) {
+  const std::vector<ValueType>& types = program.result_types();
+  std::size_t count = 0;
+  for (const ValueType& type : types) count += type.shape.size();
+  fmt::basic_memory_buffer<Bits, 16> results;
+  results.resize(count);
+  try {
+    // How long a kernel runs depends on its data, and a lock that no one wants costs tens of nanoseconds.
+    const nb::gil_scoped_release unlocked;
+    program.launch(call.arguments(), {results.data(), count});
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::argument) reject(compiler, nb::none(), error);
+    throw;
+  }
+  if (types.empty()) return nb::none();
+  if (returns_scalar) return from_bits(types[0].scalar, results[0]);
+  nb::list components;
+  for (const ValueType& type : types) {
+    for (int k = 0; k < type.shape.size(); ++k) components.append(from_bits(type.scalar, results[components.size()]));
+  }
+  return compiler.attr("result")(components);
+}
+
+}  // namespace
+
+nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects) {
+  Call call(*this);
+  for (std::size_t position = 0; position < objects.size(); ++position) {
+    try {
+      call.add(parameters[position], objects[position]);
+    } catch (const Error& error) {
+      reject(compiler, nb::int_(position), error);
+    }
+  }
+  const nb::bytes key = call.key();
+  nb::object program = nb::borrow(PyDict_GetItem(programs.ptr(), key.ptr()));
+  if (!program.is_valid()) {
+    nb::list arguments;
+    for (PyObject* const object : objects) arguments.append(nb::handle(object));
+    const bool shared = shares_fields;
+    program = compiler.attr("specialise")(programs, key, arguments, call.identities(), shared);
+    if (program.is_none()) {
+      // The kernel asks which field it was given, so from now on the key must say.
+      shares_fields = false;
+      return this->call(compiler, objects);
+    }
+  }
+  return launch(*nb::inst_ptr<Program>(program), call, compiler, returns_scalar);
+}
+
+void bind_plan(nb::module_& module) {
+  nb::class_<Parameter>(module, "Parameter")
+      .def_static("value", [](const ValueType& type) { return Parameter{Parameter::Kind::value, type}; })
+      .def_static("array",
+                  [](int element_rank) { return Parameter{Parameter::Kind::array, {.shape = {.rank = element_rank}}}; })
+      .def_static("template", [] { return Parameter{Parameter::Kind::template_}; });
+
+  nb::class_<Plan>(module, "Plan")
+      .def("__init__", [](Plan* self, std::vector<Parameter> parameters, bool returns_scalar) {
+        new (self) Plan{.parameters = std::move(parameters), .returns_scalar = returns_scalar};
+      });
+}
+
+}  // namespace raddle::python

@@ -1,0 +1,103 @@
+"""Parallel kernels for SIMD CPUs and CUDA, written in Python. `import raddle as ti` runs Taichi programs."""
+
+from raddle import math, tools, types
+from raddle._dtypes import f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
+from raddle._field import Field, MatrixField, ScalarField, SNode, axes, root
+from raddle._func import func, pyfunc
+from raddle._gui import GUI
+from raddle._images import hex_to_rgb, rgb_to_hex
+from raddle._kernel import data_oriented, kernel
+from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
+from raddle._matrix import Matrix, Vector
+from raddle._native import bit_cast, bit_shr, frexp
+from raddle._ops import (
+    abs,
+    acos,
+    asin,
+    atan2,
+    atomic_add,
+    atomic_and,
+    atomic_max,
+    atomic_min,
+    atomic_mul,
+    atomic_or,
+    atomic_sub,
+    atomic_xor,
+    cast,
+    ceil,
+    cos,
+    exp,
+    floor,
+    log,
+    max,
+    min,
+    one,
+    polar_decompose,
+    pow,
+    randn,
+    random,
+    raw_div,
+    raw_mod,
+    round,
+    rsqrt,
+    select,
+    sin,
+    sqrt,
+    svd,
+    tan,
+    tanh,
+    zero,
+)
+from raddle._runtime import Arch, cfg, init, reset, sync
+from raddle._storage import Ndarray
+from raddle.errors import (
+    RaddleArgumentError,
+    RaddleCompilationError,
+    RaddleError,
+    RaddleIndexError,
+    RaddleNameError,
+    RaddleRuntimeError,
+    RaddleSyntaxError,
+    RaddleTypeError,
+)
+from raddle.types import field, template
+from raddle.types import make_ndarray as ndarray
+
+cpu = x64 = x86_64 = arm64 = Arch.cpu
+cuda, interpreter = Arch.cuda, Arch.interpreter
+vulkan, metal, opengl, gles = Arch.vulkan, Arch.metal, Arch.opengl, Arch.gles
+dx11, dx12, amdgpu = Arch.dx11, Arch.dx12, Arch.amdgpu
+gpu = [cuda]
+
+float16, float32, float64 = f16, f32, f64
+int8, int16, int32, int64 = i8, i16, i32, i64
+uint1, uint8, uint16, uint32, uint64 = u1, u8, u16, u32, u64
+
+i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741
+ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
+ijk, ijl, ikl, jkl, ijkl = ij + k, ij + l, ik + l, jk + l, ij + kl
+
+TaichiCompilationError = RaddleCompilationError
+TaichiSyntaxError = RaddleSyntaxError
+TaichiNameError = RaddleNameError
+TaichiTypeError = RaddleTypeError
+TaichiRuntimeError = RaddleRuntimeError
+TaichiRuntimeTypeError = RaddleArgumentError
+
+# fmt: off
+__all__ = [
+    "GUI", "Field", "Matrix", "MatrixField", "Ndarray", "RaddleArgumentError", "RaddleCompilationError", "RaddleError",
+    "RaddleIndexError", "RaddleNameError", "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError", "SNode",
+    "ScalarField", "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError",
+    "TaichiSyntaxError", "TaichiTypeError", "Vector", "abs", "acos", "amdgpu", "arm64", "asin", "atan2", "atomic_add",
+    "atomic_and", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_sub", "atomic_xor", "axes", "bit_cast",
+    "bit_shr", "cast", "ceil", "cfg", "cos", "cpu", "cuda", "data_oriented", "dx11", "dx12", "exp", "f16", "f32", "f64",
+    "field", "float16", "float32", "float64", "floor", "frexp", "func", "gles", "gpu", "grouped", "hex_to_rgb", "i",
+    "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64",
+    "interpreter", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "log", "loop_config", "math", "max", "metal",
+    "min", "ndarray", "ndrange", "one", "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div",
+    "raw_mod", "reset", "rgb_to_hex", "root", "round", "rsqrt", "select", "sin", "sqrt", "static", "static_assert",
+    "static_print", "svd", "sync", "tan", "tanh", "template", "tools", "types", "u1", "u8", "u16", "u32", "u64",
+    "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "x64", "x86_64", "zero",
+]
+# fmt: on

@@ -1,0 +1,182 @@
+"""Fields, and the trees of dense levels that lay them out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from raddle import _native, _runtime
+from raddle._storage import Cells, Storage, bounds_of, integers
+from raddle.errors import RaddleArgumentError, RaddleRuntimeError
+
+
+class Field(Storage):
+    """An array whose shape and layout are constants in the kernels that use it."""
+
+    def __init__(self, element: _native.ValueType, name: str = "") -> None:
+        super().__init__(element, is_field=True)
+        self.name = name
+        self._node: SNode | None = None
+        self._offset: tuple[int, ...] = ()
+        self._is_discarded = False
+
+    @property
+    def snode(self) -> "SNode":
+        """The place of this field in its tree."""
+        if self._node is None:
+            raise RaddleRuntimeError("this field has no shape; give it one, or place it with root.dense(...).place()")
+        return self._node
+
+    @property
+    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.snode.shape
+
+    def parent(self, n: int = 1) -> "SNode | None":
+        return self.snode.parent(n)
+
+    def _discard(self) -> None:
+        self._is_discarded = True
+        super()._discard()
+
+    def _allocate(self) -> None:
+        if self._is_discarded:
+            super()._allocate()
+        self.snode._tree.allocate()
+
+    def __repr__(self) -> str:
+        return f"<field of {self._element}, {f'shape {self.shape}' if self._node else 'not placed'}>"
+
+
+class ScalarField(Field):
+    """A field of scalars."""
+
+
+class MatrixField(Field):
+    """A field of vectors or matrices."""
+
+    def to_numpy(self, dtype: Any = None, *, keep_dims: bool = False) -> NDArray[Any]:
+        """A copy, with the element's axes last. A single column has no axis unless `keep_dims` is set."""
+        element = (self.n, self.m) if keep_dims or self.m != 1 else (self.n,)
+        return super().to_numpy(dtype).reshape(self.shape + element)
+
+
+class Axis:
+    """One of a field's axes, as `dense` names them."""
+
+    def __init__(self, number: int) -> None:
+        self._number = number
+
+
+def axes(*numbers: int) -> list[Axis]:
+    return [Axis(number) for number in numbers]
+
+
+class _Tree:
+    """What hangs from one child of the root. Its fields share one buffer, made when the first of them is used."""
+
+    def __init__(self) -> None:
+        self.layout = _native.LayoutTree()
+        self.waiting: list[Field] = []
+        self.is_closed = False
+        _runtime.own(self)
+
+    def check_open(self) -> None:
+        if self.is_closed:
+            raise RaddleRuntimeError("this tree is already in use or was discarded; start another from root")
+
+    def allocate(self) -> None:
+        with _runtime.lock:
+            if not self.is_closed:
+                for field, view in zip(self.waiting, self.layout.allocate(_runtime.device()), strict=True):
+                    field._attach(view)
+                self._discard()
+
+    def _discard(self) -> None:
+        self.waiting, self.is_closed = [], True
+
+
+class SNode(Cells):
+    """A level of a layout tree. Fields placed on one level lie side by side in each of its cells."""
+
+    def __init__(self, parent: "SNode | None", tree: _Tree | None, level: int) -> None:
+        self._parent, self._own_tree, self._level = parent, tree, level
+        self.shape: tuple[int, ...] = tuple(tree.layout.extents(level)) if tree else ()
+        self._offset: tuple[int, ...] = ()
+
+    @property
+    def _tree(self) -> _Tree:
+        """The root has none, so that each of its children is allocated and freed alone."""
+        return self._own_tree or _Tree()
+
+    def _bounds(self) -> list[tuple[Any, Any]]:
+        origins = self._offset or (0,) * len(self.shape)
+        return [(origin, origin + extent) for origin, extent in zip(origins, self.shape, strict=True)]
+
+    def parent(self, n: int = 1) -> "SNode | None":
+        return self if n == 0 else self._parent and self._parent.parent(n - 1)
+
+    def dense(self, axes: Sequence[Axis], dimensions: int | Sequence[int]) -> "SNode":
+        """A level that splits each of the axes into that many cells."""
+        tree = self._tree
+        tree.check_open()
+        extents = integers(dimensions, "a shape")
+        extents *= len(axes) if len(extents) == 1 else 1
+        return SNode(self, tree, tree.layout.dense(self._level, [axis._number for axis in axes], extents))
+
+    def place(self, *fields: Field, offset: int | Sequence[int] | None = None) -> "SNode":
+        """Gives the fields this level's shape. `offset` shifts their index range."""
+        tree = self._tree
+        tree.check_open()
+        origins = () if offset is None else integers(offset, "an offset")
+        for field in fields:
+            if not isinstance(field, Field) or field._node is not None:
+                raise RaddleArgumentError(f"only a field with no shape can be placed, but got {field!r}")
+            tree.layout.place(self._level, field._element, origins)
+            tree.waiting.append(field)
+            field._node = SNode(self, tree, self._level)
+            field._offset = field._node._offset = origins
+        return self
+
+    def _sparse(self, *args: Any, **kwargs: Any) -> "SNode":
+        raise RaddleRuntimeError("sparse levels are not supported yet; use dense")
+
+    pointer = bitmasked = dynamic = _sparse
+
+
+root = SNode(None, None, _native.LayoutTree.root)
+
+
+def index_bounds(cells: Cells) -> list[tuple[Any, Any]]:
+    """The range of each index that a loop over a field, an ndarray or a level visits."""
+    return cells._bounds() if isinstance(cells, SNode) else bounds_of(cells._reference())
+
+
+def make_field(
+    element: _native.ValueType,
+    shape: int | Sequence[int] | None = None,
+    order: str | None = None,
+    name: str = "",
+    offset: int | Sequence[int] | None = None,
+    needs_grad: bool = False,
+    needs_dual: bool = False,
+) -> Field:
+    if needs_grad or needs_dual:
+        raise RaddleArgumentError("gradients are not supported yet")
+    field = (MatrixField if element.shape else ScalarField)(element, name)
+    if shape is None:
+        if offset is not None or order is not None:
+            raise RaddleArgumentError("a field with an offset or an order needs a shape")
+        return field
+    extents = integers(shape, "a shape")
+    numbers = list(range(len(extents)))
+    node = root
+    if order is not None:
+        if sorted(ord(letter) - ord("i") for letter in order) != numbers:
+            raise RaddleArgumentError(f"the order '{order}' must name each of the field's {len(extents)} axes once")
+        for number in (ord(letter) - ord("i") for letter in order):
+            node = node.dense(axes(number), extents[number])
+    elif extents:
+        node = node.dense(axes(*numbers), extents)
+    node.place(field, offset=offset)
+    field._allocate()
+    return field

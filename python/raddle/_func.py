@@ -1,0 +1,86 @@
+"""Functions that kernels call."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+from raddle import _native
+from raddle._tracing.arguments import ArrayArgument
+from raddle._tracing.expressions import Inlinable, read
+from raddle._tracing.results import FuncResults, convert
+from raddle._tracing.source import Source
+from raddle._tracing.statements import Executor, declare
+from raddle.errors import RaddleSyntaxError
+from raddle.types import is_template, ndarray
+
+
+class Func(Inlinable):
+    """Traced anew at each call, so it is generic over its arguments' types."""
+
+    def __init__(self, function: Callable[..., Any], runs_in_python: bool) -> None:
+        functools.update_wrapper(self, function)
+        self._source = Source(function)
+        self._runs_in_python = runs_in_python
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    @functools.cached_property
+    def _references(self) -> frozenset[int | str]:
+        annotations = self._source.annotations
+        parameters = enumerate(self._source.signature.parameters)
+        return frozenset(key for pair in parameters if is_template(annotations.get(pair[1])) for key in pair)
+
+    @functools.cached_property
+    def _plain_names(self) -> list[str] | None:
+        """The parameters, if giving one argument for each by position needs no more thought."""
+        parameters = self._source.signature.parameters
+        is_plain = all(item.kind is inspect.Parameter.POSITIONAL_OR_KEYWORD for item in parameters.values())
+        return list(parameters) if is_plain else None
+
+    def takes_reference(self, position_or_name: int | str) -> bool:
+        return position_or_name in self._references
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        source = self._source
+        if not _native.is_tracing():
+            if self._runs_in_python:
+                return source.function(*args, **kwargs)
+            raise RaddleSyntaxError(f"{source.name}() is a func, so only a kernel can call it\n{source.describe()}")
+        names = {name: self._receive(name, value) for name, value in self._bind(args, kwargs).items()}
+        _native.enter_call()
+        results = FuncResults(source.annotations.get("return"))
+        if not Executor(source, names, results).run() and results.has_value:
+            raise RaddleSyntaxError(f"{source.name}() can reach its end without returning a value")
+        _native.leave_call()
+        return results.take()
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        if not kwargs and self._plain_names is not None and len(args) == len(self._plain_names):
+            return dict(zip(self._plain_names, args, strict=True))
+        try:
+            bound = self._source.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise RaddleSyntaxError(f"{self._source.name}(): {error}") from None
+        bound.apply_defaults()
+        return bound.arguments
+
+    def _receive(self, name: str, value: Any) -> Any:
+        if name in self._references:
+            return value
+        annotation = self._source.annotations.get(name)
+        if isinstance(annotation, ndarray) and isinstance(value, ArrayArgument):
+            annotation._check(value._element, len(value.shape))
+        return declare(read(value) if annotation is None else convert(value, annotation))
+
+
+def func(function: Callable[..., Any]) -> Any:
+    """Makes a function that kernels and other funcs can call. It is inlined."""
+    return Func(function, runs_in_python=False)
+
+
+def pyfunc(function: Callable[..., Any]) -> Any:
+    """Makes a func that Python can call too."""
+    return Func(function, runs_in_python=True)

@@ -1,0 +1,161 @@
+"""Kernels. A launch is native code, which comes here only to plan, to compile, or to explain a mistake."""
+
+import contextlib
+import functools
+import inspect
+import math
+import weakref
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from raddle import _native, _runtime
+from raddle._dtypes import scalar_of
+from raddle._field import Field
+from raddle._matrix import Matrix
+from raddle._tracing.arguments import ArrayArgument, FieldArgument, FieldIdentityNeeded
+from raddle._tracing.failure import TracingError
+from raddle._tracing.results import KernelResults, tuple_members
+from raddle._tracing.source import Source
+from raddle._tracing.statements import Executor
+from raddle.errors import RaddleArgumentError, RaddleError, RaddleSyntaxError
+from raddle.types import is_template, is_value_type, ndarray, template, value_type
+
+Class = TypeVar("Class", bound=type)
+
+
+class KernelCompiler:
+    """The Python side of a `_native.Kernel`."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._source = Source(function)
+        self._kernel: weakref.ref[_native.Kernel] | None = None
+        self._result_types: list[_native.ValueType] = []
+        #: For each program's key, the objects whose addresses are in it: weakly where they allow that.
+        self._guards: dict[bytes, list[object]] = {}
+
+    def _fail(self, kind: type[RaddleError], message: str) -> NoReturn:
+        raise kind(f"{message}\n{self._source.describe()}") from None
+
+    @functools.cached_property
+    def _annotations(self) -> dict[str, Any]:
+        """For each parameter, in order."""
+        source, annotations = self._source, {}
+        is_method = source.function.__qualname__.rpartition(".")[0].rpartition(".")[2] not in ("", "<locals>")
+        for position, (name, parameter) in enumerate(source.signature.parameters.items()):
+            if (
+                parameter.kind is not inspect.Parameter.POSITIONAL_OR_KEYWORD
+                or parameter.default is not parameter.empty
+            ):
+                self._fail(RaddleSyntaxError, f"'{name}' must be a plain parameter, with no default and no * or /")
+            annotation = source.annotations.get(name, template if is_method and position == 0 else None)
+            if not (is_template(annotation) or isinstance(annotation, ndarray) or is_value_type(annotation)):
+                self._fail(RaddleSyntaxError, f"'{name}' must be annotated with a type, template() or types.ndarray()")
+            annotations[name] = annotation
+        return annotations
+
+    def plan(self, kernel: _native.Kernel) -> _native.Plan:
+        _runtime.own(self)
+        self._kernel = weakref.ref(kernel)
+        returned = self._source.annotations.get("return")
+        members = tuple_members(returned)
+        results = members or (() if returned is None else (returned,))
+        if not all(map(is_value_type, results)):
+            self._fail(RaddleSyntaxError, "a kernel can return a scalar, a vector, a matrix or a tuple of them")
+        self._result_types = [value_type(result) for result in results]
+        returns_scalar = members is None and returned is not None and not self._result_types[0].shape
+        return _native.Plan([_parameter(annotation) for annotation in self._annotations.values()], returns_scalar)
+
+    def _discard(self) -> None:
+        self._guards.clear()
+        if self._kernel and (kernel := self._kernel()):
+            kernel._plan = None
+
+    def bind(self, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        try:
+            return self._source.signature.bind(*args, **kwargs).args
+        except TypeError as error:
+            self.reject(None, str(error))
+
+    def reject(self, position: int | None, reason: str) -> NoReturn:
+        argument = "" if position is None else f"argument '{list(self._annotations)[position]}' of "
+        self._fail(RaddleArgumentError, f"{argument}{self._source.name}(): {reason}")
+
+    def specialise(
+        self,
+        programs: dict[bytes, _native.Program],
+        key: bytes,
+        arguments: list[Any],
+        identities: list[object],
+        shares_fields: bool,
+    ) -> _native.Program | None:
+        """Traces the kernel for these arguments. None means that it must be keyed on its fields' identities."""
+        try:
+            program = _native.trace(_runtime.device(), self._source.name, lambda: self._trace(arguments, shares_fields))
+        except FieldIdentityNeeded:
+            return None
+        except TracingError as failure:
+            raise failure.for_user() from None
+
+        guards = self._guards
+
+        def forget(_: object) -> None:
+            programs.pop(key, None)
+            guards.pop(key, None)
+
+        guards[key] = [_guard(item, forget) for item in identities]
+        programs[key] = program
+        return program
+
+    def _trace(self, arguments: list[Any], shares_fields: bool) -> None:
+        names: dict[str, Any] = {}
+        for position, (name, annotation) in enumerate(self._annotations.items()):
+            argument = arguments[position]
+            if isinstance(annotation, ndarray):
+                array = _native.array_parameter(argument, annotation._element_rank)
+                try:
+                    annotation._check(array.element, array.rank)
+                except RaddleArgumentError as error:
+                    self.reject(position, str(error))
+                names[name] = ArrayArgument(array)
+            elif is_template(annotation):
+                names[name] = FieldArgument(argument) if shares_fields and isinstance(argument, Field) else argument
+            else:
+                names[name] = _native.value_parameter(value_type(annotation))
+        results = KernelResults(self._source.annotations.get("return"), self._result_types)
+        if not Executor(self._source, names, results).run() and self._result_types:
+            self._fail(RaddleSyntaxError, f"{self._source.name}() can reach its end without returning a value")
+
+    def result(self, components: list[Any]) -> Any:
+        values = []
+        for result in self._result_types:
+            count, dtype = math.prod(result.shape), scalar_of(result)
+            mine, components = components[:count], components[count:]
+            values.append(
+                Matrix._of(np.array(mine, dtype._numpy).reshape(result.shape), dtype) if result.shape else mine[0]
+            )
+        return values[0] if tuple_members(self._source.annotations["return"]) is None else tuple(values)
+
+
+def _parameter(annotation: object) -> _native.Parameter:
+    if isinstance(annotation, ndarray):
+        return _native.Parameter.array(annotation._element_rank)
+    return _native.Parameter.template() if is_template(annotation) else _native.Parameter.value(value_type(annotation))
+
+
+def _guard(item: object, forget: Callable[[object], None]) -> object:
+    """An address may be reused once its object dies, so either hear of that or prevent it."""
+    with contextlib.suppress(TypeError):
+        return weakref.ref(item, forget)
+    return item
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Makes a function whose outermost `for` loops run in parallel on the device. Its first call compiles it."""
+    return functools.update_wrapper(_native.Kernel(KernelCompiler(function)), function)
+
+
+def data_oriented(cls: Class) -> Class:
+    """Marks a class whose methods include kernels and funcs. They already bind as any method does."""
+    return cls

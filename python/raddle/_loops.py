@@ -1,0 +1,82 @@
+"""What `for` loops run over, and compile-time evaluation."""
+
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from raddle import _native
+from raddle._matrix import Matrix
+from raddle.errors import RaddleCompilationError, RaddleTypeError
+
+
+class ndrange:  # noqa: N801
+    """Every combination of some ranges, the last fastest. Each is an end, or a pair of a beginning and an end."""
+
+    def __init__(self, *ranges: Any) -> None:
+        self._bounds: list[tuple[Any, ...]] = []
+        for item in ranges:
+            is_pair = isinstance(item, list | tuple | Matrix) or (isinstance(item, _native.Value) and item.get_shape())
+            bounds = tuple(item) if is_pair else (0, item)
+            if len(bounds) != 2:
+                raise RaddleTypeError("each argument of ndrange is an end, or a pair of a beginning and an end")
+            if any(isinstance(bound, float | np.floating) for bound in bounds):
+                raise RaddleTypeError("the bounds of ndrange must be integers")
+            self._bounds.append(bounds)
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        return itertools.product(*(range(*map(operator.index, bounds)) for bounds in self._bounds))
+
+
+class grouped:  # noqa: N801
+    """Gives the indices of a field, an ndarray or an `ndrange` as one vector."""
+
+    def __init__(self, x: Any) -> None:
+        self._indices = x
+
+    def __iter__(self) -> Iterator[Matrix]:
+        return (Matrix._of(np.array(index), None) for index in self._indices)
+
+
+class Range:
+    """A `range` with a bound that Python's own does not take."""
+
+    def __init__(self, *bounds: Any) -> None:
+        if not 1 <= len(bounds) <= 3:
+            raise RaddleTypeError(f"range takes 1 to 3 arguments, but got {len(bounds)}")
+        self.start, self.stop, self.step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.start, self.stop, self.step))
+
+
+def static(x: Any, *others: Any) -> Any:
+    """Marks an `if` as decided, a `for` as unrolled or an assignment as an alias, all while compiling."""
+    if any(isinstance(item, _native.Value) for item in (x, *others)):
+        raise RaddleTypeError("static() needs a value that is known while compiling, but got a run-time value")
+    return [x, *others] if others else x
+
+
+def static_assert(cond: Any, msg: str | None = None) -> None:
+    """Fails the compile unless the condition holds."""
+    if not static(cond):
+        raise RaddleCompilationError("static assertion failed" + (f": {msg}" if msg else ""))
+
+
+def static_print(*args: Any, **kwargs: Any) -> None:
+    """Prints while compiling."""
+    print(*args, **kwargs)
+
+
+def loop_config(
+    *,
+    block_dim: int | None = None,
+    serialize: bool = False,
+    parallelize: int | None = None,
+    block_dim_adaptive: bool = True,
+) -> None:
+    """Sets the next loop's GPU block size or its number of CPU threads, or makes it run in order."""
+    del block_dim_adaptive  # CPU threads always share out work as they go.
+    _native.configure_loop(bool(serialize) or parallelize == 1, block_dim or 0, parallelize or 0)

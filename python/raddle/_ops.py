@@ -1,0 +1,147 @@
+"""Functions of values. Those of Python values alone are computed by Python, in kernels too."""
+
+import builtins
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from raddle import _native
+from raddle._dtypes import ScalarType
+from raddle._matrix import Matrix, on_host
+from raddle._runtime import resolve
+from raddle.errors import RaddleSyntaxError, RaddleTypeError
+
+
+def _elementwise(opcode: str, numpy_function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
+    code = _native.opcodes[opcode]
+
+    def function(*operands: Any) -> Any:
+        if _native.is_runtime(operands):
+            return _native.apply(code, operands)
+        with np.errstate(all="ignore"):
+            return on_host(lambda *values: numpy_function(*values), *operands)
+
+    function.__name__ = function.__qualname__ = name or opcode
+    return function
+
+
+def _truncating_divide(a: Any, b: Any) -> Any:
+    return (a - np.fmod(a, b)) // b if np.result_type(a, b).kind in "iu" else np.divide(a, b)
+
+
+abs = _elementwise("abs", lambda x: np.abs(x))
+sqrt = _elementwise("sqrt", lambda x: np.sqrt(x))
+rsqrt = _elementwise("rsqrt", lambda x: 1 / np.sqrt(x))
+exp = _elementwise("exp", lambda x: np.exp(x))
+log = _elementwise("log", lambda x: np.log(x))
+sin = _elementwise("sin", lambda x: np.sin(x))
+cos = _elementwise("cos", lambda x: np.cos(x))
+tan = _elementwise("tan", lambda x: np.tan(x))
+asin = _elementwise("asin", lambda x: np.arcsin(x))
+acos = _elementwise("acos", lambda x: np.arccos(x))
+tanh = _elementwise("tanh", lambda x: np.tanh(x))
+atan2 = _elementwise("atan2", lambda y, x: np.arctan2(y, x))
+pow = _elementwise("pow", builtins.pow)
+raw_div = _elementwise("div", _truncating_divide, "raw_div")
+raw_mod = _elementwise("rem", lambda a, b: np.fmod(a, b), "raw_mod")
+_minimum = _elementwise("min", np.fmin)
+_maximum = _elementwise("max", np.fmax)
+
+
+def min(first: Any, *others: Any) -> Any:
+    return functools.reduce(_minimum, others, first)
+
+
+def max(first: Any, *others: Any) -> Any:
+    return functools.reduce(_maximum, others, first)
+
+
+def _rounding(name: str, numpy_function: Callable[..., Any]) -> Callable[..., Any]:
+    to_whole = _elementwise(name, numpy_function)
+
+    def function(x: Any, dtype: ScalarType | None = None) -> Any:
+        return to_whole(x) if dtype is None else cast(to_whole(x), dtype)
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+floor = _rounding("floor", np.floor)
+ceil = _rounding("ceil", np.ceil)
+round = _rounding("round", np.round)
+
+
+def cast(obj: Any, dtype: ScalarType) -> Any:
+    """Converts each component. Floats truncate towards zero."""
+    if _native.is_tracing():
+        return _native.as_expr(obj).cast(dtype)
+    return Matrix(obj, dtype) if np.ndim(obj) else np.array(obj).astype(resolve(dtype)._numpy).item()
+
+
+def select(cond: Any, x1: Any, x2: Any) -> Any:
+    """For each component, `x1` where `cond` holds and otherwise `x2`. Both are evaluated."""
+    if _native.is_runtime((cond, x1, x2)):
+        return _native.select(cond, x1, x2)
+    return on_host(np.where, cond, x1, x2)
+
+
+def zero(x: Any) -> _native.Expr:
+    """Zero, with the type and shape of `x`."""
+    return _native.coerce(0, _native.as_expr(x).type)
+
+
+def one(x: Any) -> _native.Expr:
+    """One in each component, with the type and shape of `x`."""
+    return _native.coerce(1, _native.as_expr(x).type)
+
+
+def random(dtype: ScalarType = float) -> _native.Expr:
+    """Uniform in [0, 1), or over every value of an integer type."""
+    return _native.random(dtype)
+
+
+def randn(dt: ScalarType | None = None) -> _native.Expr:
+    """Normal, with mean 0 and variance 1."""
+    return _native.randn(dt or float)
+
+
+def svd(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr, ...]:  # noqa: N803
+    """U, S and V with `A = U @ S @ V.transpose()`, for a 2x2 or 3x3 matrix. U and V are rotations."""
+    return _native.svd(cast(A, dt or float))
+
+
+def polar_decompose(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr, ...]:  # noqa: N803
+    """A rotation R and a symmetric S with `A = R @ S`, for a 2x2 or 3x3 matrix."""
+    return _native.polar_decompose(cast(A, dt or float))
+
+
+#: The `id` of each function whose first argument is passed as a place rather than read.
+ATOMICS: set[int] = set()
+
+
+def _atomic(name: str, opcode: str) -> Callable[[Any, Any], _native.Expr]:
+    code = _native.opcodes[opcode]
+
+    def function(x: Any, y: Any) -> _native.Expr:
+        """Atomically combines `y` into `x`, and returns the old value."""
+        if not _native.is_tracing():
+            raise RaddleSyntaxError(f"{name} can be used only inside a kernel")
+        if not isinstance(x, _native.Place):
+            raise RaddleTypeError(f"the target of {name} must be a local or an element of a field or ndarray")
+        return x.atomic(code, y)
+
+    function.__name__ = function.__qualname__ = name
+    ATOMICS.add(id(function))
+    return function
+
+
+atomic_add = _atomic("atomic_add", "add")
+atomic_sub = _atomic("atomic_sub", "sub")
+atomic_mul = _atomic("atomic_mul", "mul")
+atomic_min = _atomic("atomic_min", "min")
+atomic_max = _atomic("atomic_max", "max")
+atomic_and = _atomic("atomic_and", "bit_and")
+atomic_or = _atomic("atomic_or", "bit_or")
+atomic_xor = _atomic("atomic_xor", "bit_xor")

@@ -1,0 +1,158 @@
+"""The device that fields and kernels use, and `init`, which chooses it."""
+
+import enum
+import threading
+import warnings
+import weakref
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from raddle import _native
+from raddle._dtypes import DataType, f32, i32, u1
+from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleTypeError
+
+
+class Arch(enum.Enum):
+    """A back end. Those that Raddle lacks have names too, so that a program that asks for one can fall back."""
+
+    cpu = enum.auto()
+    cuda = enum.auto()
+    interpreter = enum.auto()
+    vulkan = enum.auto()
+    metal = enum.auto()
+    opengl = enum.auto()
+    gles = enum.auto()
+    dx11 = enum.auto()
+    dx12 = enum.auto()
+    amdgpu = enum.auto()
+
+
+# Taichi's options that tune its compiler, its memory pools or its logs, and cannot change a result.
+_IGNORED_OPTIONS = frozenset(
+    """ad_stack_size advanced_optimization cfg_optimization cuda_stack_limit default_cpu_block_dim default_gpu_block_dim
+    demote_dense_struct_fors demote_no_access_mesh_fors device_memory_GB device_memory_fraction dynamic_index
+    experimental_auto_mesh_local flatten_if gdb_trigger half2_vectorization kernel_profiler log_level
+    mesh_localize_from_end_mapping mesh_localize_to_end_mapping offline_cache offline_cache_cleaning_factor
+    offline_cache_cleaning_policy offline_cache_file_path offline_cache_max_size_of_files opt_level
+    optimize_mesh_reordered_mapping print_preprocessed_ir real_matrix_scalarize require_version
+    short_circuit_operators unrolling_limit verbose""".split()  # noqa: SIM905
+)
+
+
+class Config:
+    """What `init` chose. Changing it afterwards has no effect."""
+
+    def __init__(self) -> None:
+        self.arch = Arch.cpu
+        self.default_fp = f32
+        self.default_ip = i32
+        self.fast_math = True
+        self.random_seed = 0
+        self.device_name = ""
+
+
+class Resource(Protocol):
+    """Something that belongs to one call of `init`."""
+
+    def _discard(self) -> None: ...
+
+
+cfg = Config()
+#: Guards the creation of the device and the allocation of fields.
+lock = threading.RLock()
+_device: _native.Device | None = None
+_resources: weakref.WeakValueDictionary[int, Resource] = weakref.WeakValueDictionary()
+
+
+def init(
+    arch: Arch | Sequence[Arch] | None = None,
+    default_fp: DataType | None = None,
+    default_ip: DataType | None = None,
+    *,
+    enable_fallback: bool = True,
+    fast_math: bool = True,
+    random_seed: int = 0,
+    cpu_max_num_threads: int = 0,
+    print_ir: bool = False,
+    verify_ir: bool = False,
+    **options: Any,
+) -> None:
+    """Discards every field and compiled kernel, and starts on the first of the archs that this machine has."""
+    global _device
+    for name, value in options.items():
+        if name in ("debug", "check_out_of_bound"):
+            if value:
+                raise RaddleArgumentError(f"init({name}=True) is not supported yet")
+        elif name not in _IGNORED_OPTIONS:
+            raise RaddleArgumentError(f"init() has no option '{name}'")
+    real, integer = default_fp or f32, default_ip or i32
+    if str(real) not in ("f16", "f32", "f64") or str(integer) not in ("i32", "i64"):
+        raise RaddleArgumentError("default_fp must be f16, f32 or f64, and default_ip i32 or i64")
+    chosen = _choose(arch or Arch.cpu, enable_fallback)
+    with lock:
+        reset()
+        _device = _native.Device(
+            _native.Arch[chosen.name], real, integer, fast_math, random_seed, cpu_max_num_threads, print_ir, verify_ir
+        )
+        cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
+        cfg.fast_math, cfg.random_seed, cfg.device_name = fast_math, random_seed, _device.name()
+
+
+def _choose(wanted: Arch | Sequence[Arch], enable_fallback: bool) -> Arch:
+    candidates = wanted if isinstance(wanted, Sequence) else [wanted]
+    for arch in candidates:
+        if not isinstance(arch, Arch):
+            raise RaddleArgumentError(f"expected an arch such as cpu or gpu, but got {arch!r}")
+        if arch.name in _native.Arch.__members__ and _native.Device.is_available(_native.Arch[arch.name]):
+            return arch
+    missing = " or ".join(arch.name for arch in candidates)
+    if not enable_fallback:
+        raise RaddleRuntimeError(f"no {missing} device is available")
+    warnings.warn(f"no {missing} device is available; falling back to the CPU", RuntimeWarning, stacklevel=3)
+    return Arch.cpu
+
+
+def reset() -> None:
+    """Discards every field, ndarray and compiled kernel."""
+    global _device
+    with lock:
+        sync()
+        for resource in list(_resources.values()):
+            resource._discard()
+        _resources.clear()
+        _device = None
+        vars(cfg).update(vars(Config()))
+
+
+def sync() -> None:
+    """Waits for every launch so far."""
+    if _device is not None:
+        _device.synchronise()
+
+
+def device() -> _native.Device:
+    """A program that never calls `init` runs on the CPU."""
+    with lock:
+        if _device is None:
+            init()
+        assert _device is not None
+        return _device
+
+
+def own(resource: Resource) -> None:
+    """Has the next `reset` discard the resource."""
+    with lock:
+        device()
+        _resources[id(resource)] = resource
+
+
+def resolve(dtype: object) -> DataType:
+    if isinstance(dtype, DataType):
+        return dtype
+    if dtype is float:
+        return cfg.default_fp
+    if dtype is int:
+        return cfg.default_ip
+    if dtype is bool:
+        return u1
+    raise RaddleTypeError(f"expected a scalar type such as f32, but got {dtype!r}")

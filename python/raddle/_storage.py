@@ -1,0 +1,195 @@
+"""What fields and ndarrays share: cells on the device, read and written from Python or from a kernel."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raddle import _native, _runtime
+from raddle._dtypes import DataType, scalar_of
+from raddle._matrix import Matrix
+from raddle.errors import RaddleArgumentError, RaddleRuntimeError
+
+
+def integers(values: Any, what: str) -> tuple[int, ...]:
+    """One integer or several, as a tuple."""
+    try:
+        if isinstance(values, Sequence | Matrix) or np.ndim(values):
+            return tuple(map(operator.index, values))
+        return (operator.index(values),)
+    except TypeError:
+        raise RaddleArgumentError(f"{what} must be made of integers, but got {values!r}") from None
+
+
+def bounds_of(array: _native.ArrayRef) -> list[tuple[Any, Any]]:
+    return [(array.origin(axis), array.origin(axis) + array.extent(axis)) for axis in range(array.rank)]
+
+
+class Cells:
+    """Anything that a kernel can subscript and loop over."""
+
+    _element: _native.ValueType
+
+    def _reference(self) -> _native.ArrayRef:
+        """These cells in the kernel being traced."""
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> DataType:
+        return scalar_of(self._element)
+
+    @property
+    def element_shape(self) -> tuple[int, ...]:
+        return self._element.shape
+
+    @property
+    def n(self) -> int:
+        return self._element_extent(0)
+
+    @property
+    def m(self) -> int:
+        return self._element_extent(1)
+
+    def _element_extent(self, axis: int) -> int:
+        if not self.element_shape:
+            raise AttributeError("only vectors and matrices have n and m")
+        return (*self.element_shape, 1)[axis]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._reference().at(index)
+
+    def __iter__(self) -> Any:
+        raise RaddleArgumentError("only a kernel's for loop can visit a field or ndarray; in Python use to_numpy()")
+
+    def fill(self, val: Any) -> None:
+        array = self._reference()
+        value = _native.as_expr(val)
+        if array.rank:
+            array.at(_native.begin_for(bounds_of(array))).store(value)
+            _native.end_loop()
+        else:
+            array.at(None).store(value)
+
+
+class Storage(_native.Storage, Cells):
+    """The base of `Field` and `Ndarray`."""
+
+    shape: tuple[int, ...]
+
+    def __init__(self, element: _native.ValueType, is_field: bool) -> None:
+        super().__init__(is_field)
+        self._element = element
+        _runtime.own(self)
+
+    def _discard(self) -> None:
+        self._detach()
+
+    def _allocate(self) -> None:
+        """Called when the cells are needed and there are none."""
+        raise RaddleRuntimeError(f"this {type(self).__name__} was discarded by a later init() or reset()")
+
+    def _reference(self) -> _native.ArrayRef:
+        return _native.capture(self)
+
+    def _read(self, subscript: tuple[int, ...]) -> NDArray[Any]:
+        return np.frombuffer(self._view().read(subscript), self.dtype._numpy).reshape(self.element_shape)
+
+    def _pack(self, value: Any) -> bytes:
+        cell = np.asarray(value)
+        if cell.dtype.kind not in "biuf" or cell.shape not in ((), self.element_shape):
+            raise RaddleArgumentError(f"cannot store {value!r} in an element of type {self._element}")
+        return np.full(self.element_shape, cell, self.dtype._numpy).tobytes()
+
+    def __getitem__(self, index: Any) -> Any:
+        if _native.is_tracing():
+            return _native.capture(self).at(index)
+        subscript = _subscript(index)
+        cell = self._read(subscript)
+        return Element(self, subscript) if cell.ndim else cell.item()
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if _native.is_tracing():
+            self._reference().at(index).store(value)
+        else:
+            self._view().write(_subscript(index), self._pack(value))
+
+    def fill(self, val: Any) -> None:
+        """Sets every cell to a scalar, vector or matrix."""
+        if _native.is_tracing():
+            super().fill(val)
+        else:
+            self._view().fill(self._pack(val))
+
+    def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
+        """A copy, with the element's axes last."""
+        array = np.empty(self.shape + self.element_shape, self.dtype._numpy)
+        self._view().copy_to(array)
+        return array if dtype is None else array.astype(dtype._numpy if isinstance(dtype, DataType) else dtype)
+
+    def from_numpy(self, arr: Any) -> None:
+        """Copies an array in, converting its type."""
+        array = np.asarray(arr, self.dtype._numpy, order="C")
+        wanted = self.shape + self.element_shape
+        # A column may come with or without its last axis.
+        if array.shape not in (wanted, (*wanted, 1), wanted[:-1]) or array.size != math.prod(wanted):
+            raise RaddleArgumentError(f"expected an array of shape {wanted}, but got {array.shape}")
+        self._view().copy_from(array)
+
+    def copy_from(self, other: "Storage") -> None:
+        """Copies the cells of another field or ndarray of the same shape, converting their type."""
+        from raddle._transfer import copy
+
+        if not isinstance(other, Storage) or (self.shape, self.element_shape) != (other.shape, other.element_shape):
+            raise RaddleArgumentError("copy_from needs a field or ndarray with the same shape and element shape")
+        copy(self, other)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.to_numpy(dtype)
+
+    def __str__(self) -> str:
+        return str(self.to_numpy())
+
+
+def _subscript(index: Any) -> tuple[int, ...]:
+    if index is None:
+        return ()
+    if isinstance(index, tuple):
+        return tuple(part for item in index for part in _subscript(item))
+    return (index,) if isinstance(index, int) else integers(index, "a subscript")
+
+
+class Element(Matrix):
+    """A live view of one vector or matrix in a field or ndarray."""
+
+    __slots__ = ("_storage", "_subscript")
+    _storage: Storage
+    _subscript: tuple[int, ...]
+
+    def __new__(cls, storage: Storage, subscript: tuple[int, ...]) -> "Element":
+        element = object.__new__(cls)
+        element._storage, element._subscript, element._dtype = storage, subscript, storage.dtype
+        return element
+
+    @property
+    def _entries(self) -> NDArray[Any]:
+        return self._storage._read(self._subscript)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        entries = self.to_numpy()
+        entries[index] = value
+        self._storage[self._subscript] = entries
+
+
+class Ndarray(Storage):
+    """A dense array whose shape is a run-time value in kernels, so that one compile serves every size."""
+
+    def __init__(self, element: _native.ValueType, shape: int | Sequence[int]) -> None:
+        super().__init__(element, is_field=False)
+        self.shape = integers(shape, "a shape")
+        self._attach(_native.View.allocate(_runtime.device(), element, self.shape, ()))
+
+    def __repr__(self) -> str:
+        return f"<ndarray of {self._element}, shape {self.shape}>"

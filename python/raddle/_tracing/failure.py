@@ -1,0 +1,41 @@
+"""Turning whatever goes wrong while tracing into one error that shows the user's lines."""
+
+import ast
+
+from raddle._tracing.source import Source
+from raddle.errors import RaddleCompilationError, RaddleError, RaddleIndexError, RaddleNameError, RaddleTypeError
+
+_MOST_CALLS_SHOWN = 12
+_KINDS = ((NameError, RaddleNameError), (TypeError, RaddleTypeError), (IndexError, RaddleIndexError))
+
+
+class TracingError(Exception):
+    """An exception on its way out of the tracer, gathering a location in each function that it leaves."""
+
+    def __init__(self, cause: Exception) -> None:
+        self.cause = cause
+        self.sites: list[tuple[Source, ast.expr | ast.stmt]] = []
+        self.last_frame: object = None
+
+    def for_user(self) -> RaddleError:
+        kind: type[RaddleError]
+        if isinstance(self.cause, RaddleError):
+            kind, message = type(self.cause), str(self.cause)
+        elif isinstance(self.cause, RecursionError):
+            kind, message = RaddleCompilationError, "funcs are inlined, so their recursion must end while compiling"
+        else:
+            kind = next((ours for theirs, ours in _KINDS if isinstance(self.cause, theirs)), RaddleCompilationError)
+            message = f"{type(self.cause).__name__}: {self.cause}"
+        places = [source.describe(node) for source, node in self.sites]
+        if len(places) > _MOST_CALLS_SHOWN:
+            places[_MOST_CALLS_SHOWN - 1 : -1] = [f"  ({len(places) - _MOST_CALLS_SHOWN} more calls)"]
+        return kind(message + "\n" + "\ninlined from\n".join(places))
+
+
+def locate(error: Exception, frame: object, source: Source, node: ast.expr | ast.stmt) -> TracingError:
+    """Only the innermost node of each frame is recorded."""
+    failure = error if isinstance(error, TracingError) else TracingError(error)
+    if failure.last_frame is not frame:
+        failure.last_frame = frame
+        failure.sites.append((source, node))
+    return failure.with_traceback(None)

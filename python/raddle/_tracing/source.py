@@ -1,0 +1,98 @@
+"""A decorated function's text, syntax tree and annotations."""
+
+import ast
+import functools
+import inspect
+import linecache
+import sys
+from collections.abc import Callable
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from raddle.errors import RaddleSyntaxError
+
+
+class Source:
+    """Takes at once what may change or vanish, and parses it only when it is first compiled."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        plain = inspect.unwrap(function)
+        if not isinstance(plain, FunctionType) or plain.__name__ == "<lambda>":
+            raise RaddleSyntaxError(f"only a function made by def can be compiled, but got {function!r}")
+        self.function = plain
+        self.name = plain.__name__
+        self.file = plain.__code__.co_filename
+        linecache.checkcache(self.file)
+        self._lines = linecache.getlines(self.file, plain.__globals__)
+        self._annotations = dict(plain.__annotations__)
+        texts = [text for text in self._annotations.values() if isinstance(text, str)]
+        self._annotation_scope = _enclosing_locals(plain.__code__, texts) if texts else {}
+        #: What to add to a node's line number to get the file's.
+        self.line_offset = plain.__code__.co_firstlineno - 2
+
+    @functools.cached_property
+    def definition(self) -> ast.FunctionDef:
+        block = inspect.getblock(self._lines[self.line_offset + 1 :]) if self._lines else []
+        if not block:
+            raise RaddleSyntaxError(f"the source of {self.name}() is not available; define it in a file or a notebook")
+        # An `if` in front makes indented text parse, and leaves its columns as they are.
+        is_indented = block[0][0] in " \t"
+        node = ast.parse(("if 1:\n" if is_indented else "\n") + "".join(block)).body[0]
+        definition = node.body[0] if isinstance(node, ast.If) else node
+        if not isinstance(definition, ast.FunctionDef):
+            raise RaddleSyntaxError(f"{self.name}() must be made by a plain def\n{self.describe()}")
+        return definition
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @functools.cached_property
+    def annotations(self) -> dict[str, Any]:
+        return {name: self._resolve(annotation) for name, annotation in self._annotations.items()}
+
+    def _resolve(self, annotation: object) -> object:
+        if not isinstance(annotation, str):
+            return annotation
+        try:
+            return eval(annotation, self.function.__globals__, self._annotation_scope)
+        except (NameError, AttributeError) as error:
+            raise RaddleSyntaxError(f"cannot read the annotation {annotation}: {error}\n{self.describe()}") from None
+
+    @functools.cached_property
+    def cells(self) -> dict[str, Any]:
+        return dict(zip(self.function.__code__.co_freevars, self.function.__closure__ or (), strict=True))
+
+    def describe(self, node: ast.expr | ast.stmt | None = None) -> str:
+        """The file, the line and its text, with the node underlined; with no node, the line of the `def`."""
+        if node is None:
+            number = self.line_offset + 2
+            while number < len(self._lines) and not self._lines[number - 1].lstrip().startswith(("def", "async")):
+                number += 1
+        else:
+            number = node.lineno + self.line_offset
+        place = f'  File "{self.file}", line {number}, in {self.name}'
+        if number > len(self._lines):
+            return place
+        line = self._lines[number - 1].rstrip()
+        shown = f"{place}\n    {line.lstrip()}"
+        if node is None:
+            return shown
+        # Columns count bytes.
+        start = len(line.encode()[: node.col_offset].decode().lstrip())
+        end = len(line.encode()[: node.end_col_offset if node.end_lineno == node.lineno else None].decode().lstrip())
+        return f"{shown}\n    {' ' * start}{'^' * (end - start)}"
+
+
+def _enclosing_locals(code: CodeType, annotations: list[str]) -> dict[str, Any]:
+    """The locals that postponed annotations name. No closure holds them, but their scopes are still running."""
+    wanted = {name for text in annotations for name in compile(text, "<annotation>", "eval").co_names}
+    found: dict[str, Any] = {}
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if any(constant is code for constant in frame.f_code.co_consts):
+            code = frame.f_code
+            if frame.f_locals is not frame.f_globals:
+                found = {name: value for name, value in frame.f_locals.items() if name in wanted} | found
+        frame = frame.f_back
+    return found

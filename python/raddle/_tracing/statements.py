@@ -1,0 +1,288 @@
+"""Executing statements."""
+
+import ast
+import enum
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from raddle import _native
+from raddle._field import index_bounds
+from raddle._loops import Range, grouped, ndrange
+from raddle._matrix import Matrix
+from raddle._native import Place, Value
+from raddle._storage import Cells
+from raddle._tracing.expressions import OPERATORS, Evaluator, unpack, unsupported
+from raddle._tracing.failure import locate
+from raddle._tracing.results import Results, convert
+from raddle._tracing.source import Source
+from raddle.errors import RaddleSyntaxError, RaddleTypeError
+
+_ATOMIC_UPDATES = {
+    ast.Add: _native.opcodes["add"],
+    ast.Sub: _native.opcodes["sub"],
+    ast.BitAnd: _native.opcodes["bit_and"],
+    ast.BitOr: _native.opcodes["bit_or"],
+    ast.BitXor: _native.opcodes["bit_xor"],
+}
+
+
+class Jump(enum.Enum):
+    """Says that the statements after this one cannot be reached, so they are not traced."""
+
+    #: To somewhere in or just after the innermost loop.
+    IN_LOOP = enum.auto()
+    RETURN = enum.auto()
+
+
+class _Loop:
+    """An open loop. One that is unrolled is a block, and so is its present turn."""
+
+    def __init__(self, block: int | None = None) -> None:
+        self.block = block
+        self.turn = 0
+        self.may_break = self.may_continue = False
+        #: Whether a `break` has made the remaining turns unreachable.
+        self.is_over = False
+
+
+def declare(value: Any) -> Any:
+    """A local that holds a copy of the value, or a container of them. Other objects stand for themselves."""
+    if isinstance(value, Value | int | float | Matrix | np.number | np.bool_):
+        return _native.declare(value)
+    if type(value) is dict:
+        return {key: declare(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = map(declare, value)
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    return value
+
+
+class Executor(Evaluator):
+    """Traces one call of a function."""
+
+    def __init__(self, source: Source, names: dict[str, Any], results: Results) -> None:
+        super().__init__(source, names)
+        self._results = results
+        self._loops: list[_Loop] = []
+
+    def run(self) -> bool:
+        """Traces the body, and says whether every path through it ends in a `return`."""
+        jump = self._block(self.source.definition.body)
+        _native.end_block()
+        return jump is Jump.RETURN
+
+    def _block(self, body: list[ast.stmt]) -> Jump | None:
+        outer, self.names = self.names, dict(self.names)
+        source, jump = self.source, None
+        for node in body:
+            try:
+                _native.set_location(source.file, node.lineno + source.line_offset, node.col_offset + 1)
+                jump = self._STATEMENTS.get(type(node), Executor._unsupported_statement)(self, node)
+            except Exception as error:
+                raise locate(error, self, source, node) from None
+            if jump:
+                break
+        self.names = outer
+        return jump
+
+    def _unsupported_statement(self, node: ast.stmt) -> None:
+        raise unsupported(node)
+
+    def _pass(self, node: ast.Pass) -> None:
+        pass
+
+    def _expression(self, node: ast.Expr) -> None:
+        self.evaluate(node.value)
+
+    def _place(self, target: ast.expr) -> Place:
+        place = self.evaluate(target)
+        if not isinstance(place, Place):
+            reason = (
+                "arguments of a kernel and variables of a loop are read-only; copy it to a local"
+                if isinstance(place, Value)
+                else "it is a Python value, fixed while compiling"
+            )
+            raise RaddleSyntaxError(f"cannot assign to '{ast.unparse(target)}': {reason}")
+        return place
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name) and target.id not in self.names:
+            self.names[target.id] = declare(value)
+        elif isinstance(target, ast.Tuple | ast.List):
+            for inner, item in unpack(value, target.elts):
+                self.assign(inner, item)
+        else:
+            self._place(target).store(value)
+
+    def _assign(self, node: ast.Assign) -> None:
+        value, is_static = self.evaluate_marked(node.value)
+        for target in node.targets:
+            if is_static:
+                self._check_new(target, "an alias")
+                self.bind(target, value)
+            else:
+                self.assign(target, value)
+
+    def _check_new(self, target: ast.expr, role: str) -> None:
+        for node in ast.walk(target):
+            if isinstance(node, ast.Name) and node.id in self.names:
+                raise RaddleSyntaxError(f"'{node.id}' is already declared, so it cannot be {role}")
+
+    def _annotated_assign(self, node: ast.AnnAssign) -> None:
+        if not isinstance(node.target, ast.Name) or node.value is None:
+            raise RaddleSyntaxError("an annotated assignment needs a name and a value")
+        value = convert(self.value(node.value), self.value(node.annotation))
+        earlier = self.names.get(node.target.id)
+        if isinstance(earlier, Place) and isinstance(value, Value) and earlier.type != value.type:
+            raise RaddleSyntaxError(f"'{node.target.id}' is already declared as {earlier.type}")
+        self.assign(node.target, value)
+
+    def _augmented_assign(self, node: ast.AugAssign) -> None:
+        place, kind = self._place(node.target), type(node.op)
+        if kind in _ATOMIC_UPDATES:
+            place.atomic(_ATOMIC_UPDATES[kind], self.value(node.value))
+        else:
+            place.store(OPERATORS[kind](place.load(), self.value(node.value)))
+
+    def _if(self, node: ast.If) -> Jump | None:
+        condition, is_static = self.evaluate_marked(node.test)
+        if is_static:
+            return self._block(node.body if condition else node.orelse)
+        _native.begin_if(condition)
+        first, second = self._block(node.body), None
+        if node.orelse:
+            _native.begin_else()
+            second = self._block(node.orelse)
+        _native.end_if()
+        if first and second:
+            return first if first is second else Jump.IN_LOOP
+        return None
+
+    def _loop_body(self, node: ast.For | ast.While) -> _Loop:
+        self._loops.append(_Loop())
+        self._block(node.body)
+        _native.end_loop()
+        return self._loops.pop()
+
+    def _while(self, node: ast.While) -> Jump | None:
+        _check_no_else(node)
+        outer, self.names = self.names, dict(self.names)
+        _native.begin_loop()
+        condition = self.value(node.test)
+        _native.loop_while(condition)
+        loop = self._loop_body(node)
+        self.names = outer
+        is_endless = isinstance(condition, int) and condition and not loop.may_break
+        return Jump.RETURN if is_endless else None
+
+    def _for(self, node: ast.For) -> Jump | None:
+        _check_no_else(node)
+        items, is_static = self.evaluate_marked(node.iter)
+        if is_static:
+            return self._unrolled_for(node, items)
+        outer, self.names = self.names, dict(self.names)
+        if isinstance(items, range | Range):
+            self._name_indices(node.target, [_begin_range(items)], is_writable=False)
+        else:
+            self._begin_grid(node.target, items)
+        self._loop_body(node)
+        self.names = outer
+        return None
+
+    def _begin_grid(self, target: ast.expr, items: Any) -> None:
+        space = items._indices if isinstance(items, grouped) else items
+        if not isinstance(space, ndrange | Cells):
+            raise RaddleTypeError(
+                f"a loop runs over a range, an ndrange, a field or an ndarray; to unroll one over a "
+                f"{type(space).__name__}, wrap it in static()"
+            )
+        bounds = space._bounds if isinstance(space, ndrange) else index_bounds(space)
+        indices = _native.begin_for(bounds or [(0, 1)])
+        if isinstance(items, grouped):
+            # No vector is empty, but None is the whole subscript of a field with no axes.
+            self.bind(target, _native.declare(indices) if bounds else None)
+        else:
+            self._name_indices(target, indices[: len(bounds)], is_writable=isinstance(space, ndrange))
+
+    def _name_indices(self, target: ast.expr, indices: list[_native.Expr], is_writable: bool) -> None:
+        targets = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
+        if len(targets) != len(indices):
+            raise RaddleSyntaxError(
+                f"this loop has {len(indices)} indices but names {len(targets)}; grouped() gives them as one vector"
+            )
+        if not is_writable:
+            self._check_new(target, "the variable of a loop")
+        for inner, index in zip(targets, indices, strict=True):
+            self.bind(inner, _native.declare(index) if is_writable else index)
+
+    def _unrolled_for(self, node: ast.For, items: Any) -> Jump | None:
+        outer, loop, result = self.names, _Loop(_native.begin_block()), None
+        self._loops.append(loop)
+        for item in items:
+            self.names = dict(outer)
+            self.bind(node.target, item)
+            loop.turn, loop.may_continue = _native.begin_block(), False
+            jump = self._block(node.body)
+            _native.end_block()
+            if jump is Jump.RETURN and not loop.may_continue:
+                result = None if loop.may_break else jump
+                break
+            if loop.is_over:
+                break
+        self._loops.pop()
+        _native.end_block()
+        self.names = outer
+        return result
+
+    def _break(self, node: ast.Break) -> Jump:
+        loop = self._loops[-1]
+        loop.may_break = True
+        if loop.block is None:
+            _native.break_loop()
+        elif _native.is_unconditional_in(loop.turn):
+            loop.is_over = True
+        else:
+            _native.leave_block(loop.block)
+        return Jump.IN_LOOP
+
+    def _continue(self, node: ast.Continue) -> Jump:
+        loop = self._loops[-1]
+        loop.may_continue = True
+        if loop.block is None:
+            _native.continue_loop()
+        elif not _native.is_unconditional_in(loop.turn):
+            _native.leave_block(loop.turn)
+        return Jump.IN_LOOP
+
+    def _return(self, node: ast.Return) -> Jump:
+        self._results.give(node.value and self.value(node.value))
+        if not _native.is_unconditional_in(self._results.block):
+            _native.leave_block(self._results.block)
+        return Jump.RETURN
+
+    _STATEMENTS: ClassVar[dict[type, Callable[..., Jump | None]]] = {
+        ast.Pass: _pass,
+        ast.Expr: _expression,
+        ast.Assign: _assign,
+        ast.AnnAssign: _annotated_assign,
+        ast.AugAssign: _augmented_assign,
+        ast.If: _if,
+        ast.While: _while,
+        ast.For: _for,
+        ast.Break: _break,
+        ast.Continue: _continue,
+        ast.Return: _return,
+    }
+
+
+def _check_no_else(node: ast.For | ast.While) -> None:
+    if node.orelse:
+        raise RaddleSyntaxError("a loop in a kernel cannot have an else")
+
+
+def _begin_range(items: range | Range) -> _native.Expr:
+    if isinstance(items.step, int) and items.step == 1:
+        return _native.begin_for([(items.start, items.stop)])[0]
+    return _native.begin_stepped_for(items.start, items.stop, items.step)

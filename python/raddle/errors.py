@@ -1,0 +1,33 @@
+"""The exceptions that Raddle raises."""
+
+
+class RaddleError(Exception):
+    """The base of them all."""
+
+
+class RaddleCompilationError(RaddleError):
+    """A kernel cannot be compiled."""
+
+
+class RaddleSyntaxError(RaddleCompilationError, SyntaxError):
+    """A construct stands where the language does not allow it."""
+
+
+class RaddleNameError(RaddleCompilationError, NameError):
+    """A name is not defined."""
+
+
+class RaddleTypeError(RaddleCompilationError, TypeError):
+    """Operands have the wrong type or shape."""
+
+
+class RaddleIndexError(RaddleCompilationError, IndexError):
+    """A subscript is known to be out of range."""
+
+
+class RaddleRuntimeError(RaddleError, RuntimeError):
+    """A launch, a field or a device failed."""
+
+
+class RaddleArgumentError(RaddleRuntimeError, TypeError, ValueError):
+    """A kernel or a host function was called with the wrong arguments."""
