@@ -104,7 +104,9 @@ def minimax(fit: Fit, budget: Real) -> tuple[list[Real], Real]:
             *coefficients, level = mp.lu_solve(mp.matrix(rows), mp.matrix([targets[p] for p in peaks]))
             if abs(level) > budget:  # The level is a lower bound on the error of any fit with this many terms.
                 break
-            errors = [w * (mp.polyval(coefficients[::-1], x) - t) for x, t, w in zip(grid, targets, weights, strict=True)]
+            errors = [
+                w * (mp.polyval(coefficients[::-1], x) - t) for x, t, w in zip(grid, targets, weights, strict=True)
+            ]
             peaks = alternating_peaks(errors, terms + 1)
         else:
             return coefficients, max(abs(error) for error in errors)

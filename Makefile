@@ -1,0 +1,69 @@
+# Every target first installs what it lacks: Debian packages, and Python packages in .venv.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libzstd-dev lld-22 llvm-22-dev \
+                  ninja-build python3-dev python3-venv zlib1g-dev
+# Taichi, the tests' oracle, links to X11.
+TEST_PACKAGES := libx11-6
+LINT_PACKAGES := clang-format-22 clang-tidy-22
+
+CXX_FILES = $(shell find examples include python src tests -name '*.cpp' -o -name '*.h')
+
+export TI_SKIP_VERSION_CHECK := ON
+
+.PHONY: demo build configure test test-all lint format clean build-packages test-packages lint-packages
+
+demo: build $(VENV)/demo.installed
+	$(BIN)/python examples/python/mpm.py
+
+configure: $(VENV)/build.installed
+	cmake --preset default -DRADDLE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python --log-level=WARNING
+
+build: configure
+	cmake --build --preset default --parallel $(JOBS)
+
+test: build test-packages $(VENV)/demo.installed $(VENV)/test.installed
+	ctest --preset default --parallel $(JOBS)
+	$(BIN)/pytest
+
+test-all: test
+	$(BIN)/pytest -m sweep
+
+lint: configure lint-packages $(VENV)/demo.installed $(VENV)/lint.installed
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	@clang-format-22 --dry-run --Werror $(CXX_FILES)
+	run-clang-tidy-22 -p build -j $(JOBS) -quiet -hide-progress '^$(CURDIR)/(examples|python|src|tests)/'
+
+format: lint-packages $(VENV)/lint.installed
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+	@clang-format-22 -i $(CXX_FILES)
+
+clean:
+	rm -rf build python/raddle/*.so
+
+build-packages:
+	@tools/install_packages.sh $(BUILD_PACKAGES)
+
+test-packages:
+	@tools/install_packages.sh $(TEST_PACKAGES)
+
+lint-packages:
+	@tools/install_packages.sh $(LINT_PACKAGES)
+
+# `raddle` is installed in place, so one build tree serves C++ and Python. Dependency groups need pip 25.1.
+$(VENV)/created: | build-packages
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	echo $(CURDIR)/python > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/raddle.pth"
+	touch $@
+
+$(VENV)/%.installed: pyproject.toml $(VENV)/created
+	$(BIN)/pip install --quiet --group $*
+	touch $@

@@ -1,0 +1,114 @@
+"""Drawing, events and image files."""
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+pytestmark = pytest.mark.usefixtures("cpu")
+
+RED, GREEN, BLUE = 0xFF0000, 0x00FF00, 0x0000FF
+
+
+def ink(gui):
+    """How many pixels' worth of red, green and blue there are."""
+    return gui.get_image()[..., :3].sum(axis=(0, 1)).tolist()
+
+
+def test_circles_take_radii_and_a_palette():
+    gui, materials = ti.GUI(res=(200, 100)), ti.field(int, 4)
+    materials.from_numpy(np.array([1, 0, 2, 2]))
+    centres = [[0.25, 0.75], [0.75, 0.25], [np.nan, 0.5], [1e30, -5]]
+    gui.circles(
+        np.array(centres), radius=np.array([10, 5, 9, 9]), palette=[RED, GREEN, BLUE], palette_indices=materials
+    )
+    assert ink(gui) == pytest.approx([np.pi * 25, np.pi * 100, 0], rel=0.02)
+    assert gui.get_image()[50, 75].tolist() == [0, 1, 0, 1]
+
+
+def test_shapes_cover_their_areas():
+    gui = ti.GUI(res=100)
+    gui.line((0.1, 0.1), (0.6, 0.1), radius=2, color=RED)
+    gui.triangle((0.2, 0.2), (0.2, 0.6), (0.7, 0.2), color=GREEN)
+    gui.rect((0.7, 0.9), (0.9, 0.7), color=BLUE)
+    assert ink(gui) == pytest.approx([200 + 4 * np.pi, 1000, 160], rel=0.03)
+    gui.clear()
+    gui.circle((0, 0), RED, 20)
+    gui.arrow((0.3, 0.5), (0.5, 0), color=GREEN)
+    assert ink(gui) == pytest.approx([100 * np.pi, 140, 0], rel=0.05)
+
+
+def test_text_hangs_from_its_top_left_corner():
+    gui = ti.GUI(res=100)
+    gui.text("Hi", (0.5, 0.5), font_size=20, color=GREEN)
+    x, y = gui.get_image()[..., 1].nonzero()
+    assert 50 <= x.min() < x.max() < 80
+    assert 25 < y.min() < y.max() <= 50
+
+
+@pytest.mark.parametrize(
+    ("image", "pixel"),
+    [
+        (np.full((3, 2), 0.5), [0.5, 0.5, 0.5]),
+        (np.full((3, 2, 2), 0.25, np.float32), [0.25, 0.25, 0]),
+        (np.full((3, 2, 3), [255, 0, 51], np.uint8), [1, 0, 0.2]),
+    ],
+)
+def test_set_image(image, pixel):
+    gui = ti.GUI(res=(3, 2))
+    gui.set_image(image)
+    assert gui.get_image()[2, 1, :3].tolist() == pytest.approx(pixel)
+
+
+def test_show_saves_the_frame_with_y_upwards_and_clears(tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    pixels = ti.Vector.field(3, float, (4, 2))
+    pixels[3, 0] = [2, 0, 0.2]
+    with ti.GUI(res=(4, 2), background_color=BLUE) as gui:
+        gui.set_image(pixels)
+        gui.show(tmp_path / "frame.png")
+    with image.open(tmp_path / "frame.png") as saved:
+        assert (saved.size, saved.getpixel((3, 1))) == ((4, 2), (255, 0, 51))
+    assert (gui.frame, gui.running, ink(gui)) == (1, False, [0, 0, 8])
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_image_files_round_trip(channels, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 3, channels), np.uint8)
+    ti.tools.imwrite(pixels, tmp_path / "image.png")
+    np.testing.assert_array_equal(ti.tools.imread(tmp_path / "image.png"), pixels, strict=True)
+    assert ti.tools.imread(tmp_path / "image.png", channels=3).shape == (5, 3, 3)
+
+
+def test_resizing_and_colours():
+    assert ti.tools.imresize(np.arange(6).reshape(2, 3), 4, 2).tolist() == [[0, 1], [0, 1], [3, 4], [3, 4]]
+    assert (ti.rgb_to_hex((1, 0.5, -1)), ti.hex_to_rgb(0xFF0033)) == (0xFF7F00, (1, 0, 0.2))
+
+
+def test_events_and_widgets():
+    gui = ti.GUI(res=8)
+    assert (gui.get_event(), list(gui.get_events()), gui.is_pressed(gui.LMB)) == (False, [], False)
+    assert (gui.slider("speed", 2, 9).value, gui.label("time").value) == (2, 0)
+    restart = gui.button("restart")
+    for kind, key in (gui.PRESS, gui.LMB), (gui.PRESS, restart), (gui.RELEASE, gui.LMB), (gui.PRESS, gui.EXIT):
+        gui.post(gui.Event(kind, key, (0.5, 0.25)))
+    assert gui.get_event((gui.PRESS, restart))
+    assert (gui.event.key, gui.is_pressed(gui.LMB), gui.get_cursor_pos()) == (restart, True, (0.5, 0.25))
+    assert [event.key for event in gui.get_events(gui.RELEASE)] == [gui.LMB]
+    assert (gui.is_pressed(gui.LMB), gui.running) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda gui: gui.set_image(np.zeros((2, 2))), r"expected an image of size \(8, 8\)"),
+        (lambda gui: gui.set_image(np.zeros((8, 8), np.int32)), "floats or unsigned integers"),
+        (lambda gui: gui.circles(np.zeros((2, 3))), "points with 2 coordinates"),
+        (lambda gui: gui.circles(np.zeros((3, 2)), color=[1, 2]), "one radius or colour, or 3"),
+        (lambda gui: gui.circles(np.zeros((3, 2)), palette=[1]), "needs palette_indices"),
+        (lambda gui: gui.lines(np.zeros((3, 2)), np.zeros((2, 2))), "differ in length"),
+    ],
+)
+def test_mistakes(draw, message):
+    with pytest.raises(ValueError, match=message):
+        draw(ti.GUI(res=8))

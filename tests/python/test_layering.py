@@ -1,0 +1,48 @@
+"""Holds the C++ includes to the project's layers."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+LAYERS = ["core", "runtime", "ir", "lang", "lib", "passes", "interp", "codegen", "driver", "embed"]
+
+
+def includes(folder):
+    """Each file's path within the folder, with each header that it includes."""
+    found = [
+        (path.relative_to(ROOT / folder), header)
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".h", ".cpp", ".def")
+        for header in re.findall(r'^#include ([<"].*?)[>"]', path.read_text(encoding="utf-8"), re.MULTILINE)
+    ]
+    assert found
+    return found
+
+
+def layer(path):
+    """A header that stands directly in include/raddle gathers the others, so it is above them all."""
+    parts = Path(path).parts
+    return LAYERS.index(parts[0]) if len(parts) > 1 else len(LAYERS)
+
+
+def test_a_layer_uses_only_those_below_it():
+    upward = [
+        (path, header)
+        for path, header in includes("src") + includes("include/raddle")
+        if header.startswith('"') and layer(header[1:].removeprefix("raddle/")) > layer(path)
+    ]
+    assert upward == []
+
+
+def test_only_code_generation_sees_llvm():
+    everything = includes("src") + includes("include") + includes("python/native")
+    assert {path.parts[0] for path, header in everything if header[1:].startswith("llvm")} == {"codegen"}
+
+
+def test_public_headers_and_the_python_module_use_nothing_private():
+    private = [
+        (path, header)
+        for path, header in includes("include") + includes("python/native")
+        if header.startswith("<fmt") and path.parts[0] == "raddle" or (ROOT / "src" / header[1:]).is_file()  # noqa: RUF021
+    ]
+    assert private == []

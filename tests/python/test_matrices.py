@@ -1,0 +1,139 @@
+"""Vectors and matrices, in kernels and in Python."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+
+import raddle as ti
+from raddle.math import ivec3, mat2, mat3, vec2, vec3, vec4
+
+A = np.array([[2, -1, 0.5], [0.25, 3, 1], [1, 0.5, -2]], np.float32)
+U, V = np.array([1, -2, 2], np.float32), np.array([0.5, 3, -1], np.float32)
+
+CASES = {
+    "arithmetic": (lambda a, u, v: -u * v + 2 / v - u**2 + abs(u) % 2, -U * V + 2 / V - U**2 + abs(U) % 2),
+    "matmul": (lambda a, u, v: a @ a.transpose() @ u, A @ A.T @ U),
+    "row times matrix": (lambda a, u, v: u @ a, U @ A),
+    "dot and cross": (lambda a, u, v: u.dot(v) * u.cross(v), U @ V * np.cross(U, V)),
+    "plane cross": (lambda a, u, v: u.xy.cross(v.xy) * u, 4 * U),
+    "outer product": (lambda a, u, v: u.outer_product(v)[1, :], U[1] * V),
+    "norms": (lambda a, u, v: vec3(u.norm(), u.norm_sqr(), u.norm_inv(7)), [3, 9, 0.25]),
+    "normalized": (lambda a, u, v: ti.Vector.normalized(u) + u.normalized(1), U / 3 + U / 4),
+    "reductions": (lambda a, u, v: vec3(a.sum(), a.min(), a.max()), [A.sum(), -2, 3]),
+    "square": (lambda a, u, v: vec3(a.trace(), a.determinant(), a.n + a.m), [3, np.linalg.det(A), 6]),
+    "inverse": (lambda a, u, v: a.inverse() @ u, np.linalg.solve(A, U)),
+    "comparisons": (lambda a, u, v: vec3((u < v).any(), (u < v).all(), (u == u).all()), [1, 0, 1]),
+    "select": (lambda a, u, v: ti.select(u > v, u, 0), [1, 0, 2]),
+    "min and max": (lambda a, u, v: ti.max(ti.min(u, v, 0.75), -1.5), [0.5, -1.5, -1]),
+    "cast": (lambda a, u, v: (v * 1.5).cast(int), [0, 4, -1]),
+    "swizzles": (lambda a, u, v: u.zyx + v.rrb, U[::-1] + V[[0, 0, 2]]),
+    "slices": (lambda a, u, v: vec3(a[1:, :2] @ u[1:], a[::-1, 2][0]), [*A[1:, :2] @ U[1:], A[2, 2]]),
+    "rows and columns": (lambda a, u, v: ti.Matrix.cols([u, v]) @ (ti.Matrix.rows([u, v]) @ u), 9 * U - 7.5 * V),
+    "diag and unit": (lambda a, u, v: ti.Matrix.diag(3, u.z) @ ti.Vector.unit(3, 1), [0, 2, 0]),
+    "filled": (
+        lambda a, u, v: (ti.Matrix.identity(int, 3) + ti.Matrix.one(int, 3, 3)) @ u + ti.Vector.zero(int, 3),
+        U + 1,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_in_a_kernel(case, arch):
+    function, expected = CASES[case]
+
+    @ti.kernel
+    def compute(a: mat3, u: vec3, v: vec3) -> vec3:
+        return function(a, u, v)
+
+    np.testing.assert_allclose(compute(A, U, V), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_in_python(case, cpu):
+    function, expected = CASES[case]
+    result = function(ti.Matrix(A), ti.Vector(U), ti.Vector(V))
+    assert isinstance(result, ti.Vector)
+    np.testing.assert_allclose(result, expected, rtol=1e-5)
+
+
+def test_constructors_broadcast_and_join(arch):
+    @ti.kernel
+    def compute(x: float) -> tuple[vec4, mat2, ivec3, vec2]:
+        return vec4(vec3(x), 1), mat2(vec2(1, x), [3, 4]), ivec3(x, [1, 2]), ti.zero(vec2(x)) + ti.one(x)
+
+    assert [part.to_list() for part in compute(2.5)] == [[2.5, 2.5, 2.5, 1], [[1, 2.5], [3, 4]], [2, 1, 2], [1, 1]]
+    assert vec4(vec3(2.5), 1).to_list() == [2.5, 2.5, 2.5, 1]
+
+
+def test_swizzles_and_slices_can_be_assigned(arch):
+    @ti.kernel
+    def compute() -> tuple[vec4, mat2]:
+        v = vec4(1, 2, 3, 4)
+        v.xy = v.yx
+        v[2:] += 10
+        v.wz.x *= 2
+        m = mat2(0)
+        m.fill(1)
+        m[:, 1] = v.xy
+        m[1, :] = [7, 8]
+        return v, m
+
+    assert [part.to_list() for part in compute()] == [[2, 1, 13, 28], [[1, 2], [7, 8]]]
+
+
+def test_run_time_indices(arch):
+    out = ti.Matrix.field(2, 3, int, 23)
+
+    @ti.kernel
+    def compute():
+        for n in out:
+            m = ti.Matrix([[1, 2, 3], [4, 5, 6]])
+            m[n % 2, n % 3] += (m * 10)[ti.Vector([1, n % 3])]
+            out[n] = m
+            out[n][0, n % 2] = n
+
+    compute()
+    for n, result in enumerate(out.to_numpy()):
+        expected = np.arange(1, 7).reshape(2, 3)
+        expected[n % 2, n % 3] += 10 * expected[1, n % 3]
+        expected[0, n % 2] = n
+        np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("n", [2, 3])
+def test_decompositions(n, arch):
+    inputs = np.random.default_rng(0).normal(size=(20, n, n)).astype(np.float32)
+    a, u, s, v, rotation, stretch = (ti.Matrix.field(n, n, float, len(inputs)) for _ in range(6))
+    a.from_numpy(inputs)
+
+    @ti.kernel
+    def compute():
+        for i in a:
+            u[i], s[i], v[i] = ti.svd(a[i])
+            rotation[i], stretch[i] = ti.polar_decompose(a[i], ti.f32)
+
+    compute()
+    np.testing.assert_allclose(u.to_numpy() @ s.to_numpy() @ v.to_numpy().swapaxes(1, 2), inputs, atol=1e-4)
+    np.testing.assert_allclose(abs(s.to_numpy().diagonal(0, 1, 2)), np.linalg.svd(inputs)[1], atol=1e-4)
+    np.testing.assert_allclose(rotation.to_numpy() @ stretch.to_numpy(), inputs, atol=1e-4)
+    np.testing.assert_allclose(np.linalg.det(rotation.to_numpy()), 1, atol=1e-4)
+
+
+@pytest.mark.usefixtures("cpu")
+def test_python_scope_values():
+    v = ti.Vector([1, 2, 3])
+    v[0] = 5
+    v.yz += 1
+    assert (list(v), v.n, v.m, len(v), str(v)) == ([5, 3, 4], 3, 1, 3, "[5 3 4]")
+    assert isinstance(np.float32(2) * v, ti.Vector)
+    assert (np.array([1, 1, 1]) + v).to_list() == [6, 4, 5]
+    assert vec2(0.1).to_numpy().dtype == np.float32
+    for twin in copy.copy(v), copy.deepcopy(v), pickle.loads(pickle.dumps(v)):
+        twin.x = 0
+        assert (twin.to_list(), v.x) == ([0, 3, 4], 5)
+    with pytest.raises(ti.RaddleTypeError, match="do not match"):
+        ti.Vector([1, 2]) + mat2(1)
+    with pytest.raises(AttributeError, match="no attribute 'w'"):
+        v.w

@@ -1,0 +1,69 @@
+"""`init` and its options."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+
+def test_a_missing_arch_falls_back_with_a_warning():
+    with pytest.warns(RuntimeWarning, match="no metal device is available; falling back to the CPU") as caught:
+        ti.init(arch=ti.metal)
+    assert (ti.cfg.arch, caught[0].filename) == (ti.cpu, __file__)
+    with pytest.raises(ti.RaddleRuntimeError, match="no metal or dx11 device"):
+        ti.init(arch=[ti.metal, ti.dx11], enable_fallback=False)
+
+
+def test_a_list_of_archs_is_a_preference():
+    ti.init(arch=[ti.metal, ti.interpreter, ti.cpu], device_memory_GB=2, flatten_if=True, debug=False)
+    assert ti.cfg.arch == ti.interpreter
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"debug": True}, "not supported yet"),
+        ({"check_out_of_bound": True}, "not supported yet"),
+        ({"colour": 1}, "no option 'colour'"),
+        ({"default_fp": ti.i32}, "default_fp must be"),
+        ({"arch": 3}, "expected an arch"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ti.RaddleArgumentError, match=message):
+        ti.init(**options)
+
+
+def draw(arch, seed):
+    ti.init(arch, random_seed=seed)
+    out = ti.Vector.field(4, ti.f64, 4000)
+
+    @ti.kernel
+    def sample():
+        for i in out:
+            out[i] = [ti.random(), ti.random(ti.f64), ti.random(ti.u32) / 2.0**32, ti.randn()]
+
+    sample()
+    first = out.to_numpy()
+    sample()
+    return np.hstack([first, out.to_numpy()])
+
+
+def test_random_numbers_are_seeded_and_independent(arch):
+    values = draw(arch, 0)
+    uniform, normal = values[:, :3], values[:, 3]
+    assert uniform.min() >= 0
+    assert uniform.max() < 1
+    np.testing.assert_allclose([uniform.mean(0), uniform.std(0)], [[0.5] * 3, [12**-0.5] * 3], atol=0.02)
+    np.testing.assert_allclose([normal.mean(), normal.std()], [0, 1], atol=0.06)
+    np.testing.assert_allclose(np.corrcoef(values.T), np.eye(8), atol=0.07)
+    np.testing.assert_array_equal(draw(arch, 0), values)
+    assert (draw(arch, 1) != values).mean() > 0.99
+
+
+def test_importing_is_light_and_init_is_optional():
+    program = "import sys, raddle; print(raddle.field(int, 2).shape, 'PIL' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "(2,) False\n"

@@ -1,0 +1,91 @@
+"""Finding and reading a kernel's source."""
+
+import linecache
+import runpy
+
+import pytest
+
+import raddle as ti
+
+pytestmark = pytest.mark.usefixtures("cpu")
+
+PROGRAM = '''import raddle as ti
+if True:
+    @ti.kernel
+    def compute(été: int) -> int:
+        """Größe.
+At the margin."""
+# So is this.
+        return (été +
+1)
+
+@ti.kernel
+def broken():
+    façade = "é" and missing
+'''
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        PROGRAM.encode(),
+        PROGRAM.replace("\n", "\r\n").encode(),
+        PROGRAM.encode("utf-8-sig"),
+        PROGRAM.replace("    ", "\t").rstrip().encode(),
+        ("# coding: latin-1\n" + PROGRAM).encode("latin-1"),
+    ],
+    ids=["plain", "CRLF", "BOM", "tabs", "Latin-1"],
+)
+def test_text_forms(data, tmp_path):
+    (path := tmp_path / "prögram.py").write_bytes(data)
+    module = runpy.run_path(str(path))
+    assert module["compute"](2) == 3
+    with pytest.raises(ti.RaddleNameError) as caught:
+        module["broken"]()
+    assert str(caught.value).endswith('façade = "é" and missing\n                     ^^^^^^^')
+
+
+def test_editing_the_file_later_does_not_change_a_kernel(tmp_path):
+    (path := tmp_path / "program.py").write_text(PROGRAM, encoding="utf-8")
+    old = runpy.run_path(str(path))
+    path.write_text(PROGRAM.replace("1)", "100)"), encoding="utf-8")
+    new = runpy.run_path(str(path))
+    assert (old["compute"](2), new["compute"](2)) == (3, 102)
+
+
+def test_a_notebook_cell(monkeypatch):
+    # IPython and Jupyter make a cell's text known in this way.
+    name, scope = "<ipython-input-1-abc>", {}
+    monkeypatch.setitem(linecache.cache, name, (len(PROGRAM), None, PROGRAM.splitlines(keepends=True), name))
+    exec(compile(PROGRAM, name, "exec"), scope)
+    assert scope["compute"](2) == 3
+
+
+def test_missing_source_is_explained():
+    scope = {}
+    exec(compile(PROGRAM, "<nowhere>", "exec"), scope)
+    with pytest.raises(ti.RaddleSyntaxError, match=r"source of compute\(\) is not available"):
+        scope["compute"](2)
+
+
+def test_postponed_annotations_see_enclosing_locals(tmp_path):
+    (path := tmp_path / "program.py").write_text("""from __future__ import annotations
+import raddle as ti
+
+def make(real):
+    class Solver:
+        pair = ti.types.vector(2, real)
+
+        @ti.func
+        def third(self: Solver, x: real):
+            return x / 3
+
+        @ti.kernel
+        def thirds(self, v: pair) -> real:
+            return self.third(v.y)
+
+    return Solver()
+
+solver = make(ti.f64)
+""")
+    assert runpy.run_path(str(path))["solver"].thirds([0, 1]) == pytest.approx(1 / 3, rel=1e-15)
