@@ -151,7 +151,7 @@ class Launch {
   runtime::SmallArray<Facts, 64> facts_;
 };
 
-bool is_on_gpu(const Program::State& program) { return program.device.state().arch == Arch::cuda; }
+bool is_on_gpu(const Program::State& program) { return !program.device.state().backend->shares_host_memory(); }
 
 }  // namespace
 

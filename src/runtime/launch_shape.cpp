@@ -47,4 +47,14 @@ std::int64_t Formula::evaluate(std::span<const Bits> slots) const {
   return size == 0 ? 0 : stack[0];
 }
 
+std::int64_t LaunchShape::block_count(std::span<const Bits> slots, std::int64_t resident_blocks) const {
+  if (!parallel) return 1;
+  if (iterations.steps.empty()) return resident_blocks;
+  const auto ceil_div = [](std::int64_t a, std::int64_t b) { return ((a - 1) / b) + 1; };
+  const std::int64_t useful = ceil_div(std::max<std::int64_t>(iterations.evaluate(slots), 1), block_size);
+  if (resident || useful <= resident_blocks) return std::min(useful, resident_blocks);
+  const std::int64_t wanted = std::max(ceil_div(useful, iterations_per_thread), resident_blocks);
+  return std::min(wanted, max_grid_threads / block_size);
+}
+
 }  // namespace raddle::runtime

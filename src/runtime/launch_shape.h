@@ -28,11 +28,18 @@ struct LaunchShape {
   bool parallel = false;  ///< Otherwise exactly one does.
   int max_threads = 0;    ///< On the CPU; 0 for all.
 
-  // On a GPU. A parallel task strides over its grid, so any number of blocks gives the right answer.
+  // On a GPU.
   int block_size = 1;
-  Formula useful_threads;  ///< Empty if the host cannot tell, and then the grid just fills the device.
+  Formula iterations;  ///< An estimate. Empty if the host cannot tell, and then the grid just fills the device.
+  int iterations_per_thread = 1;
   /// Each block ends by flushing its accumulators, so there should be no more than the device runs at once.
   bool resident = false;
+
+  static constexpr std::int64_t max_grid_threads = std::int64_t{1} << 29;
+
+  /// The size of the grid, given how many blocks the device runs at once. A task may count on a thread for each of a
+  /// constant number of iterations, up to half the maximum, if it asks for no fewer; any other strides over its grid.
+  [[nodiscard]] std::int64_t block_count(std::span<const Bits> slots, std::int64_t resident_blocks) const;
 };
 
 }  // namespace raddle::runtime

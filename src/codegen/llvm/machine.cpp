@@ -62,6 +62,7 @@ void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
 void add_optimisations(llvm::legacy::PassManager& passes, Isa isa, const llvm::Function& function) {
   // Unrolling turns the subscripts of a small local array into constants, and then it can live in registers.
   const bool has_local_arrays = llvm::isa<llvm::AllocaInst>(function.getEntryBlock().front());
+  if (has_local_arrays) passes.add(llvm::createSROAPass());
   if (isa == Isa::ptx || has_local_arrays) {
     constexpr int unless_set = -1;
     const int partly = isa == Isa::ptx ? unless_set : 0;

@@ -126,7 +126,7 @@ class LoadedTask {
   void launch(const Api& api, std::span<Bits> slots) const {
     SmallArray<void*, 128> parameters(parameter_slots_.size());
     for (std::size_t i = 0; i < parameter_slots_.size(); ++i) parameters[i] = &slots[parameter_slots_[i]];
-    const auto grid = static_cast<unsigned>(block_count(slots));
+    const auto grid = static_cast<unsigned>(shape_.block_count(slots, resident_blocks_));
     api.check(api.launch(function_, grid, 1, 1, shape_.block_size, 1, 1, 0, nullptr, parameters.span().data(), nullptr),
               "launch a kernel");
   }
@@ -139,16 +139,6 @@ class LoadedTask {
       api.unload_module(module);
     }
   };
-
-  [[nodiscard]] std::int64_t block_count(std::span<const Bits> slots) const {
-    if (!shape_.parallel) return 1;
-    if (shape_.useful_threads.steps.empty()) return resident_blocks_;
-    // Starting a block costs about as much as a light iteration, so beyond enough to even out the load, threads loop.
-    constexpr std::int64_t waves = 32;
-    const std::int64_t useful =
-        ((std::max<std::int64_t>(shape_.useful_threads.evaluate(slots), 1) - 1) / shape_.block_size) + 1;
-    return std::min(useful, resident_blocks_ * (shape_.resident ? 1 : waves));
-  }
 
   LaunchShape shape_;
   std::vector<std::uint32_t> parameter_slots_;

@@ -1,0 +1,149 @@
+#include "passes/gpu/accumulators.h"
+
+#include <bit>
+
+#include "passes/accumulators.h"
+#include "passes/effects.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+/// Each takes a register for the whole loop.
+constexpr std::size_t max_cells = 32;
+/// Clearing and flushing a copy must be a small part of the work.
+constexpr std::int64_t iterations_worth_an_entry = 8;
+
+/// Allows for aligning a copy.
+constexpr std::int64_t padding = 16;
+
+/// There is no f16 arithmetic at this stage.
+Scalar working_type(Scalar scalar) { return scalar == Scalar::f16 ? Scalar::f32 : scalar; }
+
+}  // namespace
+
+Accumulators::Accumulators(const Function& source, const Op& loop, const Target& target, std::int64_t most_iterations,
+                           Builder& out)
+    : source_(source), out_(out), subgroup_size_(target.subgroup_size) {
+  // The rest of the shared memory is for the cells' partials, and leaves room for several blocks at once.
+  std::int64_t bytes_left = target.shared_bytes / 2;
+  source.walk(loop.regions[0], [&](const Op& op) {
+    if (op.code != Opcode::accumulate || cells_.contains(cell_key(op))) return;
+    const RegionId home = source[source.operand(op, 1)].region;
+    if ((!home || home == Function::body) && cells_.size() < max_cells) {
+      cells_.try_emplace(cell_key(op), Cell{&op});
+      return;
+    }
+    const Memory& memory = source[op.memory];
+    if (!memory.layout.is_static()) return;
+    const std::int64_t size = memory.layout.span();
+    const std::int64_t bytes = ((size + 1) * byte_size(memory.scalar)) + padding;
+    if (bytes > bytes_left || size * iterations_worth_an_entry > most_iterations) return;
+    if (copies_.try_emplace({op.memory.index, op.combiner}, Copy{&op, size}).second) bytes_left -= bytes;
+  });
+}
+
+void Accumulators::start(int block_size) {
+  block_size_ = block_size;
+  const Value zero = out_.integer(Scalar::i32, 0);
+  for (auto& [key, cell] : cells_) {
+    const Scalar scalar = working_type(source_[cell.op->memory].scalar);
+    cell.total = out_.add_memory(Space::local, scalar, 1);
+    cell.partials = out_.add_memory(Space::shared, scalar, block_size / subgroup_size_);
+    out_.store(cell.total, {&zero, 1}, identity(cell.op->combiner, scalar));
+  }
+  for (auto& [key, copy] : copies_) {
+    const Scalar scalar = source_[copy.op->memory].scalar;
+    const MemoryId shared = copy.shared = out_.add_memory(Space::shared, scalar, copy.size + 1);
+    const Value initial = identity(copy.op->combiner, scalar);
+    for_each_entry(copy.size + 1, [&](Value entry) { out_.store(shared, {&entry, 1}, initial); });
+  }
+  if (!copies_.empty()) out_.emit(Opcode::barrier, {}, {});
+}
+
+void Accumulators::add(const Op& op, Value value, Value offset) {
+  if (const auto cell = cells_.find(cell_key(op)); cell != cells_.end()) {
+    const Value zero = out_.integer(Scalar::i32, 0);
+    const MemoryId total = cell->second.total;
+    const Value term = out_.convert(value, out_.function()[total].scalar);
+    out_.store(total, {&zero, 1}, out_.apply(op.combiner, {out_.load(total, {&zero, 1}), term}));
+  } else if (const auto copy = copies_.find({op.memory.index, op.combiner}); copy != copies_.end()) {
+    Value entry = out_.apply(Opcode::add, out_.convert(offset, Scalar::i32), op.immediate);
+    // Shared memory has no margin, and a fault there would end the process. Stray updates go to a spare entry.
+    if (!is_in_bounds(source_[op.memory], source_[source_.operand(op, 1)].range, op.immediate)) {
+      entry = out_.convert(out_.apply(Opcode::min, out_.convert(entry, Scalar::u32), copy->second.size), Scalar::i32);
+    }
+    out_.atomic(op.combiner, copy->second.shared, {&entry, 1}, value);
+  } else {
+    out_.atomic(op.combiner, op.memory, {&offset, 1}, value, op.immediate);
+  }
+}
+
+void Accumulators::flush(const std::function<Value(Value)>& map) {
+  if (empty()) return;
+  const Value zero = out_.integer(Scalar::i32, 0);
+  const Value thread = thread_index();
+  const Value subgroup = out_.apply(Opcode::div, thread, subgroup_size_);
+  const Value leads_subgroup = out_.apply(Opcode::eq, out_.apply(Opcode::rem, thread, subgroup_size_), 0);
+  for (const auto& entry : cells_) {
+    const Cell& cell = entry.second;
+    const Value partial = reduce_lanes(cell.op->combiner, out_.load(cell.total, {&zero, 1}), subgroup_size_);
+    out_.if_(leads_subgroup, [&] { out_.store(cell.partials, {&subgroup, 1}, partial); });
+  }
+  out_.emit(Opcode::barrier, {}, {});
+
+  const int subgroups = block_size_ / subgroup_size_;
+  out_.if_(out_.apply(Opcode::eq, subgroup, 0), [&] {
+    for (const auto& entry : cells_) {
+      const Op& op = *entry.second.op;
+      const Value own = out_.apply(Opcode::min, thread, subgroups - 1);
+      Value partial = out_.load(entry.second.partials, {&own, 1});
+      partial = out_.select(out_.apply(Opcode::lt, thread, subgroups), partial,
+                            identity(op.combiner, out_.type(partial).scalar));
+      const Value total = reduce_lanes(op.combiner, partial, static_cast<int>(std::bit_ceil<unsigned>(subgroups)));
+      out_.if_(leads_subgroup, [&] { commit(op, total, map(source_.operand(op, 1)), op.immediate); });
+    }
+  });
+  for (const auto& keyed : copies_) {
+    const Copy& copy = keyed.second;
+    for_each_entry(copy.size, [&](Value entry) { commit(*copy.op, out_.load(copy.shared, {&entry, 1}), entry, 0); });
+  }
+}
+
+Value Accumulators::identity(Opcode combiner, Scalar scalar) {
+  return out_.constant(scalar, ir::identity(combiner, scalar));
+}
+
+Value Accumulators::thread_index() { return out_.pure(Opcode::thread_index, Scalar::i32); }
+
+Value Accumulators::reduce_lanes(Opcode combiner, Value value, int lanes) {
+  const Type type = out_.type(value);
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    const Value other = out_.emit(Opcode::subgroup_xor, {&type, 1}, {&value, 1}, {.immediate = distance}).result();
+    value = out_.apply(combiner, {value, other});
+  }
+  return value;
+}
+
+void Accumulators::for_each_entry(std::int64_t size, const std::function<void(Value)>& body) {
+  out_.while_({thread_index()}, [&](const Values& entry) {
+    out_.exit(out_.apply(Opcode::le, {out_.integer(Scalar::i32, size), entry[0]}), entry);
+    body(entry[0]);
+    return Values{out_.apply(Opcode::add, entry[0], block_size_)};
+  });
+}
+
+void Accumulators::commit(const Op& op, Value total, Value offset, std::int64_t displacement) {
+  const Scalar scalar = out_.type(total).scalar;
+  // Combining two NaN identities need not keep their bits.
+  const bool identity_is_nan = is_float(scalar) && (op.combiner == Opcode::min || op.combiner == Opcode::max);
+  const Value wide = out_.convert(total, working_type(scalar));
+  const Value has_changed =
+      identity_is_nan ? out_.apply(Opcode::eq, {wide, wide}) : differs_from_identity(out_, op.combiner, total);
+  out_.if_(has_changed, [&] {
+    out_.atomic(op.combiner, op.memory, {&offset, 1}, out_.convert(total, source_[op.memory].scalar), displacement);
+  });
+}
+
+}  // namespace raddle::passes
