@@ -118,7 +118,7 @@ def test_decompositions(n, arch):
     np.testing.assert_allclose(u.to_numpy() @ s.to_numpy() @ v.to_numpy().swapaxes(1, 2), inputs, atol=1e-4)
     np.testing.assert_allclose(abs(s.to_numpy().diagonal(0, 1, 2)), np.linalg.svd(inputs)[1], atol=1e-4)
     np.testing.assert_allclose(rotation.to_numpy() @ stretch.to_numpy(), inputs, atol=1e-4)
-    np.testing.assert_allclose(np.linalg.det(rotation.to_numpy()), 1, atol=1e-4)
+    np.testing.assert_allclose(rotation.to_numpy() @ rotation.to_numpy().swapaxes(1, 2) - np.eye(n), 0, atol=1e-4)
 
 
 @pytest.mark.usefixtures("cpu")

@@ -54,6 +54,8 @@ class Source:
     def _resolve(self, annotation: object) -> object:
         if not isinstance(annotation, str):
             return annotation
+        if annotation in self.function.__qualname__.split(".")[:-1]:
+            return None  # A method's own class, which may be local, and is no type of the language.
         try:
             return eval(annotation, self.function.__globals__, self._annotation_scope)
         except (NameError, AttributeError) as error:

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+
+def test_the_demo_writes_an_animation_in_which_the_water_falls(compiled_arch, tmp_path):
+    script, output = Path(__file__).parents[2] / "examples/python/mpm.py", tmp_path / "mpm.gif"
+    arguments = ["--arch", compiled_arch.name, "--frames=20", "--output", output]
+    assert "steps a second" in subprocess.check_output([sys.executable, script, *arguments], text=True)
+    with Image.open(output) as animation:
+        heights = []
+        for frame in 0, animation.n_frames - 1:
+            animation.seek(frame)
+            red, _, blue = np.asarray(animation.convert("RGB"), int).transpose(2, 0, 1)
+            heights.append(animation.height - np.nonzero(blue > red + 100)[0].mean())
+    assert heights[1] < heights[0] - 20
