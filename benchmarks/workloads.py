@@ -29,7 +29,7 @@ def triad(gpu: bool) -> Workload:
     c = filled(ti.field(ti.f32, n), uniform(n, seed=1))
 
     @ti.kernel
-    def step(s: ti.f32) -> None:
+    def step(s: ti.f32):
         for i in a:
             a[i] = b[i] + s * c[i]
 
@@ -43,7 +43,7 @@ def dot(gpu: bool) -> Workload:
     total = ti.field(ti.f32, ())
 
     @ti.kernel
-    def step() -> None:
+    def step():
         total[None] = 0.0
         for i in x:
             total[None] += x[i] * y[i]
@@ -57,7 +57,7 @@ def stencil(gpu: bool) -> Workload:
     v = ti.field(ti.f32, (n, n))
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i, j in ti.ndrange((1, n - 1), (1, n - 1)):
             v[i, j] = 0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1])
 
@@ -70,7 +70,7 @@ def nbody(gpu: bool) -> Workload:
     acc = ti.Vector.field(3, ti.f32, n)
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i in pos:
             a = ti.Vector([0.0, 0.0, 0.0])
             for j in range(n):
@@ -87,7 +87,7 @@ def mandelbrot(gpu: bool) -> Workload:
     image = ti.field(ti.i32, (n, n))
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i, j in image:
             c = ti.Vector([i * (3.0 / n) - 2.0, j * (3.0 / n) - 1.5])
             z = ti.Vector([0.0, 0.0])
@@ -116,7 +116,7 @@ def black_scholes(gpu: bool) -> Workload:
         return 1.0 - tail if d > 0 else tail
 
     @ti.kernel
-    def step(s: array, x: array, t: array, out: array, rate: ti.f32, vol: ti.f32) -> None:
+    def step(s: array, x: array, t: array, out: array, rate: ti.f32, vol: ti.f32):
         for i in s:
             spread = vol * ti.sqrt(t[i])
             d1 = (ti.log(s[i] / x[i]) + (rate + 0.5 * vol * vol) * t[i]) / spread
@@ -135,7 +135,7 @@ def raymarch(gpu: bool) -> Workload:
         return ti.min(cell.norm() - 0.45, p.y + 1.5 + 0.1 * ti.sin(3.0 * p.x) * ti.cos(2.0 * p.z))
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i, j in depth:
             ray = ti.Vector([i / n - 0.5, j / n - 0.5, 1.0]).normalized()
             t = 0.0
@@ -157,7 +157,7 @@ def lattice_boltzmann(gpu: bool) -> Workload:
     g = ti.Vector.field(9, ti.f32, (n, n))
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i, j in ti.ndrange((1, n - 1), (1, n - 1)):
             cell = ti.Vector.zero(ti.f32, 9)
             u = ti.Vector([0.0, 0.0])
@@ -180,7 +180,7 @@ def svd3(gpu: bool) -> Workload:
     rotation = ti.Matrix.field(3, 3, ti.f32, n)
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i in m:
             u, _, v = ti.svd(m[i])
             rotation[i] = u @ v.transpose()
@@ -207,7 +207,7 @@ def mpm(gpu: bool) -> Workload:
         return base, f, 0.5 * (1.5 - f) ** 2, 0.75 - (f - 1) ** 2, 0.5 * (f - 0.5) ** 2
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for cell in ti.grouped(mass):
             momentum[cell] = ti.Vector.zero(ti.f32, 3)
             mass[cell] = 0.0
@@ -245,7 +245,7 @@ def histogram(gpu: bool) -> Workload:
     bins = ti.field(ti.i32, 256)
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for b in bins:
             bins[b] = 0
         for i in samples:
@@ -268,7 +268,7 @@ def spmv(gpu: bool) -> Workload:
     y = ti.field(ti.f32, n)
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i in y:
             total = 0.0
             for k in range(row_start[i], row_start[i + 1]):
@@ -284,7 +284,7 @@ def launch(gpu: bool) -> Workload:
     array = ti.types.ndarray(ti.f32, 1)
 
     @ti.kernel
-    def tiny(a: array, b: array, c: array, d: array, s: ti.f32) -> None:
+    def tiny(a: array, b: array, c: array, d: array, s: ti.f32):
         for i in a:
             a[i] = b[i] + s * c[i] * d[i]
 

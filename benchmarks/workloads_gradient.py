@@ -27,7 +27,7 @@ def elastic_energy(gpu: bool) -> Workload:
     loss = ti.field(ti.f32, (), needs_grad=True)
 
     @ti.kernel
-    def energy() -> None:
+    def energy():
         for i, j in ti.ndrange(n - 1, n - 1):
             f = ti.Matrix.identity(ti.f32, 2) + 0.2 * ti.Matrix.cols([x[i + 1, j] - x[i, j], x[i, j + 1] - x[i, j]])
             log_volume = ti.log(f.determinant())
@@ -44,7 +44,7 @@ def wave_in_time(gpu: bool) -> Workload:
     parameter(height)
 
     @ti.kernel
-    def advance(t: ti.i32) -> None:
+    def advance(t: ti.i32):
         for i, j in ti.ndrange((1, n - 1), (1, n - 1)):
             around = (
                 height[t - 1, i - 1, j] + height[t - 1, i + 1, j] + height[t - 1, i, j - 1] + height[t - 1, i, j + 1]
@@ -54,7 +54,7 @@ def wave_in_time(gpu: bool) -> Workload:
             )
 
     @ti.kernel
-    def measure() -> None:
+    def measure():
         for i, j in speed:
             loss[None] += height[steps - 1, i, j] ** 2
 
@@ -67,7 +67,7 @@ def inner_loop(gpu: bool) -> Workload:
     loss = ti.field(ti.f32, (), needs_grad=True)
 
     @ti.kernel
-    def swing() -> None:
+    def swing():
         for i in length:
             angle, rate = 0.5, 0.0
             for _ in range(24):

@@ -16,19 +16,19 @@ def shell_stencil(gpu: bool) -> Workload:
     total = ti.field(ti.f64, ())
 
     @ti.kernel
-    def seed() -> None:
+    def seed():
         for cell in ti.grouped(ti.ndrange(n, n, n)):
             if abs((cell - n / 2).norm() - 0.35 * n) < 3:
                 u[cell] = cell.x % 7 + cell.y % 3
 
     @ti.kernel
-    def step() -> None:
+    def step():
         for i, j, k in u:
             around = u[i - 1, j, k] + u[i + 1, j, k] + u[i, j - 1, k] + u[i, j + 1, k] + u[i, j, k - 1] + u[i, j, k + 1]
             v[i, j, k] = around - 6 * u[i, j, k]
 
     @ti.kernel
-    def measure() -> None:
+    def measure():
         for cell in ti.grouped(v):
             total[None] += abs(v[cell])
 
@@ -46,7 +46,7 @@ def rebuild_grid(gpu: bool) -> Workload:
     top.pointer(ti.ij, 8).dense(ti.ij, 8).place(mass)
 
     @ti.kernel
-    def scatter() -> None:
+    def scatter():
         for p in x:
             for offset in ti.static(ti.grouped(ti.ndrange(2, 2))):
                 mass[int(x[p] * n) + offset] += 0.25
@@ -64,7 +64,7 @@ def bin_particles(gpu: bool) -> Workload:
     lists.place(members)
 
     @ti.kernel
-    def fill() -> None:
+    def fill():
         for p in x:
             cell = int(x[p] * n)
             members[cell.x, cell.y].append(p)
