@@ -4,15 +4,14 @@
 namespace raddle::lib::elementary {
 namespace {
 
-/// `right_angles * pi/2 + leading * (1 + square * P(square))`. The two large terms meet first, so that where they
-/// cancel they do so exactly.
+/// `right_angles * pi/2 + leading * (1 + square * P(square))`. The two large terms meet first, and what their
+/// sum loses joins the small ones.
 Expr offset_series(const Expr& right_angles, const Expr& leading, const Expr& square,
                    const Coefficients::Polynomial& coefficients) {
   const auto& half_pi = format_of(leading).coefficients.half_pi;
   const Expr head = fma(right_angles, half_pi[0], leading);
-  const Expr series = polynomial(coefficients, square);
-  const Expr cube = leading * square;
-  return head + fma(cube, series, right_angles * half_pi[1]);
+  const Expr lost = fma(right_angles, half_pi[0], -head) + leading;
+  return head + fma(leading * square, polynomial(coefficients, square), fma(right_angles, half_pi[1], lost));
 }
 
 /// Beyond 1/2, asin(x) = pi/2 - 2 asin(sqrt((1 - x) / 2)).

@@ -1,0 +1,59 @@
+// Running one suite on every back end.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "raddle/driver/device.h"
+
+namespace raddle::test {
+
+struct BackEnd {
+  std::string name;
+  Arch arch = Arch::cpu;
+  std::string cpu_model;
+
+  [[nodiscard]] bool is_available() const {
+    if (cpu_model.empty()) return Device::is_available(arch);
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return false;
+#endif
+  }
+
+  [[nodiscard]] Device open(DeviceOptions options) const {
+    options.cpu_model = cpu_model;
+    options.verify_ir = true;
+    return Device(arch, options);
+  }
+
+  friend std::ostream& operator<<(std::ostream& out, const BackEnd& back_end) { return out << back_end.name; }
+};
+
+inline std::vector<BackEnd> compiling_back_ends() {
+  return {{"cpu", Arch::cpu}, {"haswell", Arch::cpu, "haswell"}, {"cuda", Arch::cuda}};
+}
+
+inline std::vector<BackEnd> all_back_ends() {
+  std::vector<BackEnd> all = compiling_back_ends();
+  all.insert(all.begin(), {"interpreter", Arch::interpreter});
+  return all;
+}
+
+class BackEndTest : public testing::TestWithParam<BackEnd> {
+ protected:
+  void SetUp() override {
+    if (!GetParam().is_available()) GTEST_SKIP() << "this machine cannot run " << GetParam().name;
+  }
+  static Device exact_device() { return GetParam().open({.fast_math = false}); }
+  static Device fast_device() { return GetParam().open({.fast_math = true}); }
+};
+
+}  // namespace raddle::test
+
+#define RADDLE_TEST_ON(Suite, back_ends) \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(back_ends), testing::PrintToStringParamName())
