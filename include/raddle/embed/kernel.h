@@ -1,0 +1,172 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "raddle/driver/program.h"
+#include "raddle/embed/field.h"
+#include "raddle/embed/function.h"
+
+namespace raddle {
+namespace embed {
+
+/// One argument of a launch.
+struct Passed {
+  enum class Kind : std::uint8_t { value, array, field };
+  Kind kind = Kind::value;
+  ValueType type;
+  const void* packed = nullptr;
+  const View* view = nullptr;
+};
+
+/// A `Kernel` without its types: a program for each device and each set of layouts that it has been launched with.
+class UntypedKernel {
+ public:
+  using Tracer = std::function<std::vector<lang::Expr>(Trace& trace, std::span<const Passed> examples)>;
+
+  UntypedKernel(Tracer tracer, std::span<const ValueType> result_types, const Where& where);
+
+  [[nodiscard]] UntypedKernel on(const Device& device) const;
+  /// `results` says where to pack each.
+  void launch(std::span<const Passed> arguments, std::span<void* const> results, const Where& where) const;
+  [[nodiscard]] std::string ir(std::span<const Passed> arguments) const;
+  [[nodiscard]] std::string assembly(std::span<const Passed> arguments) const;
+
+ private:
+  struct Traces;
+  [[nodiscard]] const Program& program_for(std::span<const Passed> arguments) const;
+
+  std::shared_ptr<Traces> traces_;
+  std::optional<Device> device_;
+};
+
+/// `View::borrow` of packed cells.
+View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable);
+
+/// What can be passed for an `Array`.
+template <class T, int rank>
+struct ArrayArgument {
+  ArrayArgument(const Field<T, rank>& field) : view(field.view()) {}
+  /// Its element type and rank are checked at launch.
+  ArrayArgument(View view) : view(std::move(view)) {}
+  /// A `std::vector`, `std::array` or `std::span`, borrowed until the launch returns.
+  template <class Cells>
+    requires(rank == 1) && std::is_constructible_v<std::span<const T>, Cells&>
+  ArrayArgument(Cells&& cells)  // NOLINT(bugprone-forwarding-reference-overload): the constraint excludes copies.
+      : view(borrow(std::data(cells), type_of<T>, std::size(cells), std::is_constructible_v<std::span<T>, Cells&>)) {}
+
+  View view;
+};
+
+/// For each kind of parameter: what the host passes, and how the traced body receives it.
+template <class P>
+struct Parameter {
+  static_assert(sizeof(P) == 0, "a kernel's parameters are Values, Arrays and Fields");
+};
+
+template <class T>
+struct Parameter<Value<T>> {
+  using Host = T;
+  static Passed pass(const T& value) { return {Passed::Kind::value, type_of<T>, &value}; }
+  static Value<T> receive(Trace& trace, const Passed& example) { return Value<T>(trace.value_parameter(example.type)); }
+};
+
+template <class T, int rank, class Index>
+struct Parameter<Array<T, rank, Index>> {
+  using Host = ArrayArgument<T, rank>;
+  static Passed pass(const Host& array) { return {Passed::Kind::array, type_of<T>, nullptr, &array.view}; }
+  static Array<T, rank, Index> receive(Trace& trace, const Passed& example) {
+    return Array<T, rank, Index>(trace.array_parameter(Field<T, rank>(*example.view).view()));
+  }
+};
+
+template <class T, int rank>
+struct Parameter<Field<T, rank>> {
+  using Host = Field<T, rank>;
+  static Passed pass(const Host& field) { return {Passed::Kind::field, type_of<T>, nullptr, &field.view()}; }
+  static Host receive(Trace& trace, const Passed& example) {
+    return Host(*example.view, trace.field_parameter(*example.view));
+  }
+};
+
+template <class P>
+using ParameterOf = Parameter<std::remove_cvref_t<P>>;
+
+}  // namespace embed
+
+template <class Signature>
+class Kernel;
+
+/// A function that runs on a device. Its body runs once on the host, at the first launch, to record what it does; so
+/// whatever it reads from the host is frozen then. Copies share the code, and any thread may launch.
+template <class R, class... Parameters>
+class Kernel<R(Parameters...)> {
+  using Results = embed::Returned<R>;
+  using Where = embed::Where;
+
+ public:
+  /// Runs on the device that its first field argument belongs to.
+  template <std::invocable<Parameters...> Body>
+  Kernel(Body body, const Where& where = Where::current()) : kernel_(tracer(std::move(body)), Results::types, where) {}
+  template <std::invocable<Parameters...> Body>
+  Kernel(const Device& device, Body body, const Where& where = Where::current())
+      : Kernel(Kernel(std::move(body), where).on(device)) {}
+
+  /// The same kernel, for launches on that device.
+  [[nodiscard]] Kernel on(const Device& device) const { return Kernel(kernel_.on(device)); }
+
+  /// Launches it. This waits only for results, or to give back host memory.
+  typename Results::Host operator()(const typename embed::ParameterOf<Parameters>::Host&... arguments,
+                                    const Where& where = Where::current()) const {
+    const auto launch = [&](auto&... results) {
+      kernel_.launch(pass(arguments...), std::array<void*, sizeof...(results)>{&results...}, where);
+    };
+    if constexpr (std::is_void_v<R>) {
+      launch();
+    } else {
+      typename Results::Host results{};
+      if constexpr (embed::AnyValue<R>) {
+        launch(results);
+      } else {
+        std::apply(launch, results);
+      }
+      return results;
+    }
+  }
+
+  // What a launch with these arguments would run: the IR as traced, and the assembly or PTX.
+  [[nodiscard]] std::string ir(const typename embed::ParameterOf<Parameters>::Host&... arguments) const {
+    return kernel_.ir(pass(arguments...));
+  }
+  [[nodiscard]] std::string assembly(const typename embed::ParameterOf<Parameters>::Host&... arguments) const {
+    return kernel_.assembly(pass(arguments...));
+  }
+
+ private:
+  explicit Kernel(embed::UntypedKernel kernel) : kernel_(std::move(kernel)) {}
+
+  static std::array<embed::Passed, sizeof...(Parameters)> pass(
+      const typename embed::ParameterOf<Parameters>::Host&... arguments) {
+    return {embed::ParameterOf<Parameters>::pass(arguments)...};
+  }
+
+  static embed::UntypedKernel::Tracer tracer(std::function<R(Parameters...)> body) {
+    return [body = std::move(body)]([[maybe_unused]] Trace& trace, std::span<const embed::Passed> examples) {
+      [[maybe_unused]] auto next = examples.begin();
+      // Braces, so that the parameters are made in order.
+      std::tuple<std::remove_cvref_t<Parameters>...> parameters{
+          embed::ParameterOf<Parameters>::receive(trace, *next++)...};
+      return Results::trace([&] { return std::apply(body, parameters); });
+    };
+  }
+
+  embed::UntypedKernel kernel_;
+};
+
+template <class Body>
+Kernel(Body) -> Kernel<typename embed::SignatureOf<Body>::type>;
+template <class Body>
+Kernel(Device, Body) -> Kernel<typename embed::SignatureOf<Body>::type>;
+
+}  // namespace raddle

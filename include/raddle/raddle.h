@@ -1,0 +1,14 @@
+// The C++ embedded language. `docs/cpp.md` is its manual.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "raddle/embed/array.h"
+#include "raddle/embed/control.h"
+#include "raddle/embed/field.h"
+#include "raddle/embed/function.h"
+#include "raddle/embed/kernel.h"
+#include "raddle/embed/linear_algebra.h"
+#include "raddle/embed/maths.h"
+#include "raddle/embed/value.h"
+#include "raddle/embed/variable.h"
+// IWYU pragma: end_exports
