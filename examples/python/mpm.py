@@ -130,12 +130,12 @@ class Tank:
                 velocity += share
                 gradient += 4 * CELLS * share.outer_product(vec2(i, j) - offset)
             self.velocity[p], self.velocity_gradient[p] = velocity, gradient
-            self.position[p] = ti.math.clamp(self.position[p] + DT * velocity, 1.5 / CELLS, (vec2(GRID) - 2) / CELLS)
+            self.position[p] = ti.math.clamp(self.position[p] + DT * velocity, 2 / CELLS, (vec2(GRID) - 2) / CELLS)
 
     @ti.func
     def thickness(self, pixel: ivec2) -> float:
         """Rises quickly inside a body and then levels off, like the side of a drop."""
-        return smoothstep(0, 1.7, self.paint[ti.math.clamp(pixel, 0, ivec2(self.paint.shape) - 1)].w)
+        return smoothstep(0.4, 3.2, self.paint[ti.math.clamp(pixel, 0, ivec2(self.paint.shape) - 1)].w)
 
     @ti.kernel
     def draw(self, time: float) -> None:
@@ -146,18 +146,18 @@ class Tank:
             colour, centre = self.colour[p], self.position[p] * scale
             if self.material[p] == WATER:
                 colour = mix(colour, vec3(0.6, 0.95, 1), smoothstep(0, 4, self.velocity[p].norm()))
-            for pixel in ti.grouped(ti.ndrange(*[(int(x) - 5, int(x) + 6) for x in centre])):
-                self.paint[pixel] += max(1 - (pixel + 0.5 - centre).norm_sqr() / 30, 0) ** 3 * vec4(colour, 1)
+            for pixel in ti.grouped(ti.ndrange(*[(int(x) - 7, int(x) + 8) for x in centre])):
+                self.paint[pixel] += max(1 - (pixel + 0.5 - centre).norm_sqr() / 56, 0) ** 3 * vec4(colour, 1)
 
         for x, y in self.paint:
             pixel, point = ivec2(x, y), vec2(x, y) / scale
-            colour = mix(vec3(0.1, 0.13, 0.24), vec3(0.02, 0.03, 0.08), (point - vec2(0.75, 0.35)).norm())
+            colour = vec3(0.08, 0.1, 0.18) * (1.25 if any(pixel % 40 == 0) else 1.0)
             colour *= 1 - 0.45 * self.thickness(pixel + ivec2(-5, 7))
 
             slope = [self.thickness(pixel - way) - self.thickness(pixel + way) for way in (ivec2(1, 0), ivec2(0, 1))]
             light = vec3(slope, 0.6).normalized().dot(vec3(-0.45, 0.65, 0.6))
             body = self.paint[pixel].rgb / (self.paint[pixel].w + 1e-6) * (0.6 + 0.6 * light)
-            colour = mix(colour, body + 0.5 * max(light, 0) ** 12, smoothstep(0.3, 0.6, self.paint[pixel].w))
+            colour = mix(colour, body + 0.5 * max(light, 0) ** 12, smoothstep(0.5, 0.9, self.paint[pixel].w))
 
             depth = -paddle_distance(point, time) * scale
             colour = mix(colour, mix(vec3(0.4, 0.44, 0.55), vec3(0.8, 0.83, 0.9), depth / 8), smoothstep(-1, 1, depth))
@@ -195,7 +195,7 @@ def main() -> None:
     print(f"{args.frames * STEPS_PER_FRAME / stepping:,.0f} steps a second")
 
     # One palette for all the frames, so that colours do not flicker.
-    palette = frames[len(frames) // 4].quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    palette = frames[len(frames) // 6].quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=4)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     first.save(args.output, save_all=True, append_images=rest, duration=30, loop=0, optimize=False)
     print(f"Wrote {args.output}")

@@ -20,6 +20,8 @@ struct Kernel {
   PyObject* plan;
   PyObject* attributes;
   PyObject* weak_references;
+
+  [[nodiscard]] bool has_plan() const { return plan != nullptr && plan != Py_None; }
 };
 
 Kernel& kernel_of(PyObject* self) { return *reinterpret_cast<Kernel*>(self); }
@@ -29,8 +31,10 @@ PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_cou
   try {
     if (Trace::is_active()) throw Error(ErrorKind::syntax, "a kernel cannot call a kernel; make the callee a func");
     const nb::handle compiler = kernel.compiler;
-    if (kernel.plan == nullptr || kernel.plan == Py_None) {
-      nb::setattr(self, "_plan", compiler.attr("plan")(nb::handle(self)));
+    if (!kernel.has_plan()) {
+      const nb::object plan = compiler.attr("plan")(nb::handle(self));
+      // Another thread may have made one meanwhile.
+      if (!kernel.has_plan()) nb::setattr(self, "_plan", plan);
     }
     // Held, because another thread may call `reset` while this one compiles.
     const nb::object held = nb::borrow(kernel.plan);

@@ -108,6 +108,9 @@ class SNode(Cells):
         """The root has none, so that each of its children is allocated and freed alone."""
         return self._own_tree or _Tree()
 
+    def _reference(self) -> _native.ArrayRef:
+        raise RaddleArgumentError("a level holds no values; use one of the fields placed in it")
+
     def _bounds(self) -> list[tuple[Any, Any]]:
         origins = self._offset or (0,) * len(self.shape)
         return [(origin, origin + extent) for origin, extent in zip(origins, self.shape, strict=True)]

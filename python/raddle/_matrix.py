@@ -42,9 +42,9 @@ def _operator(function: Callable[[Any, Any], Any], reflected: bool = False) -> C
         operands = (other, self) if reflected else (self, other)
         if _native.is_runtime(other):
             return function(*map(_native.as_expr, operands))
-        if not isinstance(other, Matrix | int | float | list | tuple | np.ndarray | np.generic):
+        if not isinstance(other, (Matrix, int, float, list, tuple, np.ndarray, np.generic)):
             return NotImplemented
-        shapes = [np.shape(item) for item in operands]
+        shapes = [item.get_shape() if isinstance(item, Matrix) else np.shape(item) for item in operands]
         if function is not operator.matmul and shapes[0] != shapes[1] and () not in shapes:
             raise RaddleTypeError(f"the shapes {shapes[0]} and {shapes[1]} do not match")
         return on_host(function, *operands)
@@ -145,7 +145,7 @@ class Matrix:
 
     @property
     def ndim(self) -> int:
-        return self._entries.ndim
+        return len(self.get_shape())
 
     def get_shape(self) -> tuple[int, ...]:
         return self._entries.shape
@@ -163,7 +163,7 @@ class Matrix:
         return Matrix._of, (self.to_numpy(), self._dtype)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return self.get_shape()[0]
 
     def __iter__(self) -> Iterator[Any]:
         yield from self.to_list()

@@ -177,6 +177,9 @@ class Element(Matrix):
     def _entries(self) -> NDArray[Any]:
         return self._storage._read(self._subscript)
 
+    def get_shape(self) -> tuple[int, ...]:
+        return self._storage.element_shape
+
     def __setitem__(self, index: Any, value: Any) -> None:
         entries = self.to_numpy()
         entries[index] = value

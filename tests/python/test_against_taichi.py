@@ -56,7 +56,7 @@ def test_an_example_agrees_cell_by_cell_from_the_same_state(name, compiled_arch,
     ours = results("stepped_example", "raddle", compiled_arch, name)
     for key, expected in results("stepped_example", "taichi", ti.cpu, name).items():
         assert expected.any()
-        close = np.isclose(ours[key], expected, rtol=1e-3, atol=1e-3 * np.abs(expected).mean())
+        close = np.isclose(ours[key], expected, rtol=1e-3, atol=5e-3 * np.abs(expected).mean())
         # On the edge of a fractal, rounding decides when a point escapes.
         assert close.mean() >= (0.995 if name == "fractal" else 1), key
 

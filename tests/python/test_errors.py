@@ -132,17 +132,29 @@ def test_an_error_lists_the_inlined_calls_and_leaves_everything_usable():
             f'  File "{__file__}", line {first + 3}, in inner',
             "    return 1 + v.w",
             "               ^^^",
-            "inlined from",
+            "called from",
             f'  File "{__file__}", line {first + 7}, in outer',
             "    return 2 * inner(v)",
             "               ^^^^^^^^",
-            "inlined from",
+            "called from",
             f'  File "{__file__}", line {first + 13}, in compute',
             "    total += outer(ti.Vector.one(int, n))",
             "             ^^^^^^^^^^^^^^^^^^^^^^^^^^^^",
         ]
         assert "_tracing" not in "".join(traceback.format_exception(caught.value))
     assert compute(4) == 4
+
+
+def test_an_error_in_a_python_helper_shows_its_line():
+    def helper(n):
+        return 1 // n
+
+    @ti.kernel
+    def compute():
+        helper(0)
+
+    with pytest.raises(ti.RaddleCompilationError, match=r"in helper\n    return 1 // n\ncalled from\n.* in compute"):
+        compute()
 
 
 def some_paths(n):
@@ -286,6 +298,7 @@ def place_after_use():
         (lambda: ti.field(int, 2).copy_from(ti.field(int, 3)), "the same shape"),
         (lambda: ti.root.dense(ti.i, 2).place(ti.field(int, 2)), "only a field with no shape can be placed"),
         (lambda: ti.root.pointer(ti.i, 2), "sparse levels are not supported yet"),
+        (lambda: ti.root.dense(ti.i, 2)[0], "a level holds no values"),
         (place_after_use, "this tree is already in use"),
         (lambda: ti.types.ndarray(boundary="clamp"), "not supported yet"),
         (lambda: ti.Vector("ab"), "made from a list of numbers"),

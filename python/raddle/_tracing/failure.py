@@ -1,11 +1,15 @@
 """Turning whatever goes wrong while tracing into one error that shows the user's lines."""
 
 import ast
+import os
+
+import numpy as np
 
 from raddle._tracing.source import Source
 from raddle.errors import RaddleCompilationError, RaddleError, RaddleIndexError, RaddleNameError, RaddleTypeError
 
 _MOST_CALLS_SHOWN = 12
+_HIDDEN_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(np.__file__) + os.sep)
 _KINDS = ((NameError, RaddleNameError), (TypeError, RaddleTypeError), (IndexError, RaddleIndexError))
 
 
@@ -17,6 +21,17 @@ class TracingError(Exception):
         self.sites: list[tuple[Source, ast.expr | ast.stmt]] = []
         self.last_frame: object = None
 
+    def _python_frames(self) -> list[str]:
+        """Where a plain Python function failed, if the kernel called one. Innermost first."""
+        import traceback
+
+        frames = reversed(traceback.extract_tb(self.cause.__traceback__))
+        return [
+            f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}\n    {frame.line}'
+            for frame in frames
+            if not frame.filename.startswith(_HIDDEN_FOLDERS)
+        ]
+
     def for_user(self) -> RaddleError:
         kind: type[RaddleError]
         if isinstance(self.cause, RaddleError):
@@ -26,10 +41,10 @@ class TracingError(Exception):
         else:
             kind = next((ours for theirs, ours in _KINDS if isinstance(self.cause, theirs)), RaddleCompilationError)
             message = f"{type(self.cause).__name__}: {self.cause}"
-        places = [source.describe(node) for source, node in self.sites]
+        places = self._python_frames() + [source.describe(node) for source, node in self.sites]
         if len(places) > _MOST_CALLS_SHOWN:
             places[_MOST_CALLS_SHOWN - 1 : -1] = [f"  ({len(places) - _MOST_CALLS_SHOWN} more calls)"]
-        return kind(message + "\n" + "\ninlined from\n".join(places))
+        return kind(message + "\n" + "\ncalled from\n".join(places))
 
 
 def locate(error: Exception, frame: object, source: Source, node: ast.expr | ast.stmt) -> TracingError:

@@ -119,36 +119,33 @@ def control_flow(x, n):
     return [total, k]
 
 
+def shape_of(value):
+    try:
+        return value.get_shape()
+    except ti.TaichiCompilationError:  # Taichi's scalars have none.
+        return ()
+
+
+def components(values):
+    """Plain Python, which both call while compiling."""
+    return [(number, index) for number, value in enumerate(values) for index in np.ndindex(*shape_of(value))]
+
+
 def run(function):
-    out = ti.field(float, (COUNT, 100))
+    out = ti.field(float, (COUNT, 120))
 
     @ti.kernel
     def evaluate():
         for i in reals:
-            column = 0
             results = function(reals[i], integers[i])
-            for k in ti.static(range(len(results))):
-                shape = ti.static((*results[k].get_shape(), 1, 1) if is_tensor(results[k]) else ())
-                if ti.static(len(shape) == 0):
-                    out[i, column] = results[k]
-                    column += 1
+            for column, part in ti.static(enumerate(components(results))):
+                if ti.static(len(part[1]) == 0):
+                    out[i, column] = results[part[0]]
                 else:
-                    for a, b in ti.static(ti.ndrange(shape[0], shape[1])):
-                        if ti.static(len(shape) == 3):
-                            out[i, column] = results[k][a]
-                        else:
-                            out[i, column] = results[k][a, b]
-                        column += 1
+                    out[i, column] = results[part[0]][part[1]]
 
     evaluate()
     return out.to_numpy()
-
-
-def is_tensor(value):
-    try:
-        return bool(value.get_shape())
-    except ti.TaichiCompilationError:  # Taichi's scalars have no shape.
-        return False
 
 
 np.savez(sys.argv[3], **{name: run(function) for name, function in CASES})
