@@ -1,0 +1,119 @@
+// For a longer run: RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=20000 fuzz_tests
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "fuzz/generator.h"
+#include "ir/text.h"
+#include "ir/verifier.h"
+#include "passes/pipeline.h"
+#include "support/back_ends.h"
+
+namespace raddle::fuzz {
+namespace {
+
+using Contents = std::vector<std::vector<Bits>>;
+
+class RandomKernel {
+ public:
+  RandomKernel(const Device& device, std::uint64_t seed)
+      : dice_(seed), trace_(device, fmt::format("seed_{}", seed)), arena_(device, trace_, dice_) {
+    Generator(arena_, dice_).kernel();
+    program_ = trace_.finish();
+  }
+
+  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] const std::vector<Argument>& arguments() const { return arena_.arguments(); }
+
+  /// Each allocation after a launch, and then the results.
+  [[nodiscard]] Contents run() const {
+    std::vector<Scalar> types;
+    for (const ValueType& type : program_.result_types()) types.insert(types.end(), type.shape.size(), type.scalar);
+    std::vector<Bits> results(types.size());
+    program_.launch(arguments(), results);
+    std::ranges::transform(types, results, results.begin(), canonical);
+    Contents contents = arena_.contents();
+    contents.push_back(results);
+    return contents;
+  }
+
+ private:
+  Dice dice_;
+  Trace trace_;
+  Arena arena_;
+  Program program_;
+};
+
+std::string first_difference(const Contents& found, const Contents& expected) {
+  for (std::size_t part = 0; part < expected.size(); ++part) {
+    const auto [left, right] = std::ranges::mismatch(found[part], expected[part]);
+    if (right == expected[part].end()) continue;
+    return fmt::format("scalar {} of {} is {:#x}, not {:#x}", right - expected[part].begin(),
+                       part + 1 == expected.size() ? "the results" : fmt::format("allocation {}", part), *left, *right);
+  }
+  return "";
+}
+
+std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
+  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+/// `check` describes what is wrong with a seed's kernel, if anything is.
+void for_each_seed(std::uint64_t default_count, const std::function<std::string(std::uint64_t)>& check) {
+  const std::uint64_t first = setting("RADDLE_FUZZ_FIRST", 0);
+  const std::uint64_t count = setting("RADDLE_FUZZ_COUNT", default_count);
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    if (count != default_count) fmt::print(stderr, "seed {}\r", seed);  // A crash leaves its seed on the screen.
+    std::string fault;
+    try {
+      fault = check(seed);
+    } catch (const Error& error) {
+      fault = error.what();
+    }
+    if (fault.empty()) continue;
+    ADD_FAILURE() << "seed " << seed << ": " << fault << '\n'
+                  << RandomKernel(Device(Arch::interpreter), seed).program().ir();
+  }
+}
+
+class Fuzz : public test::BackEndTest {};
+
+TEST_P(Fuzz, AgreesWithTheInterpreter) {
+  for_each_seed(150, [](std::uint64_t seed) {
+    const DeviceOptions options{.fast_math = false, .random_seed = seed, .threads = 1 + static_cast<int>(seed % 3)};
+    const Contents expected = RandomKernel(Device(Arch::interpreter, options), seed).run();
+    return first_difference(RandomKernel(GetParam().open(options), seed).run(), expected);
+  });
+}
+
+RADDLE_TEST_ON(Fuzz, test::compiling_back_ends());
+
+TEST(RandomKernels, CompileForAGpuUnderFastMath) {
+  const Device device(Arch::interpreter, {.verify_ir = true});
+  for_each_seed(40, [&](std::uint64_t seed) {
+    const RandomKernel kernel(device, seed);
+    return kernel.program().ptx(kernel.arguments(), 90).empty() ? "no tasks" : "";
+  });
+}
+
+TEST(RandomKernels, RoundTripAsTextAfterEveryPass) {
+  const Device device(Arch::interpreter);
+  for_each_seed(60, [&](std::uint64_t seed) {
+    std::string fault;
+    const auto round_trip = [&](std::string_view pass, const std::string& text) {
+      const ir::Function parsed = ir::from_text(text);
+      ir::verify(parsed);
+      if (ir::to_text(parsed) != text) fault = fmt::format("the text changed after {}", pass);
+    };
+    const std::string traced = RandomKernel(device, seed).program().ir();
+    round_trip("tracing", traced);
+    passes::lower(ir::from_text(traced), {.workers = 2},
+                  [&](std::string_view pass, const ir::Function& result) { round_trip(pass, ir::to_text(result)); });
+    return fault;
+  });
+}
+
+}  // namespace
+}  // namespace raddle::fuzz
