@@ -36,6 +36,7 @@ Value* real_op(Emission& emission, Opcode code, Scalar scalar, llvm::ArrayRef<Va
   auto& builder = emission.builder;
   llvm::FastMathFlags flags;
   flags.setAllowContract(emission.source.fast_math);
+  const bool orders_zeros = !emission.source.fast_math;  // Putting -0 below 0 costs x86 a few instructions.
   const auto call = [&](intrinsic::ID id) { return builder.CreateIntrinsic(id, {x[0]->getType()}, x); };
   // clang-format off
   switch (code) {
@@ -49,8 +50,8 @@ Value* real_op(Emission& emission, Opcode code, Scalar scalar, llvm::ArrayRef<Va
     case Opcode::lt:    return builder.CreateFCmpOLT(x[0], x[1]);
     case Opcode::le:    return builder.CreateFCmpOLE(x[0], x[1]);
     case Opcode::abs:   return call(intrinsic::fabs);
-    case Opcode::min:   return call(intrinsic::minnum);
-    case Opcode::max:   return call(intrinsic::maxnum);
+    case Opcode::min:   return call(orders_zeros ? intrinsic::minimumnum : intrinsic::minnum);
+    case Opcode::max:   return call(orders_zeros ? intrinsic::maximumnum : intrinsic::maxnum);
     case Opcode::fma:   return call(intrinsic::fma);
     case Opcode::floor: return call(intrinsic::floor);
     case Opcode::ceil:  return call(intrinsic::ceil);
@@ -212,6 +213,14 @@ Value* reduce(Emission& emission, Opcode combiner, Scalar scalar, Value* vector)
   auto& builder = emission.builder;
   if (scalar == Scalar::f16) {
     return narrow_to_half(builder, reduce(emission, combiner, Scalar::f32, widen_half(builder, vector)));
+  }
+  if (is_float(scalar) && !emission.source.fast_math && (combiner == Opcode::min || combiner == Opcode::max)) {
+    // LLVM's reductions may return either zero.
+    Value* extreme = builder.CreateExtractElement(vector, std::uint64_t{0});
+    for (unsigned lane = 1; lane < llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements(); ++lane) {
+      extreme = real_op(emission, combiner, scalar, {extreme, builder.CreateExtractElement(vector, lane)});
+    }
+    return extreme;
   }
   const bool is_signed = is_signed_integer(scalar);
   const auto in_any_order = [&](intrinsic::ID id, double identity) {

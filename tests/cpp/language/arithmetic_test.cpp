@@ -45,6 +45,11 @@ TEST_P(Language, NanComparesFalseAndLosesToMinAndMax) {
   EXPECT_EQ(evaluate(extremes, NAN, 3.F), (vec4{3, 3, 3, 3}));
 }
 
+TEST_P(Language, MinAndMaxPutNegativeZeroBelowZero) {
+  const auto extremes = [](auto a, auto b) { return 1 / Value<vec4>{min(a, b), min(b, a), max(a, b), max(b, a)}; };
+  EXPECT_EQ(evaluate(extremes, 0.F, -0.F), (vec4{-INFINITY, -INFINITY, INFINITY, INFINITY}));
+}
+
 TEST_P(Language, NanAndInfinitySurviveFastMath) {
   const Kernel classify(fast_device(), [](const Value<float>& x) {
     return Value<vec<bool, 4>>{isnan(x * 0.F), isnan(x - x), isinf(exp(x)), 1.F / sqrt(x) == 0};
