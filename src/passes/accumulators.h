@@ -1,9 +1,14 @@
-// What the schedulers share in turning `accumulate` ops into partial results.
+// What passes share in splitting a reduction into partial results.
 #pragma once
 
 #include "ir/builder.h"
 
 namespace raddle::passes {
+
+/// Whether the steps of a reduction that one iteration makes in order may be regrouped.
+inline bool can_reorder(const ir::Function& function, Opcode combiner, Scalar type) {
+  return function.fast_math || !is_float(type) || combiner == Opcode::min || combiner == Opcode::max;
+}
 
 /// A partial result that still equals the identity may stand for no update at all, and so for an address that is out
 /// of range or belongs to another field. It must not be flushed.

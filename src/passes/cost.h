@@ -21,4 +21,8 @@ double estimate(const ir::Function& function, ir::RegionId region, const Weigh& 
   return total;
 }
 
+inline double estimate_cost(const ir::Function& function, ir::RegionId region) {
+  return estimate(function, region, [](const ir::Op& op) { return ir::info(op.code).cost; });
+}
+
 }  // namespace raddle::passes

@@ -12,6 +12,9 @@ namespace raddle::passes {
 /// large arrays with run-time subscripts and the variables that a parallel loop shares and writes.
 ir::Function promote_locals(const ir::Function& function);
 
+/// `y[i] += ...` in an inner loop becomes a sum in a variable, and one update after the loop.
+ir::Function sink_atomics(const ir::Function& function);
+
 /// Every `+=` on an array is atomic in the language, but few need to be. An update of a cell that no other iteration
 /// touches becomes a plain load and store; one that nothing reads until the loop ends becomes `accumulate`.
 ir::Function classify_atomics(const ir::Function& function);

@@ -17,6 +17,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
 
   step("promote_locals", promote_locals(kernel));
   step("remove_dead_code", remove_dead_code(code));
+  step("sink_atomics", sink_atomics(code));
   step("classify_atomics", classify_atomics(code));
   step("lower_layouts", lower_layouts(code));
   step("forward_memory", forward_memory(code));

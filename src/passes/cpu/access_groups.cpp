@@ -26,9 +26,8 @@ struct OpenGroups {
 
 }  // namespace
 
-AccessGroups::AccessGroups(const Function& function, const Effects& effects, RegionId body)
-    : function_(function), effects_(effects) {
-  scan(body);
+AccessGroups::AccessGroups(const Function& function, const Effects& effects) : function_(function), effects_(effects) {
+  scan(Function::body);
 }
 
 void AccessGroups::scan(RegionId region) {

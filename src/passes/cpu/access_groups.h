@@ -14,7 +14,7 @@ class AccessGroups {
  public:
   using Group = std::vector<const ir::Op*>;
 
-  AccessGroups(const ir::Function& function, const Effects& effects, ir::RegionId body);
+  AccessGroups(const ir::Function& function, const Effects& effects);
 
   /// The group to be made at this op, in program order: loads are made at the first, and stores at the last. Null at
   /// the other members.

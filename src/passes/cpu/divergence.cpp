@@ -4,11 +4,14 @@ namespace raddle::passes {
 
 using namespace ir;
 
-Divergence::Divergence(const Function& function, RegionId body, Value lane_index)
+Divergence::Divergence(const Function& function, std::span<const GangBody> bodies)
     : function_(function), graph_(function.values.size() + function.regions.size()) {
-  if (!lane_index) return;
-  graph_.assume(lane_index.index);
-  visit(body, nullptr);
+  for (const auto& [region, lane_axis] : bodies) {
+    const Region& body = function[region];
+    graph_.assume(body.arguments[lane_axis].index);
+    for (const Value carried : std::span(body.arguments).last(body.yields.size())) graph_.assume(carried.index);
+    visit(region, nullptr);
+  }
 }
 
 void Divergence::flow(std::span<const Value> from, std::span<const Value> to) {

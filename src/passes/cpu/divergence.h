@@ -5,12 +5,17 @@
 
 namespace raddle::passes {
 
-/// Which values of a parallel loop's body may differ between the lanes that are on, and which inner loops those lanes
+/// The body of a loop whose iterations are to run on lanes.
+struct GangBody {
+  ir::RegionId region;
+  std::size_t lane_axis = 0;  ///< Which of the region's arguments counts up along the lanes.
+};
+
+/// Which values of such bodies may differ between the lanes that are on, and which inner loops those lanes
 /// may leave at different times.
 class Divergence {
  public:
-  /// With no `lane_index` there is one lane, and nothing varies.
-  Divergence(const ir::Function& function, ir::RegionId body, ir::Value lane_index);
+  Divergence(const ir::Function& function, std::span<const GangBody> bodies);
 
   [[nodiscard]] bool varies(ir::Value value) const { return graph_.holds(value.index); }
   [[nodiscard]] bool diverges(const ir::Op& loop) const { return graph_.holds(node(loop)); }

@@ -1,5 +1,7 @@
 #include "passes/cpu/gang_atomics.h"
 
+#include <numeric>
+
 #include "passes/accumulators.h"
 
 namespace raddle::passes {
@@ -55,7 +57,8 @@ void GangAtomics::for_each_lane(Value mask, bool unrolled, const std::function<v
 }
 
 Value GangAtomics::apply(const Update& update, Value mask) {
-  if (gang_.width() == 1) return apply_scalar(update, update.offset.all, update.value);
+  const bool counts = update.combiner == Opcode::add && is_integer(out_.type(update.value).scalar);
+  if (counts && gang_.is_uniform(update.offset)) return reserve(update, mask);
   const MemoryId offsets = spill(update.offset.all);
   const MemoryId values = spill(update.value);
   for_each_lane(mask, false, [&](Value lane) {
@@ -65,13 +68,25 @@ Value GangAtomics::apply(const Update& update, Value mask) {
   return load_all(values);
 }
 
+// Lanes that add to one counter, as when appending to a list, share one atomic and split its range by a prefix sum.
+Value GangAtomics::reserve(const Update& update, Value mask) {
+  const int width = gang_.width();
+  const Value zeros = gang_.spread(identity_of(update));
+  const Value amounts = out_.select(mask, gang_.spread(update.value), zeros);
+  Value sums = amounts;
+  for (int distance = 1; distance < width; distance *= 2) {
+    std::vector<int> earlier(width);
+    std::iota(earlier.begin(), earlier.end(), width - distance);
+    sums = out_.apply(Opcode::add, {sums, out_.shuffle(zeros, sums, std::move(earlier))});
+  }
+  const Value start = apply_scalar(update, update.offset.all, out_.extract(sums, width - 1));
+  return out_.apply(Opcode::add, {start, out_.apply(Opcode::sub, {sums, amounts})});
+}
+
 bool GangAtomics::try_accumulate(const Update& update, Value mask) {
   const Lanes& offset = update.offset;
-  if (out_.depth(offset.all) == 0 && gang_.is_uniform(offset)) {
-    collect(update, mask);
-  } else if (gang_.is_uniform(offset)) {
-    const Value lanes = gang_.spread(out_.select(mask, update.value, identity_of(update)));
-    apply_scalar(update, offset.all, out_.reduce(update.combiner, lanes));
+  if (gang_.is_uniform(offset)) {
+    accumulate_at_one_address(update, mask);
   } else if (offset.first && offset.stride == 1 && gang_.is_true(offset.guard) &&
              (is_alone_ || out_.function()[update.memory].per_worker)) {
     const Value old = out_.load_lanes(update.memory, mask, offset.first, update.displacement);
@@ -81,6 +96,12 @@ bool GangAtomics::try_accumulate(const Update& update, Value mask) {
     return false;
   }
   return true;
+}
+
+void GangAtomics::accumulate_at_one_address(const Update& update, Value mask) {
+  if (out_.depth(update.offset.all) == 0) return collect(update, mask);
+  const Value lanes = gang_.spread(out_.select(mask, update.value, identity_of(update)));
+  apply_scalar(update, update.offset.all, out_.reduce(update.combiner, lanes));
 }
 
 void GangAtomics::accumulate_by_lane(const std::vector<Update>& updates, Value mask) {

@@ -27,6 +27,7 @@ class GangAtomics {
 
   /// Applies an update whose result is unused, unless it is better done lane by lane with others: then returns false.
   bool try_accumulate(const Update& update, ir::Value mask);
+  void accumulate_at_one_address(const Update& update, ir::Value mask);
   void accumulate_by_lane(const std::vector<Update>& updates, ir::Value mask);
 
   /// Updates of addresses that are fixed for the whole task have been collected in registers. This applies them.
@@ -39,6 +40,7 @@ class GangAtomics {
   };
 
   ir::Value apply_scalar(const Update& update, ir::Value offset, ir::Value value);
+  ir::Value reserve(const Update& update, ir::Value mask);
   void collect(const Update& update, ir::Value mask);
   ir::Value identity_of(const Update& update);
   void for_each_lane(ir::Value mask, bool unrolled, const std::function<void(ir::Value lane)>& body);

@@ -1,6 +1,7 @@
 #include "passes/cpu/gang_memory.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "passes/effects.h"
 
@@ -89,9 +90,19 @@ Value GangMemory::load_mask(const GangAccess& access, Value offset, std::int64_t
   return is_safe ? gang_.all_on() : access.mask;
 }
 
-Value GangMemory::gather(const GangAccess& access, std::int64_t displacement) {
-  const Value offsets = access.offset.all;
-  return out_.load_lanes(access.memory, load_mask(access, offsets, displacement, 1), offsets, displacement);
+Values GangMemory::gather(const GangAccess& access, const Cluster& cells) {
+  Value offsets = access.offset.all;
+  const std::int64_t lowest = cells.front().first;
+  Value mask = load_mask(access, offsets, lowest, cells.back().first - lowest + 1);
+  // Without the instruction, a masked gather is a branch for each lane. Idle lanes read the array's start instead,
+  // where there is room for the cells, since a lane that is on finds room for them further along.
+  const Memory& memory = out_.function()[access.memory];
+  if (!has_fast_gather_ && (memory.layout.is_static() || memory.contiguous)) {
+    offsets = out_.select(std::exchange(mask, gang_.all_on()), offsets, out_.integer(out_.type(offsets), -lowest));
+  }
+  Values values;
+  for (const auto& cell : cells) values.push_back(out_.load_lanes(access.memory, mask, offsets, cell.first));
+  return values;
 }
 
 void GangMemory::scatter(const GangAccess& access, std::int64_t displacement, Value value) {
@@ -106,12 +117,8 @@ Values GangMemory::load_cluster(const GangAccess& access, const Cluster& cluster
   const Value mask = load_mask(access, first, start, length);
   if (stride == 1) return {out_.load_lanes(access.memory, mask, first, start)};
 
-  Values values;
   const bool is_dense = 2 * std::ssize(cluster) > stride;
-  if (stride > cheap_stride && !(is_dense && gang_.is_true(mask))) {
-    for (const auto& cell : cluster) values.push_back(gather(access, cell.first));
-    return values;
-  }
+  if (stride > cheap_stride && !(is_dense && gang_.is_true(mask))) return gather(access, cluster);
   Values loaded;
   std::vector<std::vector<Pick>> picks(cluster.size(), std::vector<Pick>(gang_.width()));
   for (const Chunk& chunk : chunks(cluster, stride)) {
@@ -122,6 +129,7 @@ Values GangMemory::load_cluster(const GangAccess& access, const Cluster& cluster
     const Value wanted = gang_.is_true(mask) ? mask : chunk_mask(chunk, mask);
     loaded.push_back(out_.load_lanes(access.memory, wanted, first, chunk.displacement));
   }
+  Values values;
   for (const std::vector<Pick>& lanes : picks) values.push_back(assemble(loaded, lanes));
   return values;
 }
@@ -156,11 +164,7 @@ void GangMemory::load(const GangAccess& access, Cells& cells) {
     }
     return values;
   };
-  const auto by_lane = [&] {
-    Values values;
-    for (const auto& cell : cells) values.push_back(gather(access, cell.first));
-    return values;
-  };
+  const auto by_lane = [&] { return gather(access, {cells.begin(), cells.end()}); };
   const Values values = is_scattered(access.offset) ? by_lane() : out_.if_(access.offset.guard, by_pattern, by_lane);
   auto next = values.begin();
   for (auto& cell : cells) cell.second = *next++;

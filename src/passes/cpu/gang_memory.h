@@ -20,7 +20,8 @@ class GangMemory {
   /// Values by displacement.
   using Cells = std::map<std::int64_t, ir::Value>;
 
-  GangMemory(ir::Builder& out, Gang& gang) : out_(out), gang_(gang) {}
+  GangMemory(ir::Builder& out, Gang& gang, bool has_fast_gather)
+      : out_(out), gang_(gang), has_fast_gather_(has_fast_gather) {}
 
   /// Fills in the values.
   void load(const GangAccess& access, Cells& cells);
@@ -33,7 +34,7 @@ class GangMemory {
 
  private:
   static constexpr std::int64_t max_interleaved_stride = 16;
-  /// Cells closer together than the stride, whose lanes therefore interleave in memory.
+  /// Cells in order; usually ones closer together than the stride, whose lanes therefore interleave in memory.
   using Cluster = std::vector<std::pair<std::int64_t, ir::Value>>;
   struct Chunk;
 
@@ -43,7 +44,7 @@ class GangMemory {
   /// All lanes, if they are sure to be in range; otherwise the access's own mask.
   ir::Value load_mask(const GangAccess& access, ir::Value offset, std::int64_t displacement, std::int64_t length);
 
-  ir::Value gather(const GangAccess& access, std::int64_t displacement);
+  ir::Values gather(const GangAccess& access, const Cluster& cells);
   ir::Values load_cluster(const GangAccess& access, const Cluster& cluster);
   void scatter(const GangAccess& access, std::int64_t displacement, ir::Value value);
   void store_cluster(const GangAccess& access, const Cluster& cluster);
@@ -57,6 +58,7 @@ class GangMemory {
 
   ir::Builder& out_;
   Gang& gang_;
+  bool has_fast_gather_;
 };
 
 }  // namespace raddle::passes

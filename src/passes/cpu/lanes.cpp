@@ -15,13 +15,18 @@ constexpr std::int64_t max_stride = 1 << 20;
 
 }  // namespace
 
+Value first_lanes(Builder& out, Value count, int width) {
+  const Value limit = out.convert(out.apply(Opcode::min, count, width), Scalar::i32);
+  return out.apply(Opcode::lt, {out.pure(Opcode::iota, {Scalar::i32, width}), limit});
+}
+
 Lanes Gang::plain(Value value) {
   if (out_.type(value).is_vector()) return {.all = value};
   return {value, value, 0, out_.boolean(true)};
 }
 
 Lanes Gang::strided(Value first, std::int64_t stride) {
-  if (stride == 0 || width_ == 1) return plain(first);
+  if (stride == 0) return plain(first);
   const Value steps = out_.apply(Opcode::mul, out_.pure(Opcode::iota, {out_.type(first).scalar, width_}), stride);
   return {out_.apply(Opcode::add, {first, steps}), first, stride, out_.boolean(true)};
 }

@@ -18,6 +18,9 @@ struct Lanes {
   ir::Value guard;
 };
 
+/// The mask of the first `count` lanes, where `count` is a positive i64.
+ir::Value first_lanes(ir::Builder& out, ir::Value count, int width);
+
 /// Builds lanewise ops on a gang.
 class Gang {
  public:

@@ -6,38 +6,29 @@ namespace raddle::passes {
 
 using namespace ir;
 
-Vectoriser::Vectoriser(const Function& source, const Op& loop, std::size_t lane_axis, int width, const Target& target,
+Vectoriser::Vectoriser(const Function& source, std::span<const GangBody> bodies, int width, const Target& target,
                        Builder& out, Outer outer)
     : source_(source),
-      body_(loop.regions[0]),
-      lane_axis_(lane_axis),
       out_(out),
       outer_(std::move(outer)),
       effects_(source),
-      divergence_(source, body_, width > 1 ? source[body_].arguments[lane_axis] : Value{}),
-      groups_(source, effects_, body_),
+      divergence_(source, bodies),
+      groups_(source, effects_),
       gang_(out, width),
-      memory_(out, gang_),
+      memory_(out, gang_, target.has_fast_gather),
       atomics_(out, gang_, target.workers == 1),
       lanes_(source.values.size()),
-      goes_by_lane_(source.ops.size()) {
-  // The lanes' copies of a local array are interleaved, so that a uniform subscript is a plain vector access.
-  for (Memory& memory : out.function().memories) {
-    if (memory.space == Space::local) memory.layout.axes[0].digits[0].extent *= width;
-  }
+      goes_by_lane_(source.ops.size()) {}
+
+Values Vectoriser::emit_gang(const GangBody& body, const Values& arguments, Value mask) {
+  const Region& region = source_[body.region];
+  bind(region.arguments, arguments);
+  lanes_[region.arguments[body.lane_axis].index] = gang_.strided(arguments[body.lane_axis], 1);
+  emit_region(body.region, mask);
+  return values(region.yields, region.yields);
 }
 
-void Vectoriser::emit_gang(const Values& indices, Value mask) {
-  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
-    lanes_[source_[body_].arguments[axis].index] = gang_.strided(indices[axis], axis == lane_axis_ ? 1 : 0);
-  }
-  emit_region(body_, mask);
-}
-
-Lanes Vectoriser::lanes(Value old) {
-  const RegionId region = source_[old].region;
-  return !region || region == Function::body ? gang_.plain(outer_(old)) : lanes_[old.index];
-}
+Lanes Vectoriser::lanes(Value old) { return lanes_[old.index].all ? lanes_[old.index] : gang_.plain(outer_(old)); }
 
 Values Vectoriser::values(std::span<const Value> old, std::span<const Value> like) {
   Values all;
@@ -237,13 +228,13 @@ Update Vectoriser::update(const Op& op) {
 
 void Vectoriser::flush_updates() { atomics_.accumulate_by_lane(std::exchange(postponed_, {}), mask_); }
 
-double Vectoriser::gang_cost() const {
+double Vectoriser::gang_cost(RegionId body) const {
   const auto weigh = [&](const Op& op) {
     return info(op.code).cost * (goes_by_lane_[&op - source_.ops.data()] ? gang_.width() : 1);
   };
   // A divergent loop runs as long as its slowest lane.
   constexpr double idle_share = 0.7;
-  return estimate(source_, body_, [&](const Op& op) {
+  return estimate(source_, body, [&](const Op& op) {
     if (!op.is_loop() || !divergence_.diverges(op)) return static_cast<double>(weigh(op));
     return idle_share * estimate_turns(source_, op) * estimate(source_, op.regions[0], weigh);
   });

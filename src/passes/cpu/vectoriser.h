@@ -1,4 +1,4 @@
-// Runs the body of a parallel loop on a gang of SIMD lanes, an iteration a lane.
+// Runs the body of a loop on a gang of SIMD lanes, an iteration a lane.
 //
 // Uniform values stay scalar, and uniform branches and loops stay as they are. Where lanes may part, a mask says
 // which are on. Pure ops ignore the mask, since they are defined on whatever an idle lane holds; only memory and the
@@ -21,17 +21,17 @@ class Vectoriser {
   /// Gives the new value for one defined outside the loop.
   using Outer = std::function<ir::Value(ir::Value)>;
 
-  /// `lane_axis` is the loop's axis that the lanes run along.
-  Vectoriser(const ir::Function& source, const ir::Op& loop, std::size_t lane_axis, int width, const Target& target,
+  Vectoriser(const ir::Function& source, std::span<const GangBody> bodies, int width, const Target& target,
              ir::Builder& out, Outer outer);
 
-  /// Emits the body for one gang. `indices` are those of its first lane, which is on.
-  void emit_gang(const ir::Values& indices, ir::Value mask);
+  /// Emits one of the bodies for a gang, and returns its yields. Indices among the `arguments` are those of the first
+  /// lane, which is on. The lanes' copies of a local array are interleaved, so it must be `width` times as long.
+  ir::Values emit_gang(const GangBody& body, const ir::Values& arguments, ir::Value mask);
   /// Emits what each worker does after its last gang.
   void finish() { atomics_.flush_accumulators(); }
 
-  /// What a gang of the code emitted so far costs, in the op table's units.
-  [[nodiscard]] double gang_cost() const;
+  /// What a gang of a body that has been emitted costs, in the op table's units.
+  [[nodiscard]] double gang_cost(ir::RegionId body) const;
 
  private:
   /// The state of a loop that lanes leave at different times, and that runs until the last has.
@@ -59,8 +59,6 @@ class Vectoriser {
   void flush_updates();
 
   const ir::Function& source_;
-  ir::RegionId body_;
-  std::size_t lane_axis_;
   ir::Builder& out_;
   Outer outer_;
 

@@ -127,6 +127,20 @@ TEST(Vectoriser, LaysLanesAlongAnEarlierAxisWhenTheLastIsShort) {
             8);
 }
 
+TEST(Vectoriser, LaysLanesAlongTheRowOfAMatrixTimesAVector) {
+  const Census code = vectorised(R"(
+    @a = argument f32[64, 64] slot=0
+    @y = argument f32[64] slot=1 group=1
+    parallel %i in 0 to 64 {
+      for %j in 0 to 64 {
+        %v = load @a[%i, %j]
+        atomic.add @y[%i], %v
+      }
+    })");
+  EXPECT_EQ(code.vector_loads, 1);
+  EXPECT_EQ(code.gathers + code.atomics_in_loops, 0);
+}
+
 TEST(Vectoriser, KeepsASpinLockScalar) {
   EXPECT_EQ(vectorised(R"(
     @a = argument f32[1000] slot=0

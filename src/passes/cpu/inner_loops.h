@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/function.h"
+#include "passes/target.h"
+
+namespace raddle::passes {
+
+struct InnerLoops {
+  ir::Function function;
+  /// By how much a run of the function has become cheaper, in the op table's units.
+  double saving = 0;
+};
+
+/// When each iteration of a parallel loop sums along a row, lanes across iterations would gather from far apart. This
+/// lays the lanes along the row instead, in each innermost serial loop that only reads memory and reduces.
+InnerLoops vectorise_inner_loops(const ir::Function& task, const Target& target);
+
+}  // namespace raddle::passes
