@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "codegen/llvm/emission.h"
+#include "passes/affine.h"
 
 namespace raddle::codegen {
 namespace {
@@ -38,7 +39,7 @@ class Access {
         op_(op),
         memory_(emission.source[op.memory]),
         handle_(emission.memories[op.memory.index]),
-        alignment_(byte_size(memory_.scalar)),
+        alignment_(alignment()),
         address_(address()) {}
 
   Value* load(Value* mask) {
@@ -80,6 +81,17 @@ class Access {
   }
 
  private:
+  /// More than the scalar's size where the offset shows it, so that LLVM can merge neighbouring accesses.
+  [[nodiscard]] llvm::Align alignment() const {
+    const llvm::Align scalar(byte_size(memory_.scalar));
+    const ir::Value subscript = emission_.source.subscript(op_).front();
+    if (memory_.alignment == 0 || emission_.source.type(subscript).is_vector()) return scalar;
+    const passes::Affine offset = passes::Affine::of(emission_.source, subscript);
+    std::uint64_t multiples = offset.constant + op_.immediate;
+    for (const passes::Affine::Term& term : offset.terms) multiples |= term.coefficient;
+    return llvm::commonAlignment(llvm::Align(memory_.alignment), (multiples * scalar.value()) | memory_.byte_offset);
+  }
+
   Value* address() {
     const ir::Value subscript = emission_.source.subscript(op_).front();
     const ir::ValueInfo& info = emission_.source[subscript];

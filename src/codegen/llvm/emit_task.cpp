@@ -108,7 +108,7 @@ class TaskEmitter : Emission {
 
  private:
   struct Slot {
-    int alignment = 0;  ///< 0 unless it holds an address.
+    bool is_address = false;
     llvm::Value* value = nullptr;
   };
 
@@ -132,13 +132,13 @@ class TaskEmitter : Emission {
       used_memories_.insert(op.memory.index);
       const ir::Memory& memory = source[op.memory];
       if (!comes_in_slot(memory)) return;
-      slots_[memory.slot].alignment = std::max(memory.byte_offset == 0 ? memory.alignment : 0, 1);
+      slots_[memory.slot].is_address = true;
       if (ir::info(op.code).effect != ir::Effect::reads) written_.insert(alias_key(memory));
     });
   }
 
   llvm::Type* slot_type(const Slot& slot) {
-    if (slot.alignment == 0) return builder.getInt64Ty();
+    if (!slot.is_address) return builder.getInt64Ty();
     return builder.getPtrTy(on_gpu() ? global_space : 0);
   }
 
@@ -178,12 +178,7 @@ class TaskEmitter : Emission {
     function_->addFnAttr(llvm::Attribute::Convergent);
     function_->addFnAttr("nvvm.maxntid", std::to_string(shape_.block_size));
     llvm::Argument* argument = function_->arg_begin();
-    for (auto& [number, slot] : slots_) {
-      if (slot.alignment > 1) {
-        argument->addAttr(llvm::Attribute::getWithAlignment(builder.getContext(), llvm::Align(slot.alignment)));
-      }
-      slot.value = argument++;
-    }
+    for (auto& [number, slot] : slots_) slot.value = argument++;
   }
 
   void bind_memories() {
