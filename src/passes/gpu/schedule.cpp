@@ -4,11 +4,14 @@
 #include "passes/gpu/schedule.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "ir/rewriter.h"
 #include "passes/effects.h"
 #include "passes/gpu/accumulators.h"
 #include "passes/gpu/grid_formula.h"
+#include "passes/gpu/store_staging.h"
+#include "passes/gpu/widen_loads.h"
 
 namespace raddle::passes {
 namespace {
@@ -20,14 +23,16 @@ using runtime::LaunchShape;
 constexpr int max_lockstep = 4;
 static_assert(max_lockstep * LaunchShape::max_grid_threads <= std::int64_t{1} << 31);
 
+/// Shorter loops take about as long as their launch, however they use memory.
+constexpr std::int64_t iterations_that_fill_a_gpu = 1 << 18;
+
 /// How many iterations a thread should run at once.
-int lockstep_width(const Function& task, const Op& loop, std::int64_t most_iterations) {
-  constexpr std::int64_t iterations_that_fill_a_gpu = 1 << 18;
+int lockstep_width(const Function& task, const Op& loop) {
   constexpr int heavy_cost = 200;
-  constexpr int bytes_in_flight = 48;
+  constexpr int bytes_in_flight = 32;
   int cost = 0;
   int bytes_loaded = 0;
-  bool is_simple = most_iterations > iterations_that_fill_a_gpu;
+  bool is_simple = true;
   task.walk(loop.regions[0], [&](const Op& op) {
     cost += info(op.code).cost;
     if (op.code == Opcode::load) bytes_loaded += byte_size(task[op.memory].scalar);
@@ -35,7 +40,7 @@ int lockstep_width(const Function& task, const Op& loop, std::int64_t most_itera
     if (op.is_loop() || (touches_memory(op) && task[op.memory].space == Space::local)) is_simple = false;
   });
   if (!is_simple || cost > heavy_cost || bytes_loaded >= bytes_in_flight) return 1;
-  return 2 * bytes_loaded >= bytes_in_flight ? 2 : max_lockstep;
+  return 3 * bytes_loaded > 2 * bytes_in_flight ? 2 : max_lockstep;
 }
 
 class Scheduler : public Rewriter {
@@ -55,40 +60,65 @@ class Scheduler : public Rewriter {
 
   void rewrite(const Op& op) override {
     if (op.code == Opcode::parallel) return distribute(op);
-    if (op.code != Opcode::accumulate) return copy(op);
-    accumulators_->add(op, map(source.operand(op, 0)), map(source.operand(op, 1)));
+    if (op.code == Opcode::accumulate) return accumulators_->add(op, operand(op, 0), operand(op, 1));
+    if (staging_ && staging_->holds(op)) return staging_->store(op, operand(op, 0), operand(op, 1));
+    copy(op);
   }
+
+  Value operand(const Op& op, std::uint32_t number) { return map(source.operand(op, number)); }
 
   void distribute(const Op& loop) {
     const Value count = measure(loop);
     const std::int64_t most = out.range(count).high;
     if (most <= 0) return;
-    Accumulators accumulators(source, loop, target_, most, out);
-    accumulators_ = &accumulators;
-    shape_ = {.parallel = true,
-              .iterations = grid_formula(out.function(), count),
-              .iterations_per_thread = lockstep_width(source, loop, most),
-              .resident = !accumulators.empty()};
-    shape_.block_size = block_size(LoopHints::unpack(loop.immediate));
+    plan(loop, count);
 
     const Scalar counter = most <= std::int64_t{1} << 31 ? Scalar::u32 : Scalar::u64;
     const auto special = [&](Opcode code) { return out.convert(out.pure(code, Scalar::i32), counter); };
-    const Value stride = out.apply(Opcode::mul, special(Opcode::block_count), shape_.block_size);
-    const Value end = out.convert(count, counter);
-    Value next = out.apply(Opcode::add, {out.apply(Opcode::mul, special(Opcode::block_index), shape_.block_size),
-                                         special(Opcode::thread_index)});
-    accumulators.start(shape_.block_size);
-    if (shape_.iterations_per_thread > 1) {
-      next = stride_over(loop, next, end, stride, shape_.iterations_per_thread);
-      stride_over(loop, next, end, stride, 1);
-    } else if (out.function().constant(count) && most <= LaunchShape::max_grid_threads / 2 && !shape_.resident) {
-      out.if_(out.apply(Opcode::lt, {next, end}), [&] { run_iterations(loop, {next}); });
+    end_ = out.convert(count, counter);
+    stride_ = out.apply(Opcode::mul, special(Opcode::block_count), shape_.block_size);
+    const Value block_start = out.apply(Opcode::mul, special(Opcode::block_index), shape_.block_size);
+    const Value thread = special(Opcode::thread_index);
+    const Value first = out.apply(Opcode::add, {block_start, thread});
+    const bool has_thread_for_each = out.function().constant(count) && most <= LaunchShape::max_grid_threads / 2 &&
+                                     !shape_.resident && shape_.iterations_per_thread == 1;
+    const auto run_all = [&](const Values& numbers) { run_iterations(loop, numbers); };
+    const auto run_block = [&](const Values& start) { run_staged(loop, start[0], thread); };
+
+    accumulators_->start(shape_.block_size);
+    if (has_thread_for_each) {
+      if (staging_) {
+        run_block({block_start});
+      } else {
+        out.if_(out.apply(Opcode::lt, {first, end_}), [&] { run_all({first}); });
+      }
+    } else if (staging_) {
+      stride_over(block_start, 1, [&](const Values& start) {
+        run_block(start);
+        out.emit(Opcode::barrier, {}, {});
+      });
     } else {
-      stride_over(loop, next, end, stride, 1);
+      const int width = shape_.iterations_per_thread;
+      stride_over(width > 1 ? stride_over(first, width, run_all) : first, 1, run_all);
     }
     out.location = loop.location;
-    accumulators.flush([&](Value old) { return map(old); });
-    accumulators_ = nullptr;
+    accumulators_->flush([&](Value old) { return map(old); });
+  }
+
+  void plan(const Op& loop, Value count) {
+    const std::int64_t most = out.range(count).high;
+    const LoopHints hints = LoopHints::unpack(loop.immediate);
+    accumulators_.emplace(source, loop, target_, most, out);
+    shape_ = {.parallel = true, .iterations = grid_formula(out.function(), count), .resident = !accumulators_->empty()};
+    shape_.block_size = block_size(hints);
+    if (most <= iterations_that_fill_a_gpu) return;
+
+    // The accumulators may take the rest of the shared memory.
+    staging_.emplace(source, loop, target_.shared_bytes / 4 / shape_.block_size, out);
+    if (!staging_->empty()) return staging_->start(shape_.block_size);
+    staging_.reset();
+    shape_.iterations_per_thread = lockstep_width(source, loop);
+    shape_.block_size = block_size(hints);
   }
 
   /// The number of iterations, as an i64.
@@ -112,15 +142,23 @@ class Scheduler : public Rewriter {
     return std::min(subgroups * target_.subgroup_size, target_.max_block_size);
   }
 
-  /// Runs this thread's iterations, `width` at a time while that many are left. Returns the first that it did not run.
-  Value stride_over(const Op& loop, Value first, Value end, Value stride, int width) {
+  /// Takes every `stride_`th number from `first`, `width` at a time while that many are left. Returns the next.
+  Value stride_over(Value first, int width, const std::function<void(const Values& numbers)>& body) {
     return out.while_({first}, [&](const Values& carried) {
       Values numbers{carried[0]};
-      while (std::ssize(numbers) < width) numbers.push_back(out.apply(Opcode::add, {numbers.back(), stride}));
-      out.exit(out.apply(Opcode::le, {end, numbers.back()}), carried);
-      run_iterations(loop, numbers);
-      return Values{out.apply(Opcode::add, {numbers.back(), stride})};
+      while (std::ssize(numbers) < width) numbers.push_back(out.apply(Opcode::add, {numbers.back(), stride_}));
+      out.exit(out.apply(Opcode::le, {end_, numbers.back()}), carried);
+      body(numbers);
+      return Values{out.apply(Opcode::add, {numbers.back(), stride_})};
     })[0];
+  }
+
+  /// One iteration for each thread of the block, as far as they go. All its threads come here together.
+  void run_staged(const Op& loop, Value block_start, Value thread) {
+    const Value busy = out.apply(Opcode::min, out.apply(Opcode::sub, {end_, block_start}), shape_.block_size);
+    out.if_(out.apply(Opcode::lt, {thread, busy}),
+            [&] { run_iterations(loop, {out.apply(Opcode::add, {block_start, thread})}); });
+    staging_->flush(out.convert(busy, Scalar::i32));
   }
 
   Values decode(Value number) {
@@ -173,11 +211,16 @@ class Scheduler : public Rewriter {
   const Target& target_;
   LaunchShape shape_;
   std::vector<Axis> axes_;
-  Accumulators* accumulators_ = nullptr;
+  Value end_;
+  Value stride_;
+  std::optional<Accumulators> accumulators_;
+  std::optional<StoreStaging> staging_;
 };
 
 }  // namespace
 
-Task schedule_gpu(const Function& task, const Target& target) { return Scheduler(task, target).schedule(); }
+Task schedule_gpu(const Function& task, const Target& target) {
+  return Scheduler(widen_loads(task), target).schedule();
+}
 
 }  // namespace raddle::passes
