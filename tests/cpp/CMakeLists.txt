@@ -1,6 +1,12 @@
 find_package(GTest REQUIRED)
 find_package(fmt REQUIRED)
 
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(test_support PUBLIC -O1)
+target_link_libraries(test_support PUBLIC raddle fmt::fmt GTest::gmock)
+
 # One program for each folder.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 foreach(folder IN LISTS folders)
@@ -8,9 +14,7 @@ foreach(folder IN LISTS folders)
   if(tests)
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
     add_executable(${folder}_tests ${sources})
-    target_include_directories(${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
-    target_compile_options(${folder}_tests PRIVATE -O1)
-    target_link_libraries(${folder}_tests PRIVATE raddle fmt::fmt GTest::gtest_main GTest::gmock)
+    target_link_libraries(${folder}_tests PRIVATE test_support GTest::gtest_main)
     add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
   endif()
 endforeach()

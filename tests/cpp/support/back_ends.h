@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "raddle/driver/device.h"
+#include "support/simulated_gpu.h"
 
 namespace raddle::test {
 
@@ -15,6 +16,7 @@ struct BackEnd {
   std::string name;
   Arch arch = Arch::cpu;
   std::string cpu_model;
+  bool is_simulated = false;
 
   [[nodiscard]] bool is_available() const {
     if (cpu_model.empty()) return Device::is_available(arch);
@@ -28,14 +30,17 @@ struct BackEnd {
   [[nodiscard]] Device open(DeviceOptions options) const {
     options.cpu_model = cpu_model;
     options.verify_ir = true;
-    return Device(arch, options);
+    return is_simulated ? simulated_gpu(options) : Device(arch, options);
   }
 
   friend std::ostream& operator<<(std::ostream& out, const BackEnd& back_end) { return out << back_end.name; }
 };
 
 inline std::vector<BackEnd> compiling_back_ends() {
-  return {{"cpu", Arch::cpu}, {"haswell", Arch::cpu, "haswell"}, {"cuda", Arch::cuda}};
+  return {{"cpu", Arch::cpu},
+          {"haswell", Arch::cpu, "haswell"},
+          {"simulated_gpu", Arch::cpu, "", true},
+          {"cuda", Arch::cuda}};
 }
 
 inline std::vector<BackEnd> all_back_ends() {

@@ -1,0 +1,244 @@
+// Each op, on every type, against the meaning in the op table.
+#include <cmath>
+#include <numeric>
+
+#include "codegen/bench.h"
+
+namespace raddle::test {
+namespace {
+
+using enum Opcode;
+using Column = std::vector<Bits>;
+class Emit : public EmitterTest {};
+class EmitScalars : public EmitterTest {};
+class EmitVectors : public EmitterTest {};
+
+std::vector<Scalar> all_scalars() {
+  std::vector<Scalar> scalars(scalar_count);
+  for (int number = 0; number < scalar_count; ++number) scalars[number] = static_cast<Scalar>(number);
+  return scalars;
+}
+
+std::string label(Opcode code, Scalar type) { return std::string(name(code)) + " of " + std::string(name(type)); }
+
+/// Every pair of awkward values, and a third beside each.
+std::array<Column, 3> awkward_rows(Scalar type) {
+  const Column values = awkward_values(type);
+  std::array<Column, 3> columns;
+  for (std::size_t row = 0; row < values.size() * values.size(); ++row) {
+    columns[0].push_back(values[row / values.size()]);
+    columns[1].push_back(values[row % values.size()]);
+    columns[2].push_back(values[((row / 3) + (row * 5)) % values.size()]);
+  }
+  return columns;
+}
+
+/// `min` and `max` commute, so between zeros they may give either.
+Bench::Judge judge_for(Opcode code, Scalar type) {
+  if (!is_float(type) || (code != min && code != max)) return {};
+  return [=](std::size_t, Bits wanted, Bits actual) {
+    return bits_to_double(type, wanted) == bits_to_double(type, actual);
+  };
+}
+
+TEST_P(Emit, ElementwiseOps) {
+  const std::array emitted{neg, abs, add,      sub, mul, div, rem, min, max,   fma,  bit_not, bit_and, bit_or, bit_xor,
+                           shl, shr, popcount, clz, eq,  ne,  lt,  le,  floor, ceil, trunc,   rint,    sqrt};
+  for (const Scalar type : all_scalars()) {
+    if (type == Scalar::f16) continue;
+    const std::array<Column, 3> columns = awkward_rows(type);
+    Bench bench(GetParam(), columns[0].size());
+    const std::array inputs{bench.input(type, columns[0]), bench.input(type, columns[1]),
+                            bench.input(type, columns[2])};
+    for (const Opcode code : emitted) {
+      if (!ir::admits(ir::info(code).domain, type)) continue;
+      const auto count = static_cast<std::size_t>(ir::info(code).operand_count);
+      const auto meaning = [&, code, count](std::size_t row) {
+        const std::array operands{columns[0][row], columns[1][row], columns[2][row]};
+        return ir::evaluate(code, type, std::span(operands).first(count));
+      };
+      bench.expect(label(code, type), bench.out.apply(code, std::span(inputs).first(count)), meaning,
+                   judge_for(code, type));
+    }
+    bench.run();
+  }
+}
+
+TEST_P(Emit, DivisionByConstants) {
+  for (const Scalar type : {Scalar::i8, Scalar::i32, Scalar::u32, Scalar::i64}) {
+    const Column column = awkward_values(type);
+    Bench bench(GetParam(), column.size());
+    const ir::Value input = bench.input(type, column);
+    for (const Opcode code : {div, rem}) {
+      for (const int divisor : {0, -1, 8, -7}) {
+        bench.expect(label(code, type), bench.out.apply(code, input, divisor), [&, code, divisor](std::size_t row) {
+          return ir::evaluate(code, type, std::array{column[row], bits_from_integer(type, divisor)});
+        });
+      }
+    }
+    bench.run();
+  }
+}
+
+TEST_P(Emit, Conversions) {
+  for (const Scalar from : all_scalars()) {
+    const Column column = awkward_values(from);
+    Bench bench(GetParam(), column.size());
+    const ir::Value input = bench.input(from, column);
+    for (const Scalar to : all_scalars()) {
+      bench.expect(label(convert, from) + " to " + std::string(name(to)), bench.out.convert(input, to),
+                   [&, to](std::size_t row) { return ir::evaluate_convert(from, to, column[row]); });
+    }
+    bench.run();
+  }
+}
+
+TEST_P(EmitScalars, AtomicsReturnTheOldValueAndLeaveTheNew) {
+  for (const Scalar type : all_scalars()) {
+    const std::array<Column, 3> columns = awkward_rows(type);
+    Bench bench(GetParam(), columns[0].size());
+    const ir::Value operand = bench.input(type, columns[1]);
+    for (const Opcode code : {add, mul, min, max, bit_and, bit_or, bit_xor}) {
+      if (!ir::admits(ir::info(code).domain, type)) continue;
+      const auto combined = [&, code](std::size_t row) {
+        return ir::evaluate(code, type, std::array{columns[0][row], columns[1][row]});
+      };
+      Bench::Judge judge = judge_for(code, type);
+      if (GetParam().arch == Arch::cuda && code == add && type == Scalar::f32) {
+        // The hardware's atomic takes subnormals for zero.
+        judge = [](std::size_t, Bits wanted, Bits actual) {
+          return std::abs(bits_to_double(Scalar::f32, wanted) - bits_to_double(Scalar::f32, actual)) < 0x1p-126;
+        };
+      }
+      const ir::MemoryId cells = bench.memory(type, columns[0]);
+      bench.expect("result of " + label(code, type), bench.out.atomic(code, cells, {&bench.row, 1}, operand),
+                   [&](std::size_t row) { return columns[0][row]; });
+      bench.expect("atomic " + label(code, type), bench.load(cells), combined, judge);
+    }
+    bench.run();
+  }
+}
+
+TEST_P(Emit, ApproximationsAreCloseAndKeepSpecialValues) {
+  const Column column = awkward_values(Scalar::f32);
+  Bench bench(GetParam(), column.size(), true);
+  const ir::Value input = bench.input(Scalar::f32, column);
+  std::vector<Opcode> codes{rsqrt, sqrt};
+  if (GetParam().arch == Arch::cuda || GetParam().is_dry_run) codes.insert(codes.end(), {exp, log, sin, cos, div});
+#ifndef __x86_64__
+  if (codes.size() == 2) codes = {sqrt};
+#endif
+  for (const Opcode code : codes) {
+    const auto count = static_cast<std::size_t>(ir::info(code).operand_count);
+    const auto meaning = [&, code, count](std::size_t row) {
+      const std::array operands{column[row], column[row]};
+      return ir::evaluate(code, Scalar::f32, std::span(operands).first(count));
+    };
+    const auto is_close = [&, code](std::size_t row, Bits wanted_bits, Bits actual_bits) {
+      const double x = std::abs(bits_to_double(Scalar::f32, column[row]));
+      const double wanted = bits_to_double(Scalar::f32, wanted_bits);
+      double tolerance = 0x1p-21 * std::abs(wanted);
+      if (code == exp) tolerance *= 1 + x;
+      if (code == log) tolerance += 0x1p-21;
+      if (code == sin || code == cos) tolerance = 0x1p-20 * (1 + x);
+      return std::isfinite(wanted) && std::abs(bits_to_double(Scalar::f32, actual_bits) - wanted) <= tolerance;
+    };
+    const std::array operands{input, input};
+    bench.expect(label(code, Scalar::f32), bench.out.apply(code, std::span(operands).first(count)), meaning, is_close);
+  }
+  bench.run();
+}
+
+TEST_P(EmitVectors, LanesThatAreOffTouchNoMemory) {
+  constexpr std::size_t rows = 64;
+  for (const Scalar type : {Scalar::u1, Scalar::u8, Scalar::f16, Scalar::i32, Scalar::f64}) {
+    Column values(rows);
+    Column is_on(rows);
+    Column offsets(rows);
+    for (std::size_t row = 0; row < rows; ++row) {
+      values[row] = type == Scalar::u1 ? row / 2 % 2 : row + 1;
+      is_on[row] = row % 3 != 0 ? 1 : 0;
+      offsets[row] = is_on[row] != 0 ? (row ^ 1) + 5 : 1 << 30;
+    }
+    Bench bench(GetParam(), rows);
+    ir::Builder& out = bench.out;
+    const ir::MemoryId source = bench.memory(type, values);
+    const ir::MemoryId stored = bench.memory(type, {});
+    const ir::MemoryId scattered = bench.memory(type, {});
+    const ir::Value mask = bench.input(Scalar::u1, is_on);
+    const ir::Value neighbour = bench.input(Scalar::i32, offsets);
+    out.store_lanes(stored, mask, bench.row, bench.load(source));
+    out.store_lanes(scattered, mask, neighbour, bench.load(source), -5);
+
+    const auto masked = [&](std::size_t row) { return is_on[row] * values[row]; };
+    bench.expect("masked load", out.load_lanes(source, mask, bench.row), masked);
+    bench.expect("masked store", bench.load(stored), masked);
+    bench.expect("gather", out.load_lanes(source, mask, neighbour, -5),
+                 [&](std::size_t row) { return is_on[row] * values[row ^ 1]; });
+    bench.expect("scatter", bench.load(scattered), [&](std::size_t row) { return masked(row ^ 1); });
+    bench.run();
+  }
+}
+
+TEST_P(EmitVectors, OpsAcrossLanes) {
+  const auto width = static_cast<std::size_t>(lanes());
+  for (const Scalar type : {Scalar::i8, Scalar::u32, Scalar::f32}) {
+    // Sums and products of these are exact in any order.
+    Column column(3 * width);
+    for (std::size_t row = 0; row < column.size(); ++row) {
+      column[row] =
+          ir::evaluate_convert(Scalar::i32, type, bits_from_integer(Scalar::i32, std::array{1, -2, 4}[row % 3]));
+    }
+    Bench bench(GetParam(), column.size());
+    ir::Builder& out = bench.out;
+    const ir::Value input = bench.input(type, column);
+    for (const Opcode code : {add, mul, min, max, bit_and, bit_or, bit_xor}) {
+      if (!ir::admits(ir::info(code).domain, type)) continue;
+      bench.expect(label(code, type), out.splat(out.reduce(code, input), lanes()), [&, code](std::size_t row) {
+        const auto gang = std::span(column).subspan(row / width * width, width);
+        return std::accumulate(gang.begin(), gang.end(), ir::identity(code, type),
+                               [&](Bits a, Bits b) { return ir::evaluate(code, type, std::array{a, b}); });
+      });
+    }
+    std::vector<int> odd_lanes_down(width, -1);
+    std::vector<int> even_lanes_twice(width);
+    for (int lane = 0; lane < lanes(); lane += 2) {
+      odd_lanes_down[lane] = lane + 1;
+      even_lanes_twice[lane] = even_lanes_twice[lane + 1] = lanes() + lane;
+    }
+    bench.expect("shuffle", out.shuffle(input, out.shuffle(input, input, odd_lanes_down), even_lanes_twice),
+                 [&](std::size_t row) { return column[row | 1]; });
+    const ir::Value mask = out.apply(eq, {input, out.splat(out.extract(input, 1), lanes())});
+    bench.expect("mask_bits", out.splat(out.pure(mask_bits, Scalar::u64, {&mask, 1}), lanes()),
+                 [&](std::size_t) { return 0x2492 & ((1U << width) - 1); });
+    bench.run();
+  }
+}
+
+TEST_P(Emit, MasksCrossBranchesAndLoops) {
+  constexpr std::size_t rows = 48;
+  Column limits(rows);
+  for (std::size_t row = 0; row < rows; ++row) limits[row] = row * 7 % 11;
+  Bench bench(GetParam(), rows);
+  ir::Builder& out = bench.out;
+  const ir::Value limit = bench.input(Scalar::i32, limits);
+  const ir::Value zero = out.integer(out.type(limit), 0);
+  const ir::Values counted = out.while_({out.apply(lt, {zero, limit}), zero}, [&](const ir::Values& carried) {
+    const ir::Value any = lanes() > 1 ? out.reduce(bit_or, carried[0]) : carried[0];
+    out.exit(out.apply(bit_not, {any}), carried);
+    const ir::Value count = out.select(carried[0], out.apply(add, carried[1], 1), carried[1]);
+    const auto goes_on = [&] { return ir::Values{out.apply(bit_and, {carried[0], out.apply(lt, {count, limit})})}; };
+    return ir::Values{out.if_(any, goes_on, [&] { return ir::Values{out.boolean(false, lanes())}; })[0], count};
+  });
+  bench.expect("last mask", counted[0], [](std::size_t) { return 0; });
+  bench.expect("count", counted[1], [&](std::size_t row) { return limits[row]; });
+  bench.run();
+}
+
+INSTANTIATE_TEST_SUITE_P(Scalars, Emit, testing::ValuesIn(scalar_emitters()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Vectors, Emit, testing::ValuesIn(vector_emitters()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, EmitScalars, testing::ValuesIn(scalar_emitters()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, EmitVectors, testing::ValuesIn(vector_emitters()), testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace raddle::test

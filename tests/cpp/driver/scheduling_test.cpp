@@ -1,0 +1,225 @@
+// Each way that a loop is dealt to threads, and each place that its accumulates go.
+
+#include "driver/fixture.h"
+#include "support/ptxas.h"
+
+namespace raddle::test {
+namespace {
+
+using enum Opcode;
+using lang::apply;
+using lang::Expr;
+using testing::HasSubstr;
+using testing::Not;
+
+class Scheduling : public BackEndTest {};
+
+TEST_P(Scheduling, ABoxWithRunTimeBoundsIsVisitedOnce) {
+  const Device device = exact_device();
+  const View visits = View::allocate(device, i32, Extents{9, 40, 37}, Extents{-2, 0, 0});
+  const Program program = traced(device, [&](Trace& trace) {
+    const Expr rows = trace.value_parameter(i32);
+    const Expr columns = trace.value_parameter(i32);
+    const std::array<lang::Range, 3> box{{{number(-2), number(7)}, {number(0), rows}, {number(3), columns}}};
+    const std::vector<Expr> cell = lang::begin_for(box);
+    trace.capture(visits).at(cell).atomic(add, number(1));
+    lang::end_loop();
+  });
+  for (const auto& [rows, columns] : {std::pair(40, 37), {1, 4}, {13, 20}, {0, 9}, {-4, -4}}) {
+    visits.fill(Ints{0}.data());
+    program.launch(std::array<Argument, 2>{{{static_cast<Bits>(rows)}, {static_cast<Bits>(columns)}}});
+    Ints wanted(9 * 40 * 37);
+    for (int cell = 0; cell < std::ssize(wanted); ++cell) {
+      wanted[cell] = cell / 37 % 40 < rows && cell % 37 >= 3 && cell % 37 < columns ? 1 : 0;
+    }
+    EXPECT_EQ(contents(visits), wanted) << rows << " by " << columns;
+  }
+}
+
+TEST_P(Scheduling, ABoundMayComeFromMemory) {
+  const Device device = exact_device();
+  const View cells = array_of(device, Ints(9000));
+  const View count = array_of(device, {8191});
+  launch(traced(device, [&](Trace& trace) {
+    loop(at(trace.capture(count), number(0)).load(), [&](const Expr& i) { at(trace.capture(cells), i).store(i); });
+  }));
+  Ints wanted = counting(8191);
+  wanted.resize(9000);
+  EXPECT_EQ(contents(cells), wanted);
+}
+
+TEST_P(Scheduling, ReductionsHoldForAnyBlockSize) {
+  const Device device = exact_device();
+  for (const int block_size : {0, 1, 96, 1024}) {
+    const View totals = array_of(device, {5, 1 << 20, -1, 0});
+    const View reals = View::allocate(device, {Scalar::f64}, {});
+    launch(traced(device, [&](Trace& trace) {
+      const auto body = [&](const Expr& i) {
+        int cell = 0;
+        for (const Opcode combiner : {add, min, max, bit_xor}) {
+          at(trace.capture(totals), number(cell++)).atomic(combiner, apply(add, {i, number(2)}));
+        }
+        trace.capture(reals).at({}).atomic(add, i);
+      };
+      loop(number(4999), body, {.block_size = block_size});
+    }));
+    EXPECT_THAT(contents(totals), testing::ElementsAre(5 + (5000 * 5001 / 2) - 1, 2, 5000, 5001));
+    EXPECT_THAT(contents<double>(reals), testing::ElementsAre(4998 * 4999 / 2));
+  }
+}
+
+TEST_P(Scheduling, AReductionThatNeverRunsTouchesNothing) {
+  const Device device = exact_device();
+  const View totals = View::allocate(device, {Scalar::f32}, Extents{1});
+  const View flags = array_of(device, Ints(700));
+  for (const Opcode combiner : {add, min}) {
+    const Program program = traced(device, [&](Trace& trace) {
+      const Expr far_away = trace.value_parameter(i32);
+      loop(number(700), [&](const Expr& i) {
+        lang::begin_if(at(trace.capture(flags), i).load());
+        at(trace.capture(totals), far_away).atomic(combiner, number(-1));
+        lang::end_if();
+      });
+    });
+    program.launch(std::array<Argument, 1>{{{1 << 29}}});
+    EXPECT_THAT(contents<float>(totals), testing::ElementsAre(0));
+  }
+}
+
+Program histogram(const Device& device, const View& bins, int samples) {
+  return traced(device, [&](Trace& trace) {
+    loop(number(samples), [&](const Expr& i) {
+      const Expr bin = apply(rem, {apply(mul, {i, i}), number(bins.cell_count())});
+      at(trace.capture(bins), bin).atomic(add, number(1));
+    });
+  });
+}
+
+TEST_P(Scheduling, HistogramsOfAnySizeCountEverySample) {
+  const Device device = exact_device();
+  constexpr int samples = 20011;
+  for (const int size : {7, 1000, 30000}) {
+    Ints wanted(size, 3);
+    const View bins = array_of(device, wanted);
+    launch(histogram(device, bins, samples));
+    for (int i = 0; i < samples; ++i) ++wanted[i * i % size];
+    EXPECT_EQ(contents(bins), wanted) << size << " bins";
+  }
+}
+
+/// `cells[i] = (cells[i] + 1).zxy`, and then perhaps `cells[i * 1].x += 100` through an index that hides its meaning.
+Program rotation(const Device& device, const View& cells, bool as_field, bool touches_again) {
+  return traced(device, [&](Trace& trace) {
+    const lang::ArrayRef array = as_field ? trace.field_parameter(cells) : trace.array_parameter(cells);
+    const Expr one = at(trace.capture(array_of(device, {1})), number(0)).load();
+    loop(array.extent(0), [&](const Expr& i) {
+      at(array, i).store(lang::pick(apply(add, {at(array, i).load(), one}), std::array{2, 0, 1}, ivec3.shape));
+      if (!touches_again) return;
+      const lang::Place x = at(array, apply(mul, {i, one})).element(std::array{number(0)});
+      x.store(apply(add, {x.load(), number(100)}));
+    });
+  });
+}
+
+TEST_P(Scheduling, StoresOfVectorsLandOnTimeAndNowhereElse) {
+  const Device device = exact_device();
+  for (const auto& [size, as_field, touches_again] :
+       {std::tuple(1001, false, false), {1001, false, true}, {262200, true, false}}) {
+    Ints cells = counting(3 * (size + 1));
+    const View view = View::borrow(cells.data(), ivec3, Extents{size, 3}, Extents{12, 4}, true);
+    Ints wanted = cells;
+    for (int x = 0; x < 3 * size; x += 3) {
+      std::ranges::copy(Ints{x + 3 + (touches_again ? 100 : 0), x + 1, x + 2}, wanted.begin() + x);
+    }
+    launch(rotation(device, view, as_field, touches_again), {view});
+    EXPECT_TRUE(cells == wanted) << size << " cells";
+  }
+}
+
+/// `sums[i] = sum(terms[j].x * j - terms[j].y * terms[j].z for j in range(i - 2))`
+Program running_sums(const Device& device, const View& terms, const View& sums) {
+  return traced(device, [&](Trace& trace) {
+    loop(number(sums.cell_count()), [&](const Expr& i) {
+      const lang::Place sum = lang::declare(number(0));
+      loop(apply(sub, {i, number(2)}), [&](const Expr& j) {
+        const Expr term = at(trace.capture(terms), j).load();
+        const Expr weighted = apply(mul, {lang::component(term, 0), j});
+        sum.atomic(add, apply(sub, {weighted, apply(mul, {lang::component(term, 1), lang::component(term, 2)})}));
+      });
+      at(trace.capture(sums), i).store(sum.load());
+    });
+  });
+}
+
+TEST_P(Scheduling, AnInnerLoopOverAnArrayRunsEveryTurn) {
+  const Device device = exact_device();
+  const View terms = View::allocate(device, ivec3, Extents{40});
+  terms.copy_from(counting(120).data());
+  const View sums = array_of(device, Ints(40));
+  launch(running_sums(device, terms, sums));
+  Ints wanted(40);
+  for (int j = 0; j + 3 < 40; ++j) wanted[j + 3] = wanted[j + 2] + (3 * j * j) - (((3 * j) + 1) * ((3 * j) + 2));
+  EXPECT_EQ(contents(sums), wanted);
+}
+
+TEST_P(Scheduling, MoreThanFourBillionIterationsAllRun) {
+  if (GetParam().is_simulated) GTEST_SKIP() << "the simulated GPU would take minutes";
+  const Device device = exact_device();
+  const View count = View::allocate(device, {Scalar::i64}, {});
+  launch(traced(device, [&](Trace& trace) {
+    const std::array<lang::Range, 2> box{{{number(0), number(65537)}, {number(0), number(65539)}}};
+    lang::begin_for(box);
+    trace.capture(count).at({}).atomic(add, number(1));
+    lang::end_loop();
+  }));
+  EXPECT_THAT(contents<std::int64_t>(count), testing::ElementsAre(65537LL * 65539));
+}
+
+RADDLE_TEST_ON(Scheduling, compiling_back_ends());
+
+std::string only_ptx(const Program& program, const std::vector<View>& views = {}) {
+  const std::vector<std::string> tasks = program.ptx(arguments(views), 90);
+  EXPECT_EQ(tasks.size(), 1U);
+  if (has_ptxas()) {
+    EXPECT_TRUE(assembles(tasks.at(0)));
+  }
+  return tasks.at(0);
+}
+
+TEST(Ptx, ArraysOfVectorsMoveSixteenBytesAtOnceAndAreReadOnlyUnlessAliased) {
+  const Device device(Arch::interpreter);
+  const ValueType vec4{Scalar::f32, Shape::vector(4)};
+  const View a = View::allocate(device, vec4, Extents{8});
+  const View b = View::allocate(device, vec4, Extents{8});
+  const Program negate = traced(device, [&](Trace& trace) {
+    const lang::ArrayRef to = trace.array_parameter(a);
+    const lang::ArrayRef from = trace.array_parameter(a);
+    loop(to.extent(0), [&](const Expr& i) { at(to, i).store(apply(neg, {at(from, i).load()})); });
+  });
+  EXPECT_THAT(only_ptx(negate, {a, b}), testing::AllOf(HasSubstr("ld.global.nc.v4"), HasSubstr("st.global.v4")));
+  EXPECT_THAT(only_ptx(negate, {a, a}), Not(HasSubstr(".nc")));
+}
+
+TEST(Ptx, AnInnerLoopOverAnArrayLoadsSixteenBytesAtOnce) {
+  const Device device(Arch::interpreter);
+  const View terms = View::allocate(device, ivec3, Extents{40});
+  EXPECT_THAT(only_ptx(running_sums(device, terms, array_of(device, Ints(40)))), HasSubstr("ld.global.nc.v4"));
+}
+
+TEST(Ptx, StoresOfVectorsGoThroughSharedMemoryUnlessTheyMayBeReadBack) {
+  const Device device(Arch::interpreter);
+  const View cells = View::allocate(device, ivec3, Extents{8});
+  EXPECT_THAT(only_ptx(rotation(device, cells, false, false), {cells}), HasSubstr("st.shared"));
+  EXPECT_THAT(only_ptx(rotation(device, cells, false, true), {cells}), Not(HasSubstr("st.shared")));
+}
+
+TEST(Ptx, AFixedCellIsReducedInRegistersAndASmallTargetInSharedMemory) {
+  const Device device(Arch::interpreter);
+  const auto counting_into = [&](int size) { return only_ptx(histogram(device, array_of(device, Ints(size)), 40000)); };
+  EXPECT_THAT(counting_into(1), testing::AllOf(HasSubstr("shfl.sync.bfly"), Not(HasSubstr(".local"))));
+  EXPECT_THAT(counting_into(256), testing::ContainsRegex("(atom|red)[.a-z]*shared"));
+  EXPECT_THAT(counting_into(100000), Not(HasSubstr(".shared")));
+}
+
+}  // namespace
+}  // namespace raddle::test

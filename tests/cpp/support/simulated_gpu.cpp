@@ -1,0 +1,228 @@
+// Each thread of a block runs as a coroutine, which yields at barriers and subgroup exchanges.
+#include "support/simulated_gpu.h"
+
+#include <gtest/gtest.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "driver/device_state.h"
+#include "ir/rewriter.h"
+
+namespace raddle::test {
+namespace {
+
+/// Follow the frame's slot.
+enum ExtraSlot : std::uint8_t { block_index_slot = 1, block_count_slot, shared_memory_slot };
+constexpr int shared_bytes = passes::Target{}.shared_bytes;
+
+/// Turns GPU ops into CPU ones. `claim` is the way out to the simulator: its grain is a lane mask, or 0 for a barrier.
+class ToCpuOps : public ir::Rewriter {
+ public:
+  ToCpuOps(const ir::Function& task, std::uint32_t frame_slot) : Rewriter(task), frame_slot_(frame_slot) {
+    std::int64_t bytes = 0;
+    for (ir::Memory& memory : out.function().memories) {
+      if (memory.space != ir::Space::shared) continue;
+      memory = {ir::Space::frame, memory.scalar, memory.layout, frame_slot + shared_memory_slot, bytes};
+      bytes += runtime::round_up(memory.layout.span() * byte_size(memory.scalar), 16);
+    }
+    EXPECT_LE(bytes, shared_bytes);
+  }
+
+ private:
+  void rewrite(const ir::Op& op) override {
+    switch (op.code) {
+      case Opcode::thread_index:
+        return bind(op.result(), out.pure(Opcode::worker_index, Scalar::i32));
+      case Opcode::block_index:
+        return bind(op.result(), out.param(Scalar::i32, frame_slot_ + block_index_slot));
+      case Opcode::block_count:
+        return bind(op.result(), out.param(Scalar::i32, frame_slot_ + block_count_slot));
+      case Opcode::barrier:
+        call_out(out.integer(Scalar::i64, 0), 0);
+        return;
+      case Opcode::subgroup_xor: {
+        const Scalar type = source.type(op.result()).scalar;
+        const Scalar bits = is_float(type) ? integer_type(bit_width(type), false) : type;
+        const ir::Value sent = out.convert(out.bit_cast(map(source.operand(op, 0)), bits), Scalar::i64);
+        return bind(op.result(), out.bit_cast(out.convert(call_out(sent, op.immediate), bits), type));
+      }
+      default:
+        copy(op);
+    }
+  }
+
+  ir::Value call_out(ir::Value value, std::int64_t lane_mask) {
+    const std::array<ir::Type, 2> piece{Scalar::i64, Scalar::i64};
+    return out.emit(Opcode::claim, piece, std::array{value, out.integer(Scalar::i64, lane_mask)}).result();
+  }
+
+  std::uint32_t frame_slot_;
+};
+
+class Compiler final : public codegen::Compiler {
+ public:
+  explicit Compiler(std::unique_ptr<codegen::Compiler> cpu) : cpu_(std::move(cpu)) {}
+  [[nodiscard]] const passes::Target& target() const override { return target_; }
+  runtime::CompiledKernel compile(const passes::Lowered& kernel) override { return cpu_->compile(for_cpu(kernel)); }
+  std::vector<std::string> assembly(const passes::Lowered& kernel) override { return cpu_->assembly(for_cpu(kernel)); }
+
+ private:
+  static passes::Lowered for_cpu(passes::Lowered kernel) {
+    for (passes::Task& task : kernel.tasks) task.function = ToCpuOps(task.function, kernel.frame_slot).run();
+    return kernel;
+  }
+
+  std::unique_ptr<codegen::Compiler> cpu_;
+  passes::Target target_{.kind = passes::Target::Kind::gpu};
+};
+
+/// Runs the threads of a block in turns, each until it yields, so those of a subgroup stay in step.
+class Block {
+ public:
+  void run(const runtime::CompiledTask& task, const Bits* slots) {
+    task_ = &task;
+    slots_ = slots;
+    while (std::ssize(all_) < task.shape.block_size) all_.push_back(std::make_unique<Thread>());
+    const auto threads = std::span(all_).first(task.shape.block_size);
+    // Coroutines are slow, and if the first thread never yields then no other will.
+    start(*threads[0], 0);
+    running = threads[0].get();
+    swapcontext(&scheduler_, &running->context);
+    if (running->state == State::ended) {
+      for (runtime::cpu::Worker thread{nullptr, 1}; thread.index < task.shape.block_size; ++thread.index) {
+        task.function(slots, &thread);
+      }
+      return;
+    }
+    for (int index = 1; index < task.shape.block_size; ++index) {
+      start(*threads[index], index);
+      running = threads[index].get();
+      swapcontext(&scheduler_, &running->context);
+    }
+
+    const auto count = [&](State state) { return std::ranges::count(threads, state, &Thread::state); };
+    do {
+      for (const auto& thread : threads) {
+        running = thread.get();
+        if (thread->state == State::ready) swapcontext(&scheduler_, &thread->context);
+      }
+      if (count(State::at_barrier) != std::ssize(threads)) continue;
+      for (const auto& thread : threads) thread->state = State::ready;
+    } while (count(State::ready) > 0);
+    EXPECT_EQ(count(State::at_barrier), 0) << "some threads ended while others waited at a barrier";
+  }
+
+ private:
+  enum class State : std::uint8_t { ready, at_barrier, ended };
+  static constexpr std::size_t stack_bytes = 256 << 10;
+
+  struct Thread : runtime::cpu::Worker {
+    Block* block = nullptr;
+    State state = State::ended;
+    std::int64_t sent = 0;
+    ucontext_t context{};
+    std::unique_ptr<std::byte[]> stack = std::make_unique_for_overwrite<std::byte[]>(stack_bytes);
+  };
+
+  void start(Thread& thread, int index) {
+    static_cast<runtime::cpu::Worker&>(thread) = {call_out, index};
+    thread.block = this;
+    thread.state = State::ready;
+    getcontext(&thread.context);
+    thread.context.uc_stack = {.ss_sp = thread.stack.get(), .ss_size = stack_bytes};
+    thread.context.uc_link = &scheduler_;
+    makecontext(&thread.context, begin_thread, 0);
+  }
+
+  static void begin_thread() {
+    Thread& thread = *running;
+    thread.block->task_->function(thread.block->slots_, &thread);
+    thread.state = State::ended;
+  }
+
+  static runtime::cpu::Piece call_out(runtime::cpu::Worker* worker, std::int64_t value, std::int64_t lane_mask) {
+    auto& thread = static_cast<Thread&>(*worker);
+    thread.sent = value;
+    if (lane_mask == 0) thread.state = State::at_barrier;
+    swapcontext(&thread.context, &thread.block->scheduler_);
+    if (lane_mask == 0) return {};
+    const std::int64_t received = thread.block->all_[thread.index ^ lane_mask]->sent;
+    swapcontext(&thread.context, &thread.block->scheduler_);
+    return {received};
+  }
+
+  static inline thread_local Thread* running = nullptr;
+  const runtime::CompiledTask* task_ = nullptr;
+  const Bits* slots_ = nullptr;
+  std::vector<std::unique_ptr<Thread>> all_;
+  ucontext_t scheduler_{};
+};
+
+class Backend final : public runtime::Backend {
+ public:
+  explicit Backend(std::unique_ptr<runtime::Backend> cpu) : cpu_(std::move(cpu)) {}
+
+  [[nodiscard]] std::string name() const override { return "simulated GPU"; }
+  [[nodiscard]] bool shares_host_memory() const override { return false; }
+  std::unique_ptr<runtime::Buffer> allocate(std::size_t bytes, std::size_t margin) override {
+    return cpu_->allocate(bytes, margin);
+  }
+  void upload(runtime::Address to, const void* from, std::size_t bytes) override { cpu_->upload(to, from, bytes); }
+  void download(void* to, runtime::Address from, std::size_t bytes) override { cpu_->download(to, from, bytes); }
+  void fill(runtime::Address to, std::uint32_t word, std::size_t words) override { cpu_->fill(to, word, words); }
+  void synchronise() override {}
+
+  std::unique_ptr<runtime::Executable> load(runtime::CompiledKernel kernel) override {
+    return std::make_unique<Executable>(*this, std::move(kernel));
+  }
+
+ private:
+  struct Executable final : runtime::Executable {
+    Executable(Backend& backend, runtime::CompiledKernel kernel) : backend(backend), kernel(std::move(kernel)) {}
+    void launch(std::span<Bits> slots) const override { backend.launch(kernel, {slots.begin(), slots.end()}); }
+
+    Backend& backend;
+    runtime::CompiledKernel kernel;
+  };
+
+  void launch(const runtime::CompiledKernel& kernel, std::vector<Bits> slots) {
+    // So few that even short loops stride over the grid.
+    constexpr int resident_blocks = 3;
+    constexpr Bits junk = 0x5a5a5a5a5a5a5a5a;
+    const std::scoped_lock lock(mutex_);
+    std::vector<Bits> frame((kernel.frame_bytes / sizeof(Bits)) + 1, junk);
+    std::vector<Bits> shared(shared_bytes / sizeof(Bits));
+    slots.resize(kernel.frame_slot + shared_memory_slot + 1);
+    slots[kernel.frame_slot] = runtime::address_of(frame.data());
+    slots[kernel.frame_slot + shared_memory_slot] = runtime::address_of(shared.data());
+    for (const runtime::CompiledTask& task : kernel.tasks) {
+      const std::int64_t blocks = task.shape.block_count(slots, resident_blocks);
+      slots[kernel.frame_slot + block_count_slot] = blocks;
+      for (std::int64_t block = blocks - 1; block >= 0; --block) {
+        slots[kernel.frame_slot + block_index_slot] = block;
+        std::ranges::fill(shared, junk);
+        block_.run(task, slots.data());
+      }
+    }
+  }
+
+  std::unique_ptr<runtime::Backend> cpu_;
+  std::mutex mutex_;
+  Block block_;
+};
+
+}  // namespace
+
+Device simulated_gpu(const DeviceOptions& options) {
+  Device device(Arch::cpu, options);
+  Device::State& state = device.state();
+  state.backend = std::make_unique<Backend>(std::move(state.backend));
+  state.compiler = std::make_unique<Compiler>(std::move(state.compiler));
+  return device;
+}
+
+}  // namespace raddle::test
