@@ -4,6 +4,7 @@
 #include <structmember.h>
 
 #include <cstddef>
+#include <utility>
 
 #include "plan.h"
 #include "raddle/core/error.h"
@@ -40,7 +41,7 @@ PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_cou
     const nb::object held = nb::borrow(kernel.plan);
     Plan& plan = *nb::inst_ptr<Plan>(held);
     const std::size_t count = plan.parameters.size();
-    if (keywords == nullptr && static_cast<std::size_t>(PyVectorcall_NARGS(flagged_count)) == count) {
+    if (keywords == nullptr && std::cmp_equal(PyVectorcall_NARGS(flagged_count), count)) {
       return plan.call(compiler, {objects, count}).release().ptr();
     }
     const nb::object bind = compiler.attr("bind");

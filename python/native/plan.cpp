@@ -130,9 +130,8 @@ class Call {
 };
 
 /// Has the compiler raise the error again, with the kernel's location and the parameter's name.
-[[noreturn]] void reject(nb::handle compiler, nb::handle position, const Error& error) {
+void reject(nb::handle compiler, nb::handle position, const Error& error) {
   compiler.attr("reject")(position, error.message().c_str());
-  throw error;
 }
 
 nb::object launch(const Program& program, const Call& call, nb::handle compiler, bool returns_scalar) {
@@ -167,6 +166,7 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects) {
       call.add(parameters[position], objects[position]);
     } catch (const Error& error) {
       reject(compiler, nb::int_(position), error);
+      throw;
     }
   }
   const nb::bytes key = call.key();

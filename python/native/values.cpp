@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "convert.h"
 #include "raddle/lib/linear_algebra.h"
@@ -42,7 +43,7 @@ Selection select_along(nb::handle index, int extent) {
   if (PySlice_Check(index.ptr())) {
     const auto [start, stop, step, count] = nb::borrow<nb::slice>(index).compute(extent);
     if (count == 0) lang::fail(ErrorKind::index, "this slice is empty");
-    for (int k = 0; k < static_cast<int>(count); ++k) selection.positions.push_back(static_cast<int>(start + k * step));
+    for (int k = 0; std::cmp_less(k, count); ++k) selection.positions.push_back(static_cast<int>(start + k * step));
     selection.keeps_axis = true;
     return selection;
   }
@@ -57,7 +58,7 @@ Selection select_along(nb::handle index, int extent) {
 
 nb::object slice(nb::handle value, const nb::tuple& indices) {
   const Shape shape = type_of(value).shape;
-  if (static_cast<int>(indices.size()) != shape.rank) {
+  if (std::cmp_not_equal(indices.size(), shape.rank)) {
     lang::fail(ErrorKind::index, fmt::format("expected {} indices, but got {}", shape.rank, indices.size()));
   }
   const Selection rows = select_along(indices[0], shape.rows);
@@ -210,10 +211,8 @@ void bind_methods(nb::class_<Value>& type) {
 bool is_runtime(nb::handle object) {
   if (instance<Value>(object) != nullptr) return true;
   if (!is_list_or_tuple(object)) return false;
-  for (const nb::handle item : object) {
-    if (is_runtime(item)) return true;
-  }
-  return false;
+  const std::span items(PySequence_Fast_ITEMS(object.ptr()), nb::len(object));
+  return std::ranges::any_of(items, [](PyObject* item) { return is_runtime(item); });
 }
 
 }  // namespace
