@@ -105,6 +105,7 @@ class Generator {
   void branch();
   void jump();
   void counted_loop();
+  void reduction_loop();
   void conditional_loop();
   void assign_role(Target& target, const std::vector<Term>& indices, bool prefers_owning);
   void parallel_loop();

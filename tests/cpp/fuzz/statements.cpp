@@ -10,6 +10,7 @@ using enum Opcode;
 /// Keeps the interpreter quick, and sums of counts exact.
 constexpr std::int64_t max_turns = 10000;
 constexpr int max_depth = 4;
+constexpr int longest_loop = 70;
 
 /// A combiner that is exact in any order, if the target has one.
 std::optional<Opcode> exact_combiner(const Target& target, Dice& dice) {
@@ -56,13 +57,13 @@ void Generator::write(const Target& target) {
   const ValueType type{target.scalar(),
                        place.type().shape.size() > 6 || dice_.one_in(4) ? Shape{} : place.type().shape};
   const Expr operand = target.storage.holds_counts ? small(expression_depth_) : value(type, expression_depth_);
+  // The compiler may regroup any atomics that other iterations could see, so those must be exact too.
+  const bool is_ordered = target.role == Role::free && is_float(type.scalar) && !target.storage.holds_counts;
+  const std::optional<Opcode> code = is_ordered ? dice_.pick({add, sub, mul, min, max}) : exact_combiner(target, dice_);
   if (target.role == Role::reduced) {
     place.atomic(target.combiner, operand);
-  } else if (dice_.one_in(3)) {
-    const Opcode code = target.storage.holds_counts ? add
-                        : is_float(type.scalar)     ? dice_.pick({add, sub, mul, min, max})
-                                                    : exact_combiner(target, dice_).value_or(add);
-    const Expr old = place.atomic(code, operand);
+  } else if (code && dice_.one_in(3)) {
+    const Expr old = place.atomic(*code, operand);
     if (dice_.one_in(2)) scope_.values.push_back(lang::component(old, 0));
   } else {
     const bool updates = !target.storage.holds_counts && dice_.one_in(3);
@@ -82,7 +83,9 @@ void Generator::write_all_owned() {
   for (const Target& target : std::vector(scope_.targets)) {
     if (target.role != Role::owned) continue;
     write(target);
-    if (!target.storage.holds_counts && dice_.one_in(2)) place_in(target, 0).atomic(add, digest);
+    if (target.storage.holds_counts || dice_.one_in(2)) continue;
+    const Place place = place_in(target, 0);
+    place.store(op(add, place.load(), digest));
   }
 }
 
@@ -138,6 +141,31 @@ void Generator::counted_loop() {
   lang::end_loop();
 }
 
+/// A long loop that only reads and sums, along which the compiler may lay the lanes.
+void Generator::reduction_loop() {
+  const std::size_t first = scope_.targets.size();
+  for (int count = dice_.between(1, 2); count > 0; --count) declare();
+  const int low = dice_.between(-2, 2);
+  const int high = low + dice_.pick({8, 16, 17, 33, longest_loop});
+  const Expr begin = dice_.one_in(3) ? op(add, small(1), low) : known(low);
+  const lang::Range range{begin, dice_.one_in(3) ? op(sub, i32(high), op(mul, small(1), 5)) : known(high)};
+  const Expr index = lang::begin_for({&range, 1}, {.serial = true}).front();
+  in_scope([&] {
+    scope_.terms.insert(scope_.terms.end(), 3, {index, low, high - 1});
+    for (Target& target : std::span(scope_.targets).subspan(first)) {
+      const std::optional<Opcode> combiner = exact_combiner(target, dice_);
+      target.role = combiner ? Role::reduced : Role::read;
+      target.combiner = combiner.value_or(add);
+    }
+    for (std::size_t k = first; k < scope_.targets.size(); ++k) {
+      lang::begin_if(dice_.one_in(2) ? lang::boolean(true) : condition(1));
+      write(Target(scope_.targets[k]));
+      lang::end_if();
+    }
+  });
+  lang::end_loop();
+}
+
 void Generator::conditional_loop() {
   const Place fuel = lang::declare(dice_.one_in(2) ? small(1) : known(dice_.below(8)));
   lang::begin_loop();
@@ -176,6 +204,8 @@ void Generator::statement() {
     });
   } else if (kind > 10 && kind < 14) {
     jump();
+  } else if (kind == 14 && scope_.turns * longest_loop <= max_turns) {
+    reduction_loop();
   } else if (!scope_.targets.empty()) {
     // The newest are likelier, so that locals are assigned in the control flow that follows them.
     const int choice = std::max({dice_.below(scope_.targets.size()), dice_.below(scope_.targets.size())});
