@@ -77,7 +77,8 @@ class Access {
     }
     const std::optional<Rmw::BinOp> native = native_atomic(op_.combiner, memory_.scalar, emission_.on_gpu());
     if (!native) return compare_and_swap_loop(value);
-    return tag(builder_.CreateAtomicRMW(*native, address_, value, alignment_, ordering(), scope()));
+    if (memory_.scalar == Scalar::f32 && !emission_.source.fast_math) return exact_float_add(value);
+    return read_modify_write(*native, value);
   }
 
  private:
@@ -135,13 +136,37 @@ class Access {
     return builder_.getContext().getOrInsertSyncScopeID(memory_.space == ir::Space::shared ? "block" : "device");
   }
 
+  llvm::BasicBlock* new_block() {
+    return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
+  }
+
+  Value* read_modify_write(Rmw::BinOp code, Value* value) {
+    return tag(builder_.CreateAtomicRMW(code, address_, value, alignment_, ordering(), scope()));
+  }
+
+  /// A GPU's f32 atomic takes subnormals for zero. That changes no sum unless the term added is tiny too.
+  Value* exact_float_add(Value* value) {
+    Value* magnitude = builder_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, value);
+    llvm::BasicBlock* tiny = new_block();
+    llvm::BasicBlock* ordinary = new_block();
+    llvm::BasicBlock* done = new_block();
+    builder_.CreateCondBr(builder_.CreateFCmpOLT(magnitude, llvm::ConstantFP::get(value->getType(), 0x1p-100)), tiny,
+                          ordinary);
+    llvm::PHINode* old = llvm::PHINode::Create(value->getType(), 2, "", done);
+    for (llvm::BasicBlock* branch : {tiny, ordinary}) {
+      builder_.SetInsertPoint(branch);
+      Value* seen = branch == tiny ? compare_and_swap_loop(value) : read_modify_write(Rmw::FAdd, value);
+      old->addIncoming(seen, builder_.GetInsertBlock());
+      builder_.CreateBr(done);
+    }
+    builder_.SetInsertPoint(done);
+    return old;
+  }
+
   /// Compares bits, so that a NaN does not loop for ever. An update that changes nothing, as most of a running
   /// minimum's do, writes nothing.
   Value* compare_and_swap_loop(Value* value) {
     llvm::Type* bits = builder_.getIntNTy(8 * byte_size(memory_.scalar));
-    const auto new_block = [&] {
-      return llvm::BasicBlock::Create(builder_.getContext(), "", builder_.GetInsertBlock()->getParent());
-    };
     llvm::LoadInst* first = builder_.CreateAlignedLoad(bits, address_, alignment_);
     first->setAtomic(orders_others() ? llvm::AtomicOrdering::Acquire : llvm::AtomicOrdering::Monotonic, scope());
     llvm::BasicBlock* attempt = new_block();

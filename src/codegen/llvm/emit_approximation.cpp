@@ -79,6 +79,7 @@ Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
   return multiply_add(builder.CreateFMul(estimate, constant(0.5)), residual, estimate);
 }
 
+/// Division stays exact. The approximate forms save little, and with them `x / x` may be less than 1.
 Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) {
   auto& builder = emission.builder;
   Value* x = emission.operand(op, 0);
@@ -89,9 +90,6 @@ Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) 
     return builder.CreateFMul(value, llvm::ConstantFP::get(value->getType(), factor));
   };
   switch (op.code) {
-    case Opcode::div:
-      // Unlike `div.approx`, this holds for divisors of any size.
-      return builder.CreateIntrinsic(intrinsic::nvvm_div_full, {x, emission.operand(op, 1)});
     case Opcode::sqrt:
       return call(intrinsic::nvvm_sqrt_approx_f, intrinsic::nvvm_sqrt_approx_ftz_f);
     case Opcode::rsqrt:

@@ -103,17 +103,10 @@ TEST_P(EmitScalars, AtomicsReturnTheOldValueAndLeaveTheNew) {
       const auto combined = [&, code](std::size_t row) {
         return ir::evaluate(code, type, std::array{columns[0][row], columns[1][row]});
       };
-      Bench::Judge judge = judge_for(code, type);
-      if (GetParam().arch == Arch::cuda && code == add && type == Scalar::f32) {
-        // The hardware's atomic takes subnormals for zero.
-        judge = [](std::size_t, Bits wanted, Bits actual) {
-          return std::abs(bits_to_double(Scalar::f32, wanted) - bits_to_double(Scalar::f32, actual)) < 0x1p-126;
-        };
-      }
       const ir::MemoryId cells = bench.memory(type, columns[0]);
       bench.expect("result of " + label(code, type), bench.out.atomic(code, cells, {&bench.row, 1}, operand),
                    [&](std::size_t row) { return columns[0][row]; });
-      bench.expect("atomic " + label(code, type), bench.load(cells), combined, judge);
+      bench.expect("atomic " + label(code, type), bench.load(cells), combined, judge_for(code, type));
     }
     bench.run();
   }
@@ -124,16 +117,12 @@ TEST_P(Emit, ApproximationsAreCloseAndKeepSpecialValues) {
   Bench bench(GetParam(), column.size(), true);
   const ir::Value input = bench.input(Scalar::f32, column);
   std::vector<Opcode> codes{rsqrt, sqrt};
-  if (GetParam().arch == Arch::cuda || GetParam().is_dry_run) codes.insert(codes.end(), {exp, log, sin, cos, div});
+  if (GetParam().arch == Arch::cuda || GetParam().is_dry_run) codes.insert(codes.end(), {exp, log, sin, cos});
 #ifndef __x86_64__
   if (codes.size() == 2) codes = {sqrt};
 #endif
   for (const Opcode code : codes) {
-    const auto count = static_cast<std::size_t>(ir::info(code).operand_count);
-    const auto meaning = [&, code, count](std::size_t row) {
-      const std::array operands{column[row], column[row]};
-      return ir::evaluate(code, Scalar::f32, std::span(operands).first(count));
-    };
+    const auto meaning = [&, code](std::size_t row) { return ir::evaluate(code, Scalar::f32, {&column[row], 1}); };
     const auto is_close = [&, code](std::size_t row, Bits wanted_bits, Bits actual_bits) {
       const double x = std::abs(bits_to_double(Scalar::f32, column[row]));
       const double wanted = bits_to_double(Scalar::f32, wanted_bits);
@@ -143,8 +132,7 @@ TEST_P(Emit, ApproximationsAreCloseAndKeepSpecialValues) {
       if (code == sin || code == cos) tolerance = 0x1p-20 * (1 + x);
       return std::isfinite(wanted) && std::abs(bits_to_double(Scalar::f32, actual_bits) - wanted) <= tolerance;
     };
-    const std::array operands{input, input};
-    bench.expect(label(code, Scalar::f32), bench.out.apply(code, std::span(operands).first(count)), meaning, is_close);
+    bench.expect(label(code, Scalar::f32), bench.out.apply(code, {input}), meaning, is_close);
   }
   bench.run();
 }
