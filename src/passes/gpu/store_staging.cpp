@@ -1,9 +1,11 @@
 #include "passes/gpu/store_staging.h"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <set>
 
+#include "passes/affine.h"
 #include "passes/effects.h"
 
 namespace raddle::passes {
@@ -51,6 +53,15 @@ std::map<AliasClass, Group> find_deferrable_stores(const Function& source, Regio
   return groups;
 }
 
+bool steps_by(const Function& source, const Op& loop, Value offset, std::uint64_t step) {
+  const Values& indices = source[loop.regions[0]].arguments;
+  const Affine::Term wanted{indices[0], step};
+  const std::vector<Affine::Term> terms = Affine::of(source, offset).terms;
+  return indices.size() == 1 && std::ranges::find(terms, wanted) != terms.end() &&
+         std::ranges::count(terms, loop.regions[0],
+                            [&](const Affine::Term& term) { return source[term.value].region; }) == 1;
+}
+
 }  // namespace
 
 StoreStaging::StoreStaging(const Function& source, const Op& loop, std::int64_t bytes_per_thread, Builder& out)
@@ -58,13 +69,14 @@ StoreStaging::StoreStaging(const Function& source, const Op& loop, std::int64_t 
   for (const auto& [which, group] : find_deferrable_stores(source, loop.regions[0])) {
     const Op& store = *group.stores.front();
     const Memory& memory = source[store.memory];
-    const Run run{store.memory, source.subscript(store)[0], *group.displacements.begin(), std::ssize(group.stores)};
+    Run run{store.memory, source.subscript(store)[0], *group.displacements.begin(), std::ssize(group.stores)};
     const std::int64_t bytes = run.length * byte_size(memory.scalar);
     const bool is_one_access = bytes <= memory.alignment && std::has_single_bit(static_cast<std::uint64_t>(bytes));
     const bool has_gaps = *group.displacements.rbegin() - run.first >= run.length;
     const std::int64_t needed = bytes + byte_size(source.type(run.offset).scalar);
     if (run.length < 3 || is_one_access || has_gaps || needed > bytes_per_thread) continue;
     bytes_per_thread -= needed;
+    run.follows_on = steps_by(source, loop, run.offset, run.length);
     for (const Op* op : group.stores) run_of_[op] = runs_.size();
     runs_.push_back(run);
   }
@@ -90,17 +102,23 @@ void StoreStaging::flush(Value busy_threads) {
   out_.emit(Opcode::barrier, {}, {});
   const Value thread = out_.pure(Opcode::thread_index, Scalar::i32);
   for (const Run& run : runs_) {
-    for (std::int64_t turn = 0; turn < run.length; ++turn) {
-      const Value entry = out_.apply(Opcode::add, thread, turn * block_size_);
-      const Value owner = out_.apply(Opcode::div, entry, run.length);
-      const Value value = out_.load(run.values, {&thread, 1}, turn * block_size_);
-      const Value start = out_.load(run.offsets, {&owner, 1});
-      const Value step = out_.apply(Opcode::sub, {entry, out_.apply(Opcode::mul, owner, run.length)});
-      const Value offset = out_.apply(Opcode::add, {start, out_.convert(step, out_.type(start).scalar)});
-      out_.if_(out_.apply(Opcode::lt, {owner, busy_threads}),
-               [&] { out_.store(run.memory, {&offset, 1}, value, run.first); });
+    const Value entries = out_.apply(Opcode::mul, busy_threads, run.length);
+    for (std::int64_t skipped = 0; skipped < run.length * block_size_; skipped += block_size_) {
+      const Value entry = out_.apply(Opcode::add, thread, skipped);
+      const Value value = out_.load(run.values, {&thread, 1}, skipped);
+      const Value offset = destination(run, run.follows_on ? thread : entry);
+      const std::int64_t displacement = run.first + (run.follows_on ? skipped : 0);
+      out_.if_(out_.apply(Opcode::lt, {entry, entries}),
+               [&] { out_.store(run.memory, {&offset, 1}, value, displacement); });
     }
   }
+}
+
+Value StoreStaging::destination(const Run& run, Value entry) {
+  const Value owner = run.follows_on ? out_.integer(Scalar::i32, 0) : out_.apply(Opcode::div, entry, run.length);
+  const Value start = out_.load(run.offsets, {&owner, 1});
+  const Value step = out_.apply(Opcode::sub, {entry, out_.apply(Opcode::mul, owner, run.length)});
+  return out_.apply(Opcode::add, {start, out_.convert(step, out_.type(start).scalar)});
 }
 
 }  // namespace raddle::passes

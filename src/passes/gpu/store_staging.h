@@ -32,9 +32,13 @@ class StoreStaging {
     ir::Value offset;
     std::int64_t first = 0;  ///< The least displacement.
     std::int64_t length = 0;
+    bool follows_on = false;  ///< Each iteration's scalars come straight after those of the one before.
     ir::MemoryId values;
     ir::MemoryId offsets;
   };
+
+  /// Where an entry of `run.values` belongs, less `run.first`.
+  ir::Value destination(const Run& run, ir::Value entry);
 
   const ir::Function& source_;
   ir::Builder& out_;

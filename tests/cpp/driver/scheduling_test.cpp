@@ -136,6 +136,23 @@ TEST_P(Scheduling, StoresOfVectorsLandOnTimeAndNowhereElse) {
   }
 }
 
+TEST_P(Scheduling, StoresOfVectorsKeepToTheirBox) {
+  const Device device = exact_device();
+  const View cells = View::allocate(device, ivec3, Extents{30, 30});
+  const Program program = traced(device, [&](Trace& trace) {
+    const lang::Range inside{number(1), trace.value_parameter(i32)};
+    const std::vector<Expr> cell = lang::begin_for(std::array{inside, inside});
+    trace.capture(cells).at(cell).store(lang::compose(ivec3.shape, std::array{cell[0], cell[1], number(7)}));
+    lang::end_loop();
+  });
+  program.launch(std::array<Argument, 1>{{{28}}});
+  Ints wanted(30 * 30 * 3);
+  for (int i = 1; i < 28; ++i) {
+    for (int j = 1; j < 28; ++j) std::ranges::copy(Ints{i, j, 7}, wanted.begin() + (3 * ((30 * i) + j)));
+  }
+  EXPECT_EQ(contents(cells), wanted);
+}
+
 /// `sums[i] = sum(terms[j].x * j - terms[j].y * terms[j].z for j in range(i - 2))`
 Program running_sums(const Device& device, const View& terms, const View& sums) {
   return traced(device, [&](Trace& trace) {
