@@ -32,11 +32,24 @@ Value* narrow_to_half(llvm::IRBuilder<>& builder, Value* single) {
                                lanes_of(single, builder.getInt16Ty()));
 }
 
+/// A min or max that also puts -0 below 0. `llvm.maximumnum` means the same, but for scalars on AVX-512 LLVM 22 lets a
+/// NaN through it when the other operand is known to be a number.
+Value* exact_extreme(llvm::IRBuilder<>& builder, Opcode code, Value* a, Value* b) {
+  const bool is_min = code == Opcode::min;
+  llvm::Type* bits = lanes_of(a, builder.getIntNTy(a->getType()->getScalarSizeInBits()));
+  Value* tied = builder.CreateBinOp(is_min ? llvm::Instruction::Or : llvm::Instruction::And,
+                                    builder.CreateBitCast(a, bits), builder.CreateBitCast(b, bits));
+  Value* b_wins =
+      builder.CreateOr(is_min ? builder.CreateFCmpOLT(b, a) : builder.CreateFCmpOGT(b, a), builder.CreateFCmpUNO(a, a));
+  Value* winner = builder.CreateSelect(b_wins, b, a);
+  return builder.CreateSelect(builder.CreateFCmpOEQ(a, b), builder.CreateBitCast(tied, a->getType()), winner);
+}
+
 Value* real_op(Emission& emission, Opcode code, Scalar scalar, llvm::ArrayRef<Value*> x) {
   auto& builder = emission.builder;
   llvm::FastMathFlags flags;
   flags.setAllowContract(emission.source.fast_math);
-  const bool orders_zeros = !emission.source.fast_math;  // Putting -0 below 0 costs x86 a few instructions.
+  const bool is_fast = emission.source.fast_math;
   const auto call = [&](intrinsic::ID id) { return builder.CreateIntrinsic(id, {x[0]->getType()}, x); };
   // clang-format off
   switch (code) {
@@ -50,8 +63,8 @@ Value* real_op(Emission& emission, Opcode code, Scalar scalar, llvm::ArrayRef<Va
     case Opcode::lt:    return builder.CreateFCmpOLT(x[0], x[1]);
     case Opcode::le:    return builder.CreateFCmpOLE(x[0], x[1]);
     case Opcode::abs:   return call(intrinsic::fabs);
-    case Opcode::min:   return call(orders_zeros ? intrinsic::minimumnum : intrinsic::minnum);
-    case Opcode::max:   return call(orders_zeros ? intrinsic::maximumnum : intrinsic::maxnum);
+    case Opcode::min:   return is_fast ? call(intrinsic::minnum) : exact_extreme(builder, code, x[0], x[1]);
+    case Opcode::max:   return is_fast ? call(intrinsic::maxnum) : exact_extreme(builder, code, x[0], x[1]);
     case Opcode::fma:   return call(intrinsic::fma);
     case Opcode::floor: return call(intrinsic::floor);
     case Opcode::ceil:  return call(intrinsic::ceil);

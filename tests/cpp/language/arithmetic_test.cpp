@@ -43,6 +43,7 @@ TEST_P(Language, NanComparesFalseAndLosesToMinAndMax) {
   EXPECT_EQ(evaluate(compare, NAN, 1.F), (vec<bool, 6>{false, true, false, false, false, false}));
   const auto extremes = [](auto a, auto b) { return Value<vec4>{min(a, b), min(b, a), max(a, b), max(b, a)}; };
   EXPECT_EQ(evaluate(extremes, NAN, 3.F), (vec4{3, 3, 3, 3}));
+  EXPECT_EQ(evaluate(extremes, NAN, 3), (vec4{3, 3, 3, 3}));  // The compiler knows that an int is never NaN.
 }
 
 TEST_P(Language, MinAndMaxPutNegativeZeroBelowZero) {
