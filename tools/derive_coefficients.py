@@ -155,10 +155,10 @@ def definition(fmt: Format) -> str:
 
 def main() -> None:
     print("// Written by tools/derive_coefficients.py.")
-    print('#include "lib/coefficients.h"\n\nnamespace raddle::lib {\n// NOLINTBEGIN(modernize-use-std-numbers)\n')
+    print('#include "lib/coefficients.h"\n\nnamespace raddle::lib {\n')
     print(definition(Format("f32", 32, 24, 128)))
     print(definition(Format("f64", 64, 53, 1024)))
-    print("// NOLINTEND(modernize-use-std-numbers)\n}  // namespace raddle::lib")
+    print("}  // namespace raddle::lib")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/text.h"
 
@@ -59,7 +60,8 @@ class Verifier {
     if (const auto bits = function_.constant(value)) {
       require(evaluate_bit_cast(type.scalar, *bits) == *bits, site, "uses a constant with stray bits");
     } else if (const Op* param = function_.match(value, Opcode::param)) {
-      require(param->immediate >= 0 && param->immediate < function_.slot_count, site, "reads past the last slot");
+      require(param->immediate >= 0 && std::cmp_less(param->immediate, function_.slot_count), site,
+              "reads past the last slot");
     } else {
       require(visible_[value.index], site, "uses a value that is not visible");
     }
@@ -209,7 +211,7 @@ class Verifier {
         break;
       case Opcode::extract:
         require_signature(site, {operand}, {operand.scalar});
-        require(op.immediate >= 0 && op.immediate < operand.lanes, &site, "no such lane");
+        require(op.immediate >= 0 && std::cmp_less(op.immediate, operand.lanes), &site, "no such lane");
         break;
       case Opcode::reduce:
         require_signature(site, {operand}, {operand.scalar});

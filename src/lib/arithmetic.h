@@ -9,7 +9,7 @@ namespace raddle::lib {
 
 using lang::Expr;
 
-inline const Expr& like(const Expr& /*model*/, const Expr& value) { return value; }
+inline Expr like(const Expr& /*model*/, const Expr& value) { return value; }
 inline Expr like(const Expr& model, double value) { return lang::real(model.scalar(), value); }
 Expr like(const Expr& model, std::integral auto value) {
   return lang::integer(model.scalar(), static_cast<std::int64_t>(value));
@@ -21,7 +21,7 @@ concept AnyExpr = (std::same_as<Operands, Expr> || ...);
 template <class First, class... Rest>
 const Expr& first_expr(const First& first, const Rest&... rest) {
   if constexpr (std::same_as<First, Expr>) {
-    return first;
+    return first;  // NOLINT(bugprone-return-const-ref-from-parameter): callers hold the operands.
   } else {
     return first_expr(rest...);
   }

@@ -2,7 +2,6 @@
 #include "lib/coefficients.h"
 
 namespace raddle::lib {
-// NOLINTBEGIN(modernize-use-std-numbers)
 
 const Coefficients& f32_coefficients() {
   static const Coefficients table{
@@ -110,5 +109,4 @@ const Coefficients& f64_coefficients() {
   return table;
 }
 
-// NOLINTEND(modernize-use-std-numbers)
 }  // namespace raddle::lib

@@ -88,7 +88,6 @@ class Field : public embed::UntypedField, public embed::Subscripts<Field<T, rank
 /// Fields whose cells lie side by side, as the members of an array of structs. Each level splits every axis, so
 /// `{{n}}` is plain, and `{{n / 8, n / 8}, {8, 8}}` is a square of 8x8 blocks. `LayoutTree` makes any other layout.
 template <class... Ts, std::size_t depth, std::size_t rank>
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): only these have sizes that braces can deduce.
 std::tuple<Field<Ts, rank>...> interleave(const Device& device, const std::int64_t (&levels)[depth][rank],
                                           const std::array<std::int64_t, rank>& origins = {}) {
   const std::vector<std::span<const std::int64_t>> spans(std::begin(levels), std::end(levels));

@@ -96,12 +96,12 @@ template <class First, class... Rest>
 struct Nth<0, First, Rest...> : std::type_identity<First> {};
 
 template <Scalar scalar>
-using HostScalar = typename Nth<static_cast<int>(scalar), bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
-                                std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, half, float, double>::type;
+using HostScalar = Nth<static_cast<int>(scalar), bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
+                       std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, half, float, double>::type;
 
 template <Scalar scalar, int rank, int rows, int columns>
 using HostType =
-    typename Nth<rank, HostScalar<scalar>, vec<HostScalar<scalar>, rows>, mat<HostScalar<scalar>, rows, columns>>::type;
+    Nth<rank, HostScalar<scalar>, vec<HostScalar<scalar>, rows>, mat<HostScalar<scalar>, rows, columns>>::type;
 
 /// The host type in the shape of `X`; by default, that of `X` itself.
 template <class X, Scalar scalar = type_of<X>.scalar>

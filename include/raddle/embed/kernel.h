@@ -117,8 +117,8 @@ class Kernel<R(Parameters...)> {
   [[nodiscard]] Kernel on(const Device& device) const { return Kernel(kernel_.on(device)); }
 
   /// Launches it. This waits only for results, or to give back host memory.
-  typename Results::Host operator()(const typename embed::ParameterOf<Parameters>::Host&... arguments,
-                                    const Where& where = Where::current()) const {
+  Results::Host operator()(const embed::ParameterOf<Parameters>::Host&... arguments,
+                           const Where& where = Where::current()) const {
     const auto launch = [&](auto&... results) {
       kernel_.launch(pass(arguments...), std::array<void*, sizeof...(results)>{&results...}, where);
     };
@@ -136,10 +136,10 @@ class Kernel<R(Parameters...)> {
   }
 
   // What a launch with these arguments would run: the IR as traced, and the assembly or PTX.
-  [[nodiscard]] std::string ir(const typename embed::ParameterOf<Parameters>::Host&... arguments) const {
+  [[nodiscard]] std::string ir(const embed::ParameterOf<Parameters>::Host&... arguments) const {
     return kernel_.ir(pass(arguments...));
   }
-  [[nodiscard]] std::string assembly(const typename embed::ParameterOf<Parameters>::Host&... arguments) const {
+  [[nodiscard]] std::string assembly(const embed::ParameterOf<Parameters>::Host&... arguments) const {
     return kernel_.assembly(pass(arguments...));
   }
 
@@ -147,7 +147,7 @@ class Kernel<R(Parameters...)> {
   explicit Kernel(embed::UntypedKernel kernel) : kernel_(std::move(kernel)) {}
 
   static std::array<embed::Passed, sizeof...(Parameters)> pass(
-      const typename embed::ParameterOf<Parameters>::Host&... arguments) {
+      const embed::ParameterOf<Parameters>::Host&... arguments) {
     return {embed::ParameterOf<Parameters>::pass(arguments)...};
   }
 
