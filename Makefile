@@ -31,6 +31,7 @@ test: build test-packages $(VENV)/demo.installed $(VENV)/test.installed
 	$(BIN)/pytest
 
 test-all: test
+	RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=2000 ctest --preset default --tests-regex '^fuzz$$' --timeout 7200
 	$(BIN)/pytest -m sweep
 
 lint: configure lint-packages $(VENV)/demo.installed $(VENV)/lint.installed
