@@ -36,11 +36,9 @@ class CpuCompiler final : public LlvmCompiler {
       : LlvmCompiler(Machine::Processor::host(model), verify) {
     const Isa isa = machine.isa();
     description.workers = workers;
-    description.vector_bytes = 16;
+    description.vector_bytes = vector_bytes(isa);
     description.vector_registers = isa == Isa::sse || isa == Isa::avx ? 16 : 32;
     if (isa == Isa::generic) return;
-    if (isa == Isa::avx) description.vector_bytes = 32;
-    if (isa == Isa::avx512) description.vector_bytes = 64;
     description.has_fast_gather = isa == Isa::avx512 || machine.has("+fast-gather");
     description.approximations = {{Opcode::rsqrt, Scalar::f32}};
   }

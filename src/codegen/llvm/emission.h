@@ -21,50 +21,60 @@ struct MemoryHandle {
   bool is_constant = false;  ///< Nothing writes it while the task runs.
 };
 
+constexpr bool is_mask(ir::Type type) { return type.scalar == Scalar::u1 && type.is_vector(); }
+
 /// One task on its way to LLVM IR. An f16 is held as an i16, since nothing but conversions looks inside it.
+///
+/// LLVM would keep the mask of a gang in one register, packing the results of compares and unpacking them for each
+/// select. So a mask is held as an array of parts, one for each native vector, and where there are no mask registers a
+/// part is the signs of 32-bit lanes, as compares give it and blends take it.
 class Emission {
  public:
+  using Parts = llvm::SmallVector<llvm::Value*, 4>;
+
   Emission(const ir::Function& source, Isa isa, llvm::LLVMContext& context);
 
   [[nodiscard]] bool on_gpu() const { return isa == Isa::ptx; }
+
+  // Whole values.
   llvm::Type* type(ir::Type type);
   llvm::Value* operator[](ir::Value value);
   llvm::Value* operand(const ir::Op& op, std::uint32_t number) { return (*this)[source.operand(op, number)]; }
-  void define(ir::Value value, llvm::Value* emitted);
+  void define(ir::Value value, llvm::Value* whole);
 
-  // A value as it passes between basic blocks. Where there are no mask registers, LLVM would pack a mask into the
-  // narrowest lanes at each boundary and unpack it after, so there it travels as the 32-bit lanes that compares give.
-  llvm::Type* travelling_type(ir::Type type);
-  llvm::Value* travelling(ir::Value value);
-  void define_travelling(ir::Value value, llvm::Value* emitted) { values_[value.index] = {nullptr, nullptr, emitted}; }
+  // Any vector, a native vector's lanes at a time.
+  [[nodiscard]] ir::Type part_type(ir::Type whole) const;
+  [[nodiscard]] unsigned part_count(ir::Type whole) const { return whole.lanes / part_type(whole).lanes; }
+  llvm::Value* part(ir::Value value, unsigned number);
+  void define_parts(ir::Value value, const Parts& parts);
+
+  // Values as they are held, which is how control flow carries them.
+  llvm::Type* held_type(ir::Type of);
+  llvm::Value* held(ir::Value value);
+  void hold(ir::Value value, llvm::Value* emitted) { held_[value.index] = emitted; }
 
   const ir::Function& source;
   const Isa isa;
   llvm::IRBuilder<> builder;
   std::vector<MemoryHandle> memories;
-  std::vector<bool> is_used;  ///< For each value.
+  const std::vector<std::uint32_t> uses;  ///< Of each value.
 
  private:
-  struct Emitted {
-    llvm::Value* value = nullptr;
-    llvm::BasicBlock* block = nullptr;  ///< Where `value` may be used, if it differs from `travelling`.
-    llvm::Value* travelling = nullptr;
-  };
+  llvm::Value* cut(llvm::Value* whole, ir::Type of, unsigned number);
+  llvm::Value* join(const Parts& parts);
 
-  [[nodiscard]] bool travels_wide(ir::Type type) const;
-
-  std::vector<Emitted> values_;
+  std::vector<llvm::Value*> held_;
 };
 
 /// Elementwise ops, `select`, `convert` and `bit_cast`.
-llvm::Value* emit_lanewise(Emission& emission, const ir::Op& op);
+void emit_lanewise(Emission& emission, const ir::Op& op);
 /// The hardware's approximation of an f32 op, for `fast_math`; null if there is none.
 llvm::Value* emit_approximation(Emission& emission, const ir::Op& op);
 /// What an atomic or a reduction does to two values.
 llvm::Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, llvm::Value* a, llvm::Value* b);
 /// `splat`, `iota`, `shuffle`, `extract`, `reduce` and `mask_bits`.
-llvm::Value* emit_simd(Emission& emission, const ir::Op& op);
-/// Loads, stores and atomics. Null for a store.
-llvm::Value* emit_access(Emission& emission, const ir::Op& op);
+void emit_simd(Emission& emission, const ir::Op& op);
+/// Loads, stores and atomics.
+void emit_access(Emission& emission, const ir::Op& op);
 
 }  // namespace raddle::codegen

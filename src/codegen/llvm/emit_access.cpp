@@ -127,7 +127,7 @@ class Access {
   }
 
   /// An atomic whose result is used may be a lock, so on the CPU, where it costs little, it orders other accesses.
-  [[nodiscard]] bool orders_others() const { return !emission_.on_gpu() && emission_.is_used[op_.result().index]; }
+  [[nodiscard]] bool orders_others() const { return !emission_.on_gpu() && emission_.uses[op_.result().index] > 0; }
   [[nodiscard]] llvm::AtomicOrdering ordering() const {
     return orders_others() ? llvm::AtomicOrdering::AcquireRelease : llvm::AtomicOrdering::Monotonic;
   }
@@ -202,18 +202,17 @@ class Access {
 
 }  // namespace
 
-Value* emit_access(Emission& emission, const ir::Op& op) {
+void emit_access(Emission& emission, const ir::Op& op) {
   Access access(emission, op);
   switch (op.code) {
     case Opcode::load:
-      return access.load(nullptr);
+      return emission.define(op.result(), access.load(nullptr));
     case Opcode::load_lanes:
-      return access.load(emission.operand(op, 0));
+      return emission.define(op.result(), access.load(emission.operand(op, 0)));
     case Opcode::atomic:
-      return access.atomic(emission.operand(op, 0));
+      return emission.define(op.result(), access.atomic(emission.operand(op, 0)));
     default:
-      access.store(emission.operand(op, 0), op.code == Opcode::store_lanes ? emission.operand(op, 1) : nullptr);
-      return nullptr;
+      return access.store(emission.operand(op, 0), op.code == Opcode::store_lanes ? emission.operand(op, 1) : nullptr);
   }
 }
 

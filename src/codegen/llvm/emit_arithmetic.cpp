@@ -1,4 +1,4 @@
-// Ops that work lane by lane, and those that move values between lanes.
+// Ops that work lane by lane.
 #include <fmt/core.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
@@ -208,78 +208,9 @@ Value* convert(Emission& emission, Value* x, Scalar from, ir::Type to) {
   return is_signed_integer(from) ? builder.CreateSIToFP(x, result) : builder.CreateUIToFP(x, result);
 }
 
-/// A lane that may be anything is poison to LLVM. Other shuffles may see that, so that a chain of them still merges
-/// into one; everything else sees it frozen.
-Value* shuffle(llvm::IRBuilder<>& builder, Value* a, Value* b, const std::vector<int>& pattern) {
-  bool has_poison = std::ranges::any_of(pattern, [](int lane) { return lane < 0; });
-  for (Value** operand : {&a, &b}) {
-    auto* frozen = llvm::dyn_cast<llvm::FreezeInst>(*operand);
-    if (frozen == nullptr || !llvm::isa<llvm::ShuffleVectorInst>(frozen->getOperand(0))) continue;
-    *operand = frozen->getOperand(0);
-    has_poison = true;
-  }
-  Value* result = builder.CreateShuffleVector(a, b, pattern);
-  return has_poison ? builder.CreateFreeze(result) : result;
-}
-
-Value* reduce(Emission& emission, Opcode combiner, Scalar scalar, Value* vector) {
-  auto& builder = emission.builder;
-  if (scalar == Scalar::f16) {
-    return narrow_to_half(builder, reduce(emission, combiner, Scalar::f32, widen_half(builder, vector)));
-  }
-  if (is_float(scalar) && !emission.source.fast_math && (combiner == Opcode::min || combiner == Opcode::max)) {
-    // LLVM's reductions may return either zero.
-    Value* extreme = builder.CreateExtractElement(vector, std::uint64_t{0});
-    for (unsigned lane = 1; lane < llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements(); ++lane) {
-      extreme = real_op(emission, combiner, scalar, {extreme, builder.CreateExtractElement(vector, lane)});
-    }
-    return extreme;
-  }
-  const bool is_signed = is_signed_integer(scalar);
-  const auto in_any_order = [&](intrinsic::ID id, double identity) {
-    llvm::FastMathFlags flags;
-    flags.setAllowReassoc();
-    Value* start = llvm::ConstantFP::get(vector->getType()->getScalarType(), identity);
-    return builder.CreateIntrinsic(id, {vector->getType()}, {start, vector}, flags);
-  };
-  switch (combiner) {
-    case Opcode::add:
-      return is_float(scalar) ? in_any_order(intrinsic::vector_reduce_fadd, -0.0) : builder.CreateAddReduce(vector);
-    case Opcode::mul:
-      return is_float(scalar) ? in_any_order(intrinsic::vector_reduce_fmul, 1.0) : builder.CreateMulReduce(vector);
-    case Opcode::min:
-      return is_float(scalar) ? builder.CreateFPMinReduce(vector) : builder.CreateIntMinReduce(vector, is_signed);
-    case Opcode::max:
-      return is_float(scalar) ? builder.CreateFPMaxReduce(vector) : builder.CreateIntMaxReduce(vector, is_signed);
-    case Opcode::bit_and:
-      return builder.CreateAndReduce(vector);
-    case Opcode::bit_or:
-      return builder.CreateOrReduce(vector);
-    case Opcode::bit_xor:
-      return builder.CreateXorReduce(vector);
-    default:
-      unexpected(combiner, scalar);
-  }
-}
-
-}  // namespace
-
-Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, Value* a, Value* b) {
-  auto& builder = emission.builder;
-  if (scalar == Scalar::f16) {
-    return narrow_to_half(builder,
-                          real_op(emission, combiner, scalar, {widen_half(builder, a), widen_half(builder, b)}));
-  }
-  return is_float(scalar) ? real_op(emission, combiner, scalar, {a, b}) : integer_op(builder, combiner, scalar, {a, b});
-}
-
-Value* emit_lanewise(Emission& emission, const ir::Op& op) {
+Value* lanewise(Emission& emission, const ir::Op& op, ir::Type result, llvm::ArrayRef<Value*> x) {
   const ir::Function& source = emission.source;
-  const ir::Type result = source.type(op.result());
   const Scalar scalar = source.type(source.operand(op, 0)).scalar;
-  llvm::SmallVector<Value*, 3> x;
-  for (const ir::Value operand : source.operands(op)) x.push_back(emission[operand]);
-
   if (op.code == Opcode::select) return emission.builder.CreateSelect(x[0], x[1], x[2]);
   if (op.code == Opcode::bit_cast) return emission.builder.CreateBitCast(x[0], emission.type(result));
   if (op.code == Opcode::convert) return convert(emission, x[0], scalar, result);
@@ -297,28 +228,31 @@ Value* emit_lanewise(Emission& emission, const ir::Op& op) {
   return value;
 }
 
-Value* emit_simd(Emission& emission, const ir::Op& op) {
+}  // namespace
+
+Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, Value* a, Value* b) {
   auto& builder = emission.builder;
+  if (scalar == Scalar::f16) {
+    return narrow_to_half(builder,
+                          real_op(emission, combiner, scalar, {widen_half(builder, a), widen_half(builder, b)}));
+  }
+  return is_float(scalar) ? real_op(emission, combiner, scalar, {a, b}) : integer_op(builder, combiner, scalar, {a, b});
+}
+
+void emit_lanewise(Emission& emission, const ir::Op& op) {
+  const std::span<const ir::Value> operands = emission.source.operands(op);
   const ir::Type result = emission.source.type(op.result());
-  if (op.code == Opcode::iota) {
-    llvm::SmallVector<llvm::Constant*> lanes;
-    for (unsigned lane = 0; lane < result.lanes; ++lane) lanes.push_back(builder.getInt32(lane));
-    return convert(emission, result.is_vector() ? llvm::ConstantVector::get(lanes) : lanes[0], Scalar::i32, result);
+  llvm::SmallVector<Value*, 3> x(operands.size());
+  if (!is_mask(result) && !is_mask(emission.source.type(operands[0]))) {
+    std::ranges::transform(operands, x.begin(), [&](ir::Value operand) { return emission[operand]; });
+    return emission.define(op.result(), lanewise(emission, op, result, x));
   }
-  Value* first = emission.operand(op, 0);
-  const int lanes = emission.source.type(emission.source.operand(op, 0)).lanes;
-  switch (op.code) {
-    case Opcode::splat:
-      return result.is_vector() ? builder.CreateVectorSplat(result.lanes, first) : first;
-    case Opcode::shuffle:
-      return shuffle(builder, first, emission.operand(op, 1), emission.source.patterns[op.immediate]);
-    case Opcode::extract:
-      return lanes > 1 ? builder.CreateExtractElement(first, op.immediate) : first;
-    case Opcode::reduce:
-      return lanes > 1 ? reduce(emission, op.combiner, result.scalar, first) : first;
-    default:
-      return builder.CreateZExt(builder.CreateBitCast(first, builder.getIntNTy(lanes)), builder.getInt64Ty());
+  Emission::Parts parts;
+  for (unsigned number = 0; number < emission.part_count(result); ++number) {
+    std::ranges::transform(operands, x.begin(), [&](ir::Value operand) { return emission.part(operand, number); });
+    parts.push_back(lanewise(emission, op, emission.part_type(result), x));
   }
+  emission.define_parts(op.result(), parts);
 }
 
 }  // namespace raddle::codegen

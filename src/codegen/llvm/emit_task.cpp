@@ -15,60 +15,6 @@
 #include "runtime/cpu/worker.h"
 
 namespace raddle::codegen {
-
-Emission::Emission(const ir::Function& source, Isa isa, llvm::LLVMContext& context)
-    : source(source),
-      isa(isa),
-      builder(context),
-      memories(source.memories.size()),
-      is_used(source.values.size()),
-      values_(source.values.size()) {
-  source.walk(ir::Function::body, [&](const ir::Op& op) {
-    for (const ir::Value operand : source.operands(op)) is_used[operand.index] = true;
-    for (const ir::RegionId region : op.owned_regions()) {
-      for (const ir::Value yield : source[region].yields) is_used[yield.index] = true;
-    }
-  });
-}
-
-llvm::Type* Emission::type(ir::Type type) {
-  llvm::Type* lane = builder.getIntNTy(bit_width(type.scalar));
-  if (type.scalar == Scalar::f32) lane = builder.getFloatTy();
-  if (type.scalar == Scalar::f64) lane = builder.getDoubleTy();
-  return type.is_vector() ? llvm::FixedVectorType::get(lane, type.lanes) : lane;
-}
-
-bool Emission::travels_wide(ir::Type type) const {
-  return type.scalar == Scalar::u1 && type.is_vector() && isa != Isa::avx512;
-}
-
-llvm::Type* Emission::travelling_type(ir::Type of) { return type(travels_wide(of) ? of.with(Scalar::i32) : of); }
-
-void Emission::define(ir::Value value, llvm::Value* emitted) {
-  values_[value.index] = {emitted, builder.GetInsertBlock(), emitted};
-  const ir::Type of = source.type(value);
-  if (travels_wide(of)) values_[value.index].travelling = builder.CreateSExt(emitted, travelling_type(of));
-}
-
-llvm::Value* Emission::travelling(ir::Value value) {
-  if (values_[value.index].travelling == nullptr) {
-    const ir::Type of = source.type(value);
-    const int width = bit_width(of.scalar);
-    const llvm::APInt bits = llvm::APInt(64, source.constant(value).value()).trunc(width);
-    llvm::Type* integer = type(of.with(of.scalar == Scalar::u1 ? Scalar::u1 : integer_type(width, false)));
-    define(value, builder.CreateBitCast(llvm::ConstantInt::get(integer, bits), type(of)));
-  }
-  return values_[value.index].travelling;
-}
-
-llvm::Value* Emission::operator[](ir::Value value) {
-  llvm::Value* held = travelling(value);
-  if (!travels_wide(source.type(value))) return held;
-  Emitted& emitted = values_[value.index];
-  if (emitted.block != builder.GetInsertBlock()) emitted = {builder.CreateIsNeg(held), builder.GetInsertBlock(), held};
-  return emitted.value;
-}
-
 namespace {
 
 using llvm::Intrinsic::ID;
@@ -123,7 +69,7 @@ class TaskEmitter : Emission {
   /// Finds the slots and memories that the task uses.
   void survey() {
     for (const ir::Op& op : source.ops) {
-      if (op.code != Opcode::param || !is_used[op.result().index]) continue;
+      if (op.code != Opcode::param || uses[op.result().index] == 0) continue;
       params_.push_back(&op);
       slots_.try_emplace(op.immediate);
     }
@@ -221,22 +167,21 @@ class TaskEmitter : Emission {
   }
 
   void emit(const ir::Op& op) {
-    if (ir::is_lanewise(op.code)) return define(op.result(), emit_lanewise(*this, op));
+    if (ir::is_lanewise(op.code)) return emit_lanewise(*this, op);
     switch (op.code) {
       case Opcode::load:
       case Opcode::store:
       case Opcode::atomic:
       case Opcode::load_lanes:
       case Opcode::store_lanes:
-        if (llvm::Value* result = emit_access(*this, op)) define(op.result(), result);
-        return;
+        return emit_access(*this, op);
       case Opcode::splat:
       case Opcode::iota:
       case Opcode::shuffle:
       case Opcode::extract:
       case Opcode::reduce:
       case Opcode::mask_bits:
-        return define(op.result(), emit_simd(*this, op));
+        return emit_simd(*this, op);
       case Opcode::if_:
         return emit_if(op);
       case Opcode::for_:
@@ -270,8 +215,8 @@ class TaskEmitter : Emission {
   Join new_join(const ir::Values& values) {
     Join join{llvm::BasicBlock::Create(builder.getContext()), {}};
     for (const ir::Value value : values) {
-      join.phis.push_back(llvm::PHINode::Create(travelling_type(source.type(value)), 2, "", join.block));
-      define_travelling(value, join.phis.back());
+      join.phis.push_back(llvm::PHINode::Create(held_type(source.type(value)), 2, "", join.block));
+      hold(value, join.phis.back());
     }
     return join;
   }
@@ -284,8 +229,7 @@ class TaskEmitter : Emission {
   /// The join's block, for the branch that will end the current one. `values` fill the join's last phis.
   llvm::BasicBlock* lead_to(const Join& join, std::span<const ir::Value> values) {
     const auto phis = llvm::ArrayRef(join.phis).take_back(values.size());
-    for (std::size_t i = 0; i < values.size(); ++i)
-      phis[i]->addIncoming(travelling(values[i]), builder.GetInsertBlock());
+    for (std::size_t i = 0; i < values.size(); ++i) phis[i]->addIncoming(held(values[i]), builder.GetInsertBlock());
     return join.block;
   }
 
@@ -335,7 +279,7 @@ class TaskEmitter : Emission {
     enter(after);
     if (!after.block->hasNPredecessors(0)) return;
     for (const ir::Value result : op.results()) {
-      define_travelling(result, llvm::Constant::getNullValue(travelling_type(source.type(result))));
+      hold(result, llvm::Constant::getNullValue(held_type(source.type(result))));
     }
     for (llvm::PHINode* phi : after.phis) phi->eraseFromParent();
   }

@@ -17,6 +17,8 @@ namespace raddle::codegen {
 /// The instruction sets that the emitter tells apart.
 enum class Isa : std::uint8_t { generic, sse, avx, avx512, ptx };
 
+constexpr int vector_bytes(Isa isa) { return isa == Isa::avx512 ? 64 : isa == Isa::avx ? 32 : 16; }
+
 /// A task's entry point has this name.
 inline constexpr const char* task_symbol = "raddle_task";
 
