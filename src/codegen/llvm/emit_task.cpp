@@ -156,6 +156,15 @@ class TaskEmitter : Emission {
       variable->setAlignment(alignment);
       return variable;
     }
+    // What CUDA allows a thread, and half the usual stack.
+    const std::int64_t limit = on_gpu() ? 500 << 10 : 4 << 20;
+    local_bytes_ += bytes;
+    if (local_bytes_ > limit) {
+      throw Error(ErrorKind::device,
+                  fmt::format("the local arrays of kernel '{}' need more than {} bytes for each thread: "
+                              "keep them in a field",
+                              source.name, limit));
+    }
     llvm::BasicBlock& entry = function_->getEntryBlock();
     llvm::AllocaInst* local = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(storage);
     local->setAlignment(alignment);
@@ -330,6 +339,7 @@ class TaskEmitter : Emission {
   std::map<std::uint32_t, Slot> slots_;
   std::set<std::uint32_t> used_memories_;
   std::set<std::int64_t> written_;  ///< By `alias_key`.
+  std::int64_t local_bytes_ = 0;
   const Join* after_loop_ = nullptr;
 };
 

@@ -33,14 +33,6 @@ std::array<Column, 3> awkward_rows(Scalar type) {
   return columns;
 }
 
-/// `min` and `max` commute, so between zeros they may give either.
-Bench::Judge judge_for(Opcode code, Scalar type) {
-  if (!is_float(type) || (code != min && code != max)) return {};
-  return [=](std::size_t, Bits wanted, Bits actual) {
-    return bits_to_double(type, wanted) == bits_to_double(type, actual);
-  };
-}
-
 TEST_P(Emit, ElementwiseOps) {
   const std::array emitted{neg, abs, add,      sub, mul, div, rem, min, max,   fma,  bit_not, bit_and, bit_or, bit_xor,
                            shl, shr, popcount, clz, eq,  ne,  lt,  le,  floor, ceil, trunc,   rint,    sqrt};
@@ -57,8 +49,7 @@ TEST_P(Emit, ElementwiseOps) {
         const std::array operands{columns[0][row], columns[1][row], columns[2][row]};
         return ir::evaluate(code, type, std::span(operands).first(count));
       };
-      bench.expect(label(code, type), bench.out.apply(code, std::span(inputs).first(count)), meaning,
-                   judge_for(code, type));
+      bench.expect(label(code, type), bench.out.apply(code, std::span(inputs).first(count)), meaning);
     }
     bench.run();
   }
@@ -106,7 +97,7 @@ TEST_P(EmitScalars, AtomicsReturnTheOldValueAndLeaveTheNew) {
       const ir::MemoryId cells = bench.memory(type, columns[0]);
       bench.expect("result of " + label(code, type), bench.out.atomic(code, cells, {&bench.row, 1}, operand),
                    [&](std::size_t row) { return columns[0][row]; });
-      bench.expect("atomic " + label(code, type), bench.load(cells), combined, judge_for(code, type));
+      bench.expect("atomic " + label(code, type), bench.load(cells), combined);
     }
     bench.run();
   }
