@@ -6,6 +6,7 @@
 
 Fields are compared by mean and standard deviation. The two draw different random numbers, so where a field depends on
 the seed, Raddle runs with several and Taichi's figure must be a plausible member of that sample.
+Use 30 frames or more: until the MPM examples hit the floor, their velocity gradients are only rounding noise.
 The times are those of a frame, and of the first frame, which includes compiling. Trust them only with --jobs 1.
 """
 

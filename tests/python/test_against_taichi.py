@@ -61,7 +61,7 @@ def test_an_example_agrees_cell_by_cell_from_the_same_state(name, compiled_arch,
         assert close.mean() >= (0.995 if name == "fractal" else 1), key
 
 
-@pytest.mark.parametrize("options", ["--only mpm88,game_of_life --frames 10", sweep("--frames 30")])
+@pytest.mark.parametrize("options", ["--only mpm88,game_of_life", sweep("")])
 def test_the_examples_run_unmodified(options, compiled_arch):
     assert "all agree" in python("tools/check_examples.py", "--arch", compiled_arch.name, "--jobs=2", *options.split())
 
