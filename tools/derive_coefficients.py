@@ -9,12 +9,13 @@ error under a budget. `src/lib/coefficients.h` says how each is used.
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-import mpmath as mp
+import mpmath as mp  # type: ignore[import-untyped]
 
 mp.mp.prec = 256
 
-Real = mp.mpf
+Real: TypeAlias = mp.mpf
 GRID_POINTS = 400
 EXCHANGES = 8
 BUDGET = 0.3  # of the error of one rounding
