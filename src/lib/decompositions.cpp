@@ -84,78 +84,59 @@ Svd svd_2x2(const Expr& m) {
   return {lang::matmul(orthogonal, v), make_square(2, {first, like(m, 0), like(m, 0), second}), v};
 }
 
-/// A column of `m * v`, with the top two entries of that column of v. The third row of a rotation follows from them.
-using Column = Expr;
-using Columns = std::array<Column, 3>;
-constexpr int column_size = 5;
+using Columns = std::array<Expr, 3>;
 
-Expr image_of(const Column& column) { return lang::pick(column, std::array{0, 1, 2}, Shape::vector(3)); }
-
-ir::Values unwrap(const Columns& columns) {
-  ir::Values values;
-  for (const Column& column : columns)
-    values.insert(values.end(), column.components().begin(), column.components().end());
-  return values;
+Columns columns_of(const Expr& matrix) {
+  const auto column = [&](int j) { return lang::pick(matrix, std::array{j, 3 + j, 6 + j}, Shape::vector(3)); };
+  return {column(0), column(1), column(2)};
 }
 
-Columns wrap(const ir::Values& values, Scalar type) {
-  Columns columns;
-  for (auto next = values.begin(); Column& column : columns) {
-    column = Expr({type, Shape::vector(column_size)}, {next, next + column_size});
-    next += column_size;
-  }
-  return columns;
-}
+Expr from_columns(const Columns& columns) { return lang::transpose(lang::compose(Shape::matrix(3, 3), columns)); }
 
-// One-sided Jacobi: turn pairs of columns until all three are orthogonal. Working on m itself, not on its square, keeps
-// the error a few roundings of the largest singular value however ill-conditioned m is. Each turn of the loop rotates
-// the first two columns and then cycles the three, so the code holds one rotation, and stops as soon as it can: after
-// about ten for a general matrix, and none for a diagonal one.
-Columns orthogonalise(const Expr& m) {
+// One-sided Jacobi: turn pairs of columns until all three are orthogonal, when they are the columns of u, scaled.
+// Working on m itself, not on its square, keeps the error a few roundings of the largest singular value however
+// ill-conditioned m is. Each turn of the loop rotates the first two columns and then cycles the three, so the code
+// holds one rotation, and stops as soon as it can: after about nine for a general matrix, and none for a diagonal one.
+Expr orthogonalise(const Expr& m) {
   constexpr int max_rotations = 36;
-  Columns start;
-  for (int j = 0; j < 3; ++j) {
-    start[j] = make_vector({entry(m, 0, j), entry(m, 1, j), entry(m, 2, j), like(m, j == 0), like(m, j == 1)});
-  }
   const Expr tolerance = norm_sqr(m) * (epsilon(m) * epsilon(m));
   ir::Builder& builder = Context::current().builder;
 
   const auto rotate = [&](ir::Value /*turn*/, const ir::Values& carried) {
-    const auto [p, q, r] = wrap(carried, m.scalar());
-    const std::array images = {image_of(p), image_of(q), image_of(r)};
+    const Columns columns = columns_of({m.type(), carried});
     Expr unfinished = lang::boolean(false);
-    for (int i = 0; i < 3; ++i) {
-      const Expr& other = images[(i + 1) % 3];
-      const Expr overlap = dot(images[i], other);
-      const Expr allowed = tolerance * (norm_sqr(images[i]) + norm_sqr(other));
-      unfinished = unfinished | (overlap * overlap > allowed);
+    for (int j = 0; j < 3; ++j) {
+      const Expr& next = columns[(j + 1) % 3];
+      const Expr overlap = dot(columns[j], next);
+      unfinished = unfinished | (overlap * overlap > tolerance * (norm_sqr(columns[j]) + norm_sqr(next)));
     }
     builder.exit(Context::unwrap(~unfinished), carried);
 
-    // tan(2 angle) = shear / difference, and this takes the angle within pi/4 of zero.
-    const Expr difference = norm_sqr(images[0]) - norm_sqr(images[1]);
-    const Expr shear = dot(images[0], images[1]) * 2.0;
-    const Expr gap_square = fma(difference, difference, fma(shear, shear, std::pow(negligible(m), 4)));
-    const Expr along = fma(gap_square, rsqrt(gap_square), abs(difference));
-    const Expr scale = rsqrt(fma(along, along, shear * shear));
-    const Expr cosine = along * scale;
-    const Expr sine = flip_sign(shear, sign_of(difference)) * scale;
-    return unwrap({fma(cosine, q, -sine * p), r, fma(cosine, p, sine * q)});
+    // The exact tangent is overlap / (d + hypot(d, overlap)), with d half the difference. Two straight lines stand for
+    // that divisor, within 8% of it and exact in the limit of small angles. They cost a rotation or two more, but take
+    // a square root off the critical path of every one.
+    const auto& [p, q, r] = columns;
+    const Expr overlap = dot(p, q);
+    const Expr difference = norm_sqr(p) - norm_sqr(q);
+    const Expr narrow = abs(difference) + std::pow(negligible(m), 2);
+    const Expr wide = fma(abs(difference), 0.7, abs(overlap));
+    const Expr divisor = where(narrow > wide, narrow, wide);
+    const Expr scale = rsqrt(fma(divisor, divisor, overlap * overlap));
+    const Expr across = flip_sign(overlap, sign_of(difference));
+    return from_columns({fma(divisor, q, -across * p) * scale, r, fma(divisor, p, across * q) * scale}).components();
   };
   const ir::Value first = builder.integer(Scalar::i32, 0);
-  return wrap(builder.for_(first, builder.integer(Scalar::i32, max_rotations), unwrap(start), rotate), m.scalar());
+  return {m.type(), builder.for_(first, builder.integer(Scalar::i32, max_rotations), m.components(), rotate)};
 }
 
-/// Longest first. A swap negates one of the two, so that v stays a rotation.
-Columns sorted(Columns columns) {
-  std::array<Expr, 3> squares;
-  for (int j = 0; j < 3; ++j) squares[j] = norm_sqr(image_of(columns[j]));
+Columns longest_first(Columns columns) {
+  Columns squares = {norm_sqr(columns[0]), norm_sqr(columns[1]), norm_sqr(columns[2])};
   for (const int j : {0, 1, 0}) {
     const Expr swaps = squares[j] < squares[j + 1];
-    const Column column = std::exchange(columns[j], where(swaps, columns[j + 1], columns[j]));
-    columns[j + 1] = where(swaps, -column, columns[j + 1]);
-    const Expr square = std::exchange(squares[j], where(swaps, squares[j + 1], squares[j]));
-    squares[j + 1] = where(swaps, square, squares[j + 1]);
+    for (Columns* list : {&columns, &squares}) {
+      const Expr former = std::exchange((*list)[j], where(swaps, (*list)[j + 1], (*list)[j]));
+      (*list)[j + 1] = where(swaps, former, (*list)[j + 1]);
+    }
   }
   return columns;
 }
@@ -168,30 +149,33 @@ Expr perpendicular_to(const Expr& unit) {
   return make_vector({flip_sign(-y, sign_of(x)), fma(slope, y, 1.0), slope * component(unit, 2)});
 }
 
-Svd svd_3x3(const Expr& m) {
-  const Columns columns = sorted(orthogonalise(m));
-  // A short column may be all rounding error, so it only chooses a direction in the plane that is left. That makes u a
-  // rotation at any rank.
-  const auto [first, u0] = direction_of(image_of(columns[0]));
-  const Expr across = perpendicular_to(u0);
-  const Expr up = cross(u0, across);
-  const auto [length, turn] =
-      direction_of(make_vector({dot(across, image_of(columns[1])), dot(up, image_of(columns[1]))}));
-  const Expr u1 = fma(across, component(turn, 0), up * component(turn, 1));
-  const Expr u2 = cross(u0, u1);
-  // Rounding could leave equal values out of order.
-  const Expr second = where(length > first, first, length);
-  const Expr last = dot(u2, image_of(columns[2]));
-  const Expr third = where(abs(last) > second, flip_sign(second, sign_of(last)), last);
+/// `columns = rotation * diagonal`, for columns that are orthogonal and fall in length.
+struct Frame {
+  Expr rotation;
+  Columns diagonal;
+};
 
-  const auto row_of_v = [&](int row) {
-    return make_vector(
-        {component(columns[0], 3 + row), component(columns[1], 3 + row), component(columns[2], 3 + row)});
-  };
+// A short column may be all rounding error, so it only chooses a direction in the plane that is left. That gives a
+// rotation at any rank.
+Frame frame_of(const Columns& columns) {
+  const auto [first, x] = direction_of(columns[0]);
+  const Expr across = perpendicular_to(x);
+  const Expr up = cross(x, across);
+  const auto [second, turn] = direction_of(make_vector({dot(across, columns[1]), dot(up, columns[1])}));
+  const Expr y = fma(across, component(turn, 0), up * component(turn, 1));
+  const Expr z = cross(x, y);
+  return {from_columns({x, y, z}), {first, second, dot(z, columns[2])}};
+}
+
+Svd svd_3x3(const Expr& m) {
+  // Finding v from u afterwards is cheaper than rotating it along, and leaves it closer to orthogonal.
+  const Expr u = frame_of(longest_first(columns_of(orthogonalise(m)))).rotation;
+  const auto [v, values] = frame_of(columns_of(lang::matmul(lang::transpose(m), u)));
+  // Rounding could leave equal values out of order.
+  const Expr second = where(values[1] > values[0], values[0], values[1]);
+  const Expr third = where(abs(values[2]) > second, flip_sign(second, sign_of(values[2])), values[2]);
   const Expr zero = like(m, 0);
-  return {lang::transpose(make_square(3, {u0, u1, u2})),
-          make_square(3, {first, zero, zero, zero, second, zero, zero, zero, third}),
-          make_square(3, {row_of_v(0), row_of_v(1), cross(row_of_v(0), row_of_v(1))})};
+  return {u, make_square(3, {values[0], zero, zero, zero, second, zero, zero, zero, third}), v};
 }
 
 }  // namespace
