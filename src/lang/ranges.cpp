@@ -59,7 +59,9 @@ std::vector<Expr> begin_for(std::span<const Range> ranges, const LoopConfig& con
       context.open(
           {.kind = Frame::Kind::loop, .operands = {bounds[axis], bounds[axis + 1]}, .continues_nest = axis > 0});
     }
-    const ir::Value index = out.add_index(bounds[axis], bounds[axis + 1]);
+    // The passes will give it a range. With one now, a short loop's index would fold to a constant, and a subscript
+    // that is out of range only where it never runs would be refused.
+    const ir::Value index = out.add_argument(type);
     context.frames.back().indices.push_back(index);
     indices.push_back(context.wrap(index));
   }

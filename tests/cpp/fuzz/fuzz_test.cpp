@@ -73,8 +73,8 @@ void for_each_seed(std::uint64_t default_count, const std::function<std::string(
       fault = error.what();
     }
     if (fault.empty()) continue;
-    ADD_FAILURE() << "seed " << seed << ": " << fault << '\n'
-                  << RandomKernel(Device(Arch::interpreter), seed).program().ir();
+    ADD_FAILURE() << "seed " << seed << ": " << fault;
+    EXPECT_NO_THROW(fmt::print("{}", RandomKernel(Device(Arch::interpreter), seed).program().ir()));
   }
 }
 

@@ -62,6 +62,18 @@ TEST_P(Language, BreakAndContinueActOnTheInnermostLoop) {
       });
 }
 
+TEST_P(Language, AnIndexMayBeOutOfRangeWhereItNeverRuns) {
+  const auto sum_of_neighbours = [](const Value<ivec3>& v) -> Int {
+    Var total = 0;
+    for (int k = 0; k < 3; ++k) {
+      for_(Range(k + 1, 3), [&](const Int& j) { total += v[j]; });
+      for_(k + 1, [&](const Int& j) { if_(j > 0, [&] { total += v[j - 1]; }); });
+    }
+    return total;
+  };
+  EXPECT_EQ(evaluate(sum_of_neighbours, ivec3{1, 10, 100}), 222);
+}
+
 TEST_P(Language, FunctionsReturnEarly) {
   const Function factorise = [](const Int& n) {
     for_(Range(2, n), [&](const Int& d) { if_(n % d == 0, [&] { return_({d, n / d}); }); });
