@@ -1,3 +1,4 @@
+#include <climits>
 #include <numeric>
 
 #include "language/language.h"
@@ -186,6 +187,20 @@ TEST_P(Language, ASerialLoopRunsInOrder) {
   std::vector ones(100, 1);
   scan(ones);
   EXPECT_EQ(ones.back(), 100);
+}
+
+TEST_P(Language, LoopsReachTheEndsOfInt) {
+  const Kernel visit(fast_device(), [](const Int& begin, const Array<int>& seen) {
+    parallel_for(Range(begin, begin + seen.size()), [&](const Int& i) {
+      Var turns = 0;
+      for_(Range(i, begin + seen.size()), [&](const Int& j) { turns += j >= i; });
+      seen[i - begin] += turns;
+    });
+  });
+  std::vector<int> seen(count);
+  visit(INT_MIN, seen);
+  visit(INT_MAX - count, seen);
+  for (int k = 0; k < count; ++k) EXPECT_EQ(seen[k], 2 * (count - k));
 }
 
 TEST_P(Language, IndicesCanPass32Bits) {
