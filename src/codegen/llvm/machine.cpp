@@ -21,6 +21,7 @@
 #include <numeric>
 
 #include "codegen/llvm/emit_task.h"
+#include "codegen/llvm/ptx_errata.h"
 #include "raddle/core/error.h"
 #include "runtime/cpu/host.h"
 
@@ -165,6 +166,7 @@ TaskCode Machine::compile(const passes::Task& task, Output output) {
   passes.run(module);
   if (!errors.empty()) throw Error(ErrorKind::internal, "LLVM could not compile a kernel: " + errors);
   code.bytes.assign(bytes.begin(), bytes.end());
+  if (isa_ == Isa::ptx) code.bytes = avoid_ptx_errata(code.bytes);
   return code;
 }
 

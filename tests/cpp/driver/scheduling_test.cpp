@@ -230,6 +230,15 @@ TEST(Ptx, StoresOfVectorsGoThroughSharedMemoryUnlessTheyMayBeReadBack) {
   EXPECT_THAT(only_ptx(rotation(device, cells, false, true), {cells}), Not(HasSubstr("st.shared")));
 }
 
+TEST(Ptx, NoIntegerNegationIsLeftForTheAssemblerToMiscompile) {
+  const Device device(Arch::interpreter);
+  const Program program = traced(device, [&](Trace& trace) {
+    const lang::Place cell = at(trace.capture(array_of(device, {0})), number(0));
+    cell.store(apply(shr, {apply(neg, {cell.load()}), number(1)}));
+  });
+  EXPECT_THAT(only_ptx(program), testing::AllOf(HasSubstr("not.b32"), Not(HasSubstr("neg.s32"))));
+}
+
 TEST(Ptx, AFixedCellIsReducedInRegistersAndASmallTargetInSharedMemory) {
   const Device device(Arch::interpreter);
   const auto counting_into = [&](int size) { return only_ptx(histogram(device, array_of(device, Ints(size)), 40000)); };
