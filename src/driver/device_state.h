@@ -16,7 +16,7 @@ namespace raddle {
 struct Device::State {
   using Code = std::shared_ptr<const runtime::Executable>;
 
-  State(Arch arch, DeviceOptions options);
+  State(Arch arch, DeviceOptions wanted);
 
   /// Compiles the kernel, unless a twin's code is still in use.
   Code code_for(const ir::Function& kernel);

@@ -14,9 +14,9 @@ namespace {
 
 [[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 
-const View::State& writable(const View::State& view) {
-  if (!view.writable) reject("the array is read-only");
-  return view;
+const View::State& writable(const View& view) {
+  if (!view.state().writable) reject("the array is read-only");
+  return view.state();
 }
 
 /// The view of a single cell.
@@ -135,14 +135,14 @@ std::int64_t View::cell_count() const {
 }
 
 void View::copy_to(void* host) const { driver::download(state(), host); }
-void View::copy_from(const void* host) const { driver::upload(writable(state()), host); }
-void View::fill(const void* cell) const { driver::fill(writable(state()), cell); }
+void View::copy_from(const void* host) const { driver::upload(writable(*this), host); }
+void View::fill(const void* cell) const { driver::fill(writable(*this), cell); }
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {
   cell_at(state(), subscript).copy_to(cell);
 }
 
 void View::write(std::span<const std::int64_t> subscript, const void* cell) const {
-  cell_at(writable(state()), subscript).copy_from(cell);
+  cell_at(writable(*this), subscript).copy_from(cell);
 }
 
 View View::component(int number) const {

@@ -117,7 +117,7 @@ class Access {
     return is_boolean() ? builder_.CreateZExt(value, value->getType()->getWithNewBitWidth(8)) : value;
   }
 
-  llvm::Instruction* tag(llvm::Instruction* access) {
+  llvm::Instruction* tag(llvm::Instruction* access) const {
     access->setMetadata(llvm::LLVMContext::MD_tbaa, handle_.alias_tag);
     return access;
   }

@@ -48,6 +48,7 @@ class TaskEmitter : Emission {
     builder.CreateRetVoid();
 
     std::vector<std::uint32_t> numbers;
+    numbers.reserve(slots_.size());
     for (const auto& [number, slot] : slots_) numbers.push_back(number);
     return numbers;
   }

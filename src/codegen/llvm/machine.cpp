@@ -174,7 +174,7 @@ std::vector<TaskCode> Machine::compile(const std::vector<passes::Task>& tasks, O
   const auto size = [&](std::size_t task) { return tasks[task].function.ops.size(); };
   std::vector<std::size_t> largest_first(tasks.size());
   std::iota(largest_first.begin(), largest_first.end(), 0);
-  std::ranges::stable_sort(largest_first, std::greater(), size);
+  std::ranges::sort(largest_first, std::greater(), size);
 
   std::vector<TaskCode> codes(tasks.size());
   std::atomic<std::size_t> next = 0;

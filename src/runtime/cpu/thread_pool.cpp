@@ -14,6 +14,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace raddle::runtime::cpu {
@@ -126,7 +127,7 @@ class ThreadPool::Crew {
     for (; hand.shares_emptied < job.workers; ++hand.shares_emptied) {
       Share& share = hand.crew->seats_[(hand.index + hand.shares_emptied) % job.workers].share;
       const auto [begin, end] = share.take(hand.shares_emptied == 0);
-      if (begin != end) return {begin * job.unit, end == job.units ? job.count : end * job.unit};
+      if (begin != end) return {begin * job.unit, std::cmp_equal(end, job.units) ? job.count : end * job.unit};
     }
     return {};
   }
