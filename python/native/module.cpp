@@ -5,6 +5,7 @@
 
 #include "raddle/core/error.h"
 #include "raddle/driver/program.h"
+#include "reports.h"
 
 namespace raddle::python {
 namespace {
@@ -19,6 +20,8 @@ const char* class_name(ErrorKind kind) {
       return "RaddleIndexError";
     case ErrorKind::argument:
       return "RaddleArgumentError";
+    case ErrorKind::assertion:
+      return "RaddleAssertionError";
     case ErrorKind::device:
     case ErrorKind::internal:
       break;
@@ -66,6 +69,7 @@ NB_MODULE(_native, module) {
   python::bind_values(module);
   python::bind_library(module);
   python::bind_storage(module);
+  python::bind_reports(module);
   python::bind_tracing(module);
   python::bind_launcher(module);
   python::bind_canvas(module);

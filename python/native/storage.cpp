@@ -13,6 +13,7 @@
 #include "convert.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
+#include "reports.h"
 
 namespace raddle::python {
 namespace {
@@ -92,14 +93,20 @@ void bind_device(nb::module_& module) {
   nb::class_<Device>(module, "Device")
       .def("__init__",
            [](Device* self, Arch arch, nb::handle default_float, nb::handle default_integer, bool fast_math,
-              std::uint64_t random_seed, int threads, bool print_ir, bool verify_ir) {
+              std::uint64_t random_seed, int threads, bool print_ir, bool verify_ir, Bounds bounds, bool debug,
+              int max_call_depth) {
              new (self) Device(arch, {.fast_math = fast_math,
                                       .default_integer = to_scalar(default_integer),
                                       .default_float = to_scalar(default_float),
                                       .random_seed = random_seed,
                                       .threads = threads,
                                       .verify_ir = verify_ir,
-                                      .print_ir = print_ir});
+                                      .print_ir = print_ir,
+                                      .bounds = bounds,
+                                      .debug = debug,
+                                      .max_call_depth = max_call_depth,
+                                      .on_print = print_to_python,
+                                      .on_warning = warn_in_python});
            })
       .def_static("is_available", &Device::is_available)
       .def("name", &Device::name)

@@ -1,6 +1,7 @@
 // A kernel's parameters, arrays and statements.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "convert.h"
 #include "raddle/driver/program.h"
 #include "raddle/lang/control.h"
+#include "raddle/lang/routine.h"
 #include "storage.h"
 
 namespace raddle::python {
@@ -22,6 +24,8 @@ struct Tracing {
   Trace trace;
   /// The program keeps each captured view alive, so no address here is reused.
   std::unordered_map<const View::State*, nb::object> captures;
+  /// One object for each recursive function, whose address stands for it.
+  nb::dict routines;
   /// Set by `loop_config` for the next loop.
   lang::LoopConfig next_loop;
 };
@@ -62,10 +66,28 @@ nb::list begin_for(nb::handle bounds) {
   return indices;
 }
 
+nb::list call(nb::handle key, nb::handle arguments, const std::vector<ValueType>& result_types, nb::handle body) {
+  const auto to_list = [](std::span<const lang::Expr> values) {
+    nb::list list;
+    for (const lang::Expr& value : values) list.append(wrap(value));
+    return list;
+  };
+  const auto from_list = [](nb::handle list) {
+    std::vector<lang::Expr> values;
+    for (const nb::handle value : list) values.push_back(to_expr(value));
+    return values;
+  };
+  const nb::object identity = current().routines.attr("setdefault")(key, key);
+  return to_list(
+      lang::call(identity.ptr(), from_list(arguments), result_types,
+                 [&](std::span<const lang::Expr> parameters) { return from_list(body(to_list(parameters))); }));
+}
+
 void bind_parameters(nb::module_& module) {
   nb::class_<lang::ArrayRef>(module, "ArrayRef")
       .def_prop_ro("element", [](const lang::ArrayRef& array) { return array.element_type(); })
       .def_prop_ro("rank", &lang::ArrayRef::rank)
+      .def("with_bounds", &lang::ArrayRef::with)
       .def("origin", [](const lang::ArrayRef& array, int axis) { return wrap(array.origin(axis)); })
       .def("extent", [](const lang::ArrayRef& array, int axis) { return wrap(array.extent(axis)); })
       .def(
@@ -87,6 +109,7 @@ void bind_statements(nb::module_& module) {
              [](int block, const ValueType& type) { return wrap(lang::declare_before(block, type)); });
 
   module.def("set_location", lang::set_location);
+  module.def("call", call);
   module.def("enter_call", lang::enter_call);
   module.def("leave_call", lang::leave_call);
 

@@ -245,6 +245,11 @@ void bind_values(nb::module_& module) {
       .def("load", [](const PlaceValue& self) { return wrap(self.place.load()); })
       .def("store", store, nb::arg().none())
       .def("fill", store, nb::arg().none())
+      .def("atomic_load", [](const PlaceValue& self) { return wrap(self.place.atomic_load()); })
+      .def("compare_and_swap",
+           [](const PlaceValue& self, nb::handle expected, nb::handle source) {
+             return wrap(self.place.compare_and_swap(to_expr(expected), to_expr(source)));
+           })
       .def(
           "atomic",
           [](const PlaceValue& self, int code, nb::handle operand) {

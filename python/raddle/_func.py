@@ -13,7 +13,7 @@ from raddle._tracing.results import FuncResults, convert
 from raddle._tracing.source import Source
 from raddle._tracing.statements import Executor, declare
 from raddle.errors import RaddleSyntaxError
-from raddle.types import is_template, ndarray
+from raddle.types import is_template, ndarray, ref
 
 
 class Func(Inlinable):
@@ -31,7 +31,7 @@ class Func(Inlinable):
     def _references(self) -> frozenset[int | str]:
         annotations = self._source.annotations
         parameters = enumerate(self._source.signature.parameters)
-        return frozenset(key for pair in parameters if is_template(annotations.get(pair[1])) for key in pair)
+        return frozenset(key for pair in parameters if _is_reference(annotations.get(pair[1])) for key in pair)
 
     @functools.cached_property
     def _plain_names(self) -> list[str] | None:
@@ -74,6 +74,10 @@ class Func(Inlinable):
         if isinstance(annotation, ndarray) and isinstance(value, ArrayArgument):
             annotation._check(value._element, len(value.shape))
         return declare(read(value) if annotation is None else convert(value, annotation))
+
+
+def _is_reference(annotation: object) -> bool:
+    return is_template(annotation) or isinstance(annotation, ref)
 
 
 def func(function: Callable[..., Any]) -> Any:

@@ -118,7 +118,9 @@ class KernelCompiler:
                     annotation._check(array.element, array.rank)
                 except RaddleArgumentError as error:
                     self.reject(position, str(error))
-                names[name] = ArrayArgument(array)
+                names[name] = ArrayArgument(
+                    array.with_bounds(_native.Bounds.clamped) if annotation._is_clamped else array
+                )
             elif is_template(annotation):
                 names[name] = FieldArgument(argument) if shares_fields and isinstance(argument, Field) else argument
             else:

@@ -121,27 +121,33 @@ def polar_decompose(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr,
 ATOMICS: set[int] = set()
 
 
-def _atomic(name: str, opcode: str) -> Callable[[Any, Any], _native.Expr]:
-    code = _native.opcodes[opcode]
-
-    def function(x: Any, y: Any) -> _native.Expr:
-        """Atomically combines `y` into `x`, and returns the old value."""
+def _atomic(name: str, act: Callable[..., Any]) -> Callable[..., Any]:
+    def function(x: Any, *operands: Any) -> Any:
+        """Acts on each component of `x` atomically, and returns the old value."""
         if not _native.is_tracing():
             raise RaddleSyntaxError(f"{name} can be used only inside a kernel")
         if not isinstance(x, _native.Place):
             raise RaddleTypeError(f"the target of {name} must be a local or an element of a field or ndarray")
-        return x.atomic(code, y)
+        return act(x, *operands)
 
     function.__name__ = function.__qualname__ = name
     ATOMICS.add(id(function))
     return function
 
 
-atomic_add = _atomic("atomic_add", "add")
-atomic_sub = _atomic("atomic_sub", "sub")
-atomic_mul = _atomic("atomic_mul", "mul")
-atomic_min = _atomic("atomic_min", "min")
-atomic_max = _atomic("atomic_max", "max")
-atomic_and = _atomic("atomic_and", "bit_and")
-atomic_or = _atomic("atomic_or", "bit_or")
-atomic_xor = _atomic("atomic_xor", "bit_xor")
+def _combining(opcode: str) -> Callable[[_native.Place, Any], _native.Expr]:
+    return lambda x, y: x.atomic(_native.opcodes[opcode], y)
+
+
+atomic_add = _atomic("atomic_add", _combining("add"))
+atomic_sub = _atomic("atomic_sub", _combining("sub"))
+atomic_mul = _atomic("atomic_mul", _combining("mul"))
+atomic_min = _atomic("atomic_min", _combining("min"))
+atomic_max = _atomic("atomic_max", _combining("max"))
+atomic_and = _atomic("atomic_and", _combining("bit_and"))
+atomic_or = _atomic("atomic_or", _combining("bit_or"))
+atomic_xor = _atomic("atomic_xor", _combining("bit_xor"))
+atomic_exchange = _atomic("atomic_exchange", _combining("replace"))
+atomic_store = _atomic("atomic_store", _combining("replace"))
+atomic_load = _atomic("atomic_load", _native.Place.atomic_load)
+atomic_compare_and_swap = _atomic("atomic_compare_and_swap", _native.Place.compare_and_swap)

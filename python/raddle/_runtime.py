@@ -1,6 +1,8 @@
 """The device that fields and kernels use, and `init`, which chooses it."""
 
+import atexit
 import enum
+import functools
 import threading
 import warnings
 import weakref
@@ -47,6 +49,7 @@ class Config:
         self.default_fp = f32
         self.default_ip = i32
         self.fast_math = True
+        self.debug = self.check_out_of_bound = False
         self.random_seed = 0
         self.device_name = ""
 
@@ -73,18 +76,17 @@ def init(
     fast_math: bool = True,
     random_seed: int = 0,
     cpu_max_num_threads: int = 0,
+    debug: bool = False,
+    check_out_of_bound: bool = False,
+    max_call_depth: int = 0,
     print_ir: bool = False,
     verify_ir: bool = False,
     **options: Any,
 ) -> None:
     """Discards every field and compiled kernel, and starts on the first of the archs that this machine has."""
     global _device
-    for name, value in options.items():
-        if name in ("debug", "check_out_of_bound"):
-            if value:
-                raise RaddleArgumentError(f"init({name}=True) is not supported yet")
-        elif name not in _IGNORED_OPTIONS:
-            raise RaddleArgumentError(f"init() has no option '{name}'")
+    if unknown := options.keys() - _IGNORED_OPTIONS:
+        raise RaddleArgumentError(f"init() has no option '{min(unknown)}'")
     real, integer = default_fp or f32, default_ip or i32
     if str(real) not in ("f16", "f32", "f64") or str(integer) not in ("i32", "i64"):
         raise RaddleArgumentError("default_fp must be f16, f32 or f64, and default_ip i32 or i64")
@@ -92,9 +94,20 @@ def init(
     with lock:
         reset()
         _device = _native.Device(
-            _native.Arch[chosen.name], real, integer, fast_math, random_seed, cpu_max_num_threads, print_ir, verify_ir
+            _native.Arch[chosen.name],
+            real,
+            integer,
+            fast_math,
+            random_seed,
+            cpu_max_num_threads,
+            print_ir,
+            verify_ir,
+            _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked,
+            debug,
+            max_call_depth,
         )
         cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
+        cfg.debug, cfg.check_out_of_bound = debug, debug or check_out_of_bound
         cfg.fast_math, cfg.random_seed, cfg.device_name = fast_math, random_seed, _device.name()
 
 
@@ -120,14 +133,22 @@ def reset() -> None:
         for resource in list(_resources.values()):
             resource._discard()
         _resources.clear()
+        warnings_given.cache_clear()
         _device = None
         vars(cfg).update(vars(Config()))
 
 
+@atexit.register
 def sync() -> None:
-    """Waits for every launch so far."""
+    """Waits for every launch so far, and raises if a check in one of them failed."""
     if _device is not None:
         _device.synchronise()
+
+
+@functools.cache
+def warnings_given(file: str) -> dict[Any, Any]:
+    """The registry that `warnings` keeps for the kernels of a file."""
+    return {}
 
 
 def device() -> _native.Device:

@@ -31,3 +31,11 @@ class RaddleRuntimeError(RaddleError, RuntimeError):
 
 class RaddleArgumentError(RaddleRuntimeError, TypeError, ValueError):
     """A kernel or a host function was called with the wrong arguments."""
+
+
+class RaddleAssertionError(RaddleRuntimeError, AssertionError):
+    """An assertion or a check failed while a kernel ran."""
+
+
+class RaddleWarning(UserWarning):
+    """A kernel compiles, but probably does not do what was meant."""

@@ -66,6 +66,13 @@ class template:  # noqa: N801
     """Annotates an argument that is passed as itself: a field, a Python object, or a func's argument by reference."""
 
 
+class ref:  # noqa: N801
+    """Annotates an argument of a `real_func` that is passed by reference."""
+
+    def __init__(self, dtype: ScalarType | MatrixType) -> None:
+        self.dtype = dtype
+
+
 class ndarray:  # noqa: N801
     """Annotates an argument that takes an ndarray or a NumPy array. What is left as None may be anything."""
 
@@ -77,8 +84,11 @@ class ndarray:  # noqa: N801
         needs_grad: bool | None = None,
         boundary: str = "unsafe",
     ) -> None:
-        if needs_grad or boundary != "unsafe":
-            raise RaddleArgumentError("needs_grad and boundary are not supported yet")
+        if needs_grad:
+            raise RaddleArgumentError("gradients are not supported yet")
+        if boundary not in ("unsafe", "clamp"):
+            raise RaddleArgumentError(f"boundary must be 'unsafe' or 'clamp', but got {boundary!r}")
+        self._is_clamped = boundary == "clamp"
         self.dtype, self.ndim = dtype, ndim
         self._element_rank = dtype.ndim if isinstance(dtype, MatrixType) else 0
 

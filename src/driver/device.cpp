@@ -36,24 +36,51 @@ void check(const DeviceOptions& options) {
     throw Error(ErrorKind::argument,
                 fmt::format("the number of threads must be from 0 to {}, not {}", max_threads, options.threads));
   }
+  if (options.max_call_depth < 0) throw Error(ErrorKind::argument, "the depth of calls cannot be negative");
   if (!is_integer(options.default_integer) || !is_float(options.default_float)) {
     throw Error(ErrorKind::argument, fmt::format("the default types must be an integer and a float, not {} and {}",
                                                  name(options.default_integer), name(options.default_float)));
   }
 }
 
+/// Checked, with the defaults filled in.
+DeviceOptions completed(Arch arch, DeviceOptions options) {
+  check(options);
+  if (options.max_call_depth == 0) options.max_call_depth = arch == Arch::cuda ? 64 : 1000;
+  if (options.debug && options.bounds == Bounds::unchecked) options.bounds = Bounds::checked;
+  if (!options.on_print) {
+    options.on_print = [](std::string_view text) {
+      fmt::print("{}", text);
+      std::fflush(stdout);
+    };
+  }
+  if (!options.on_warning) {
+    options.on_warning = [last = std::make_shared<std::atomic<std::size_t>>()](
+                             const std::string& message, const std::vector<SourceLocation>& locations) {
+      // An unrolled loop would say the same thing on each turn.
+      const std::string text = Error(ErrorKind::type, message, locations).what();
+      const std::size_t hash = std::hash<std::string>{}(text);
+      if (last->exchange(hash) != hash) fmt::print(stderr, "warning: {}\n", text);
+    };
+  }
+  return options;
+}
+
+int worker_count(const DeviceOptions& options) {
+  return options.threads > 0 ? options.threads : runtime::cpu::usable_processors();
+}
+
 }  // namespace
 
-Device::State::State(Arch arch, DeviceOptions wanted) : arch(arch), options(std::move(wanted)) {
-  check(options);
-  if (arch == Arch::cuda) {
-    backend = runtime::cuda::make_backend();
+Device::State::State(Arch arch, DeviceOptions wanted)
+    : arch(arch),
+      options(completed(arch, std::move(wanted))),
+      backend(arch == Arch::cuda ? runtime::cuda::make_backend() : runtime::cpu::make_backend(worker_count(options))),
+      log(backend, options.on_print) {
+  if (arch == Arch::cuda)
     compiler = codegen::make_cuda_compiler(runtime::cuda::compute_capability(), options.verify_ir);
-    return;
-  }
-  const int workers = options.threads > 0 ? options.threads : runtime::cpu::usable_processors();
-  backend = runtime::cpu::make_backend(workers);
-  if (arch == Arch::cpu) compiler = codegen::make_cpu_compiler(options.cpu_model, workers, options.verify_ir);
+  if (arch == Arch::cpu)
+    compiler = codegen::make_cpu_compiler(options.cpu_model, worker_count(options), options.verify_ir);
 }
 
 passes::Lowered Device::State::lower(const ir::Function& kernel, const passes::Target& target) const {
@@ -79,7 +106,10 @@ Device::State::Code Device::State::code_for(const ir::Function& kernel) {
   if (const std::scoped_lock lock(cache_mutex_); cache_.contains(key)) {
     if (Code code = cache_.at(key).lock()) return code;
   }
-  Code code = backend->load(compiler->compile(lower(kernel, compiler->target())));
+  const passes::Lowered lowered = lower(kernel, compiler->target());
+  runtime::CompiledKernel compiled = compiler->compile(lowered);
+  compiled.stack_bytes = lowered.call_bytes * (options.max_call_depth + 1);
+  Code code = backend->load(std::move(compiled));
   const std::scoped_lock lock(cache_mutex_);
   std::erase_if(cache_, [](const auto& entry) { return entry.second.expired(); });
   cache_.insert_or_assign(std::move(key), code);
@@ -102,6 +132,10 @@ bool Device::is_available(Arch arch) { return arch != Arch::cuda || runtime::cud
 Arch Device::arch() const { return state_->arch; }
 const DeviceOptions& Device::options() const { return state_->options; }
 std::string Device::name() const { return arch() == Arch::interpreter ? "interpreter" : state_->backend->name(); }
-void Device::synchronise() const { state_->backend->synchronise(); }
+
+void Device::synchronise() const {
+  state_->backend->synchronise();
+  state_->log.deliver();
+}
 
 }  // namespace raddle

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "codegen/compiler.h"
+#include "driver/log_reader.h"
 #include "raddle/driver/device.h"
 #include "runtime/backend.h"
 
@@ -28,6 +29,8 @@ struct Device::State {
   const DeviceOptions options;
   std::unique_ptr<runtime::Backend> backend;
   std::unique_ptr<codegen::Compiler> compiler;  ///< Null for the interpreter.
+
+  driver::LogReader log;
 
   /// Guards `scratch` and `copiers`, which serve transfers between the host and a GPU.
   std::mutex transfer_mutex;

@@ -45,9 +45,10 @@ class Encoder {
 
   void add(const ir::Memory& memory) {
     // Binding every member makes a new one an error here, rather than a stale kernel.
-    const auto& [space, scalar, layout, slot, byte_offset, alias_group, contiguous, compact, alignment, per_worker] =
-        memory;
-    (*this)(space, scalar, layout.axes, slot, byte_offset, alias_group, contiguous, compact, alignment, per_worker);
+    const auto& [space, scalar, layout, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
+                 per_worker] = memory;
+    (*this)(space, scalar, layout.axes, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
+            per_worker);
   }
 };
 

@@ -40,6 +40,15 @@ void check(const Program::State& program, const Binding& binding, const ArrayUse
   if (view.needs_wide_indices && !use.wide_indices) fail("is too long for the 32-bit indices that it was traced with");
 }
 
+/// A coarse bound on a small array's span, so that few sizes need code of their own; 0 for any other array.
+std::int32_t size_class(const View::State& view) {
+  const auto span = static_cast<std::int64_t>(view.high - view.low) / byte_size(view.element.scalar);
+  for (const std::int32_t bound : {1 << 10, 1 << 12, 1 << 16, 1 << 18}) {
+    if (view.contiguous && span <= bound) return bound;
+  }
+  return 0;
+}
+
 const Variant* find_variant(const Program::State& program, std::span<const Facts> facts) {
   const Variant* variant = program.newest_variant.load(std::memory_order_acquire);
   while (variant != nullptr && !std::ranges::equal(variant->facts, facts)) variant = variant->older;
@@ -76,7 +85,10 @@ class Launch {
       }
     }
     driver::find_facts(views_.span(), program.captures.size(), facts_.span());
-    for (Facts& facts : facts_.span()) facts.aligned = facts.aligned && for_gpu;
+    for (std::size_t i = 0; i < program.arrays.size(); ++i) {
+      facts_[i].aligned = facts_[i].aligned && for_gpu;
+      if (program.arrays[i].is_scattered_to) facts_[i].max_span = size_class(*views_[i]);
+    }
   }
 
   /// The kernel, with what is known of these arguments.
@@ -92,6 +104,7 @@ class Launch {
       memory.alias_group = facts_[i].alias_group;
       memory.contiguous = facts_[i].contiguous;
       memory.compact = facts_[i].compact;
+      memory.max_span = facts_[i].max_span;
       memory.alignment = facts_[i].aligned ? useful_alignment : 0;
     }
     return kernel;
@@ -100,6 +113,20 @@ class Launch {
   void run(std::span<Bits> result_memory) {
     const runtime::Executable& code = *variant().code;
     Device::State& device = program_.device.state();
+    if (program_.reports) {
+      device.log.record([&] { start(device, code, result_memory); });
+    } else {
+      start(device, code, result_memory);
+    }
+    if (borrows_ || !result_memory.empty() || device.options.debug) device.log.deliver();
+  }
+
+  std::vector<std::string> assembly(codegen::Compiler& compiler) {
+    return compiler.assembly(program_.device.state().lower(specialise(), compiler.target()));
+  }
+
+ private:
+  void start(Device::State& device, const runtime::Executable& code, std::span<Bits> result_memory) {
     if (program_.random_slot) slots_[*program_.random_slot] = device.next_random_key();
     if (!result_memory.empty()) slots_[program_.result_slot] = runtime::address_of(result_memory.data());
     if (!for_gpu_ || (!borrows_ && result_memory.empty())) return code.launch(slots_.span());
@@ -118,11 +145,6 @@ class Launch {
     driver::launch_with_loans(device, code, slots_.span(), std::move(loans));
   }
 
-  std::vector<std::string> assembly(codegen::Compiler& compiler) {
-    return compiler.assembly(program_.device.state().lower(specialise(), compiler.target()));
-  }
-
- private:
   void bind(const Binding& binding, std::size_t array, const View::State& view) {
     const ArrayUse& use = program_.arrays[array];
     check(program_, binding, use, view);

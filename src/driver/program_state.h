@@ -20,6 +20,7 @@ struct Facts {
   bool contiguous;
   bool compact;
   bool aligned;
+  std::int32_t max_span;
   bool operator==(const Facts&) const = default;
 };
 
@@ -31,6 +32,8 @@ struct ArrayUse {
   bool is_dynamic = false;
   bool wide_indices = false;
   bool written = false;
+  /// Whether atomics go to it by subscripts read from memory. Then a small one is worth compiling for.
+  bool is_scattered_to = false;
 };
 
 /// Where one `Argument` goes.
@@ -70,6 +73,7 @@ struct Program::State {
   /// Holds the addresses of the captures, and has room for the frame's.
   std::vector<Bits> initial_slots;
   std::optional<std::uint32_t> random_slot;
+  bool reports = false;  ///< Whether it may write the device's log.
 
   /// The results lie one after another, at the address in one slot.
   std::vector<ValueType> result_types;

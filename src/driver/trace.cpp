@@ -12,13 +12,18 @@ bool same_cells(const View::State& a, const View::State& b) {
   return a.address == b.address && a.element == b.element && a.layout == b.layout;
 }
 
+lang::Settings settings_of(const DeviceOptions& options) {
+  return {options.default_integer, options.default_float, options.bounds,
+          options.debug,           options.on_warning,    options.max_call_depth};
+}
+
 }  // namespace
 
 struct Trace::State {
   State(const Device& device, Trace* outer)
       : program(std::make_shared<Program::State>(device)),
         builder(program->kernel),
-        context(builder, {device.options().default_integer, device.options().default_float}),
+        context(builder, settings_of(device.options())),
         outer(outer) {}
 
   lang::ArrayRef add_array_parameter(const lang::ArrayRef& array, const View::State& example, bool is_dynamic) {
@@ -42,14 +47,33 @@ struct Trace::State {
     driver::find_facts(views, 0, program->capture_facts);
   }
 
+  void plan_reports() const {
+    const std::optional<lang::Reports>& reports = context.reports();
+    if (!reports) return;
+    const auto [log, first_number] = program->device.state().log.add(reports->messages);
+    program->initial_slots[reports->log_slot] = log;
+    program->initial_slots[reports->first_number_slot] = first_number;
+    program->reports = true;
+  }
+
   void find_writes() const {
     const ir::Function& kernel = program->kernel;
     std::vector<bool> written(kernel.memories.size());
+    std::vector<bool> scattered_to(kernel.memories.size());
+    std::vector<bool> from_memory(kernel.values.size());
+    const auto any_from_memory = [&](std::span<const ir::Value> values) {
+      return std::ranges::any_of(values, [&](ir::Value value) { return from_memory[value.index]; });
+    };
     kernel.walk(ir::Function::body, [&](const ir::Op& op) {
-      const ir::OpInfo& info = ir::info(op.code);
-      if (info.is(ir::OpInfo::memory) && info.effect != ir::Effect::reads) written[op.memory.index] = true;
+      if (op.result_count == 1) from_memory[op.first_result] = op.memory || any_from_memory(kernel.operands(op));
+      if (!op.memory || ir::info(op.code).effect == ir::Effect::reads) return;
+      written[op.memory.index] = true;
+      if (op.code == Opcode::atomic && any_from_memory(kernel.subscript(op))) scattered_to[op.memory.index] = true;
     });
-    for (driver::ArrayUse& array : program->arrays) array.written = written[array.memory.index];
+    for (driver::ArrayUse& array : program->arrays) {
+      array.written = written[array.memory.index];
+      array.is_scattered_to = array.is_dynamic && scattered_to[array.memory.index];
+    }
   }
 
   std::shared_ptr<Program::State> program;
@@ -140,6 +164,7 @@ Program Trace::finish() {
   trace.context.finish();
   trace.program->random_slot = trace.context.random_slot();
   trace.plan_captures();
+  trace.plan_reports();
   trace.find_writes();
   Program program(trace.program);
   innermost_trace = trace.outer;

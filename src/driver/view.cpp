@@ -134,7 +134,11 @@ std::int64_t View::cell_count() const {
   return count;
 }
 
-void View::copy_to(void* host) const { driver::download(state(), host); }
+void View::copy_to(void* host) const {
+  if (state().device) state().device->state().log.deliver();
+  driver::download(state(), host);
+}
+
 void View::copy_from(const void* host) const { driver::upload(writable(*this), host); }
 void View::fill(const void* cell) const { driver::fill(writable(*this), cell); }
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {

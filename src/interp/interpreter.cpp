@@ -16,7 +16,7 @@ using ir::Value;
 class Interpreter {
  public:
   Interpreter(const ir::Function& function, std::span<const Bits> slots, bool frame_is_placed)
-      : function_(function), storage_(function, slots, frame_is_placed) {
+      : function_(function), routines_(function.routines()), storage_(function, slots, frame_is_placed) {
     for (const ir::ValueInfo& value : function.values) {
       first_lanes_.push_back(registers_.size());
       registers_.resize(registers_.size() + value.type.lanes);
@@ -34,6 +34,7 @@ class Interpreter {
   const Op* run(ir::RegionId region) {
     for (const ir::OpId id : function_[region].ops) {
       const Op& op = function_[id];
+      if (op.code == Opcode::routine) continue;
       if (op.code == Opcode::exit) {
         if (operand(op, 0)[0] != 0) return &op;
         continue;
@@ -86,6 +87,8 @@ class Interpreter {
       run_loop(op);
     } else if (op.code == Opcode::parallel) {
       run_axis(op, 0);
+    } else if (op.code == Opcode::call) {
+      run_call(op);
     } else if (op.code == Opcode::claim) {
       // A grain at a time, so that the seams between pieces are exercised.
       lanes(op.result(0))[0] = claimed_;
@@ -179,7 +182,8 @@ class Interpreter {
     } else {
       std::byte* target = address(op, 0);
       const Bits old = read_bits(type, target);
-      write_bits(type, combine(op, type, old, operand(op, 0)[0]), target);
+      const Bits last = lanes(function_.data(op).back())[0];
+      write_bits(type, ir::evaluate(op.combiner, type, std::array{old, operand(op, 0)[0], last}), target);
       if (op.code == Opcode::atomic) lanes(op.result())[0] = old;
     }
   }
@@ -201,6 +205,20 @@ class Interpreter {
     assign(op.results(), carried);
   }
 
+  /// The callee may be running already, so its values and locals are put back afterwards.
+  void run_call(const Op& op) {
+    const ir::RegionId callee = routines_.at(op.immediate)->regions[0];
+    std::vector<Bits> registers = registers_;
+    const Storage::Locals locals = storage_.save_locals();
+    assign(function_[callee].arguments, function_.operands(op));
+    run(callee);
+    for (std::uint32_t number = 0; number < op.result_count; ++number) {
+      registers[first_lanes_[op.result(number).index]] = lanes(function_[callee].yields[number])[0];
+    }
+    registers_ = std::move(registers);
+    storage_.restore(locals);
+  }
+
   void run_axis(const Op& op, std::uint32_t axis) {
     const ir::Values& indices = function_[op.regions[0]].arguments;
     if (axis == indices.size()) {
@@ -214,6 +232,7 @@ class Interpreter {
   }
 
   const ir::Function& function_;
+  std::map<std::int64_t, const Op*> routines_;
   Storage storage_;
   std::vector<Bits> registers_;
   std::vector<std::size_t> first_lanes_;

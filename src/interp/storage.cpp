@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "ir/text_defaults.h"
@@ -48,6 +49,19 @@ Storage::Storage(const ir::Function& function, std::span<const Bits> slots, bool
       binding.owned.assign(binding.layout.span() * byte_size(memory.scalar), static_cast<std::byte>(garbage & 0xff));
       binding.base = binding.owned.data();
     }
+  }
+}
+
+Storage::Locals Storage::save_locals() const {
+  Locals locals;
+  for (const Binding& binding : bindings_) locals.insert(locals.end(), binding.owned.begin(), binding.owned.end());
+  return locals;
+}
+
+void Storage::restore(const Locals& locals) {
+  for (auto next = locals.begin(); Binding& binding : bindings_) {
+    std::copy_n(next, binding.owned.size(), binding.owned.begin());
+    next += std::ssize(binding.owned);
   }
 }
 

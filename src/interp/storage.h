@@ -20,6 +20,10 @@ class Storage {
   /// The scalar that a memory op reaches with this subscript. Throws at the op's location if it is out of range.
   [[nodiscard]] std::byte* address(const ir::Op& op, std::span<const std::int64_t> subscript) const;
 
+  using Locals = std::vector<std::byte>;
+  [[nodiscard]] Locals save_locals() const;
+  void restore(const Locals& locals);
+
  private:
   struct Binding {
     std::byte* base = nullptr;

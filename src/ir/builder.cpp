@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/fold.h"
 
@@ -166,6 +167,10 @@ Value Builder::atomic(Opcode combiner, MemoryId memory, std::span<const Value> s
   return emit(Opcode::atomic, {&result, 1}, joined({value}, subscript), {displacement, memory, combiner}).result();
 }
 
+Value Builder::combine(Opcode combiner, Value old, std::span<const Value> operands) {
+  return apply(combiner, joined({old}, operands));
+}
+
 Value Builder::load_lanes(MemoryId memory, Value mask, Value offset, std::int64_t displacement) {
   const Type result = type(mask).with(function_[memory].scalar);
   return emit(Opcode::load_lanes, {&result, 1}, std::array{mask, offset}, {displacement, memory}).result();
@@ -245,6 +250,15 @@ void Builder::parallel(const Values& bounds, LoopHints hints, const ParallelBody
   emit(Opcode::parallel, {}, bounds, {.immediate = hints.pack(), .regions = {close_region()}});
 }
 
+void Builder::routine(std::int64_t number, const Branch& body) {
+  open_region();
+  const int outer_root = std::exchange(root_depth_, insertion_depth_);
+  const RegionId region = close_region(body());
+  root_depth_ = outer_root;
+  const AtDepth at_top(*this, 0);
+  emit(Opcode::routine, {}, {}, {.immediate = number, .regions = {region}});
+}
+
 RegionId Builder::open_region() {
   if (open_.size() > max_nesting) {
     throw Error(ErrorKind::syntax,
@@ -294,7 +308,7 @@ int Builder::depth(Value value) const {
 
 bool Builder::is_open(RegionId region) const {
   const int depth = region_depths_[region.index];
-  return depth <= insertion_depth_ && open_[depth] == region;
+  return depth >= root_depth_ && depth <= insertion_depth_ && open_[depth] == region;
 }
 
 std::vector<Type> Builder::types(const Values& values) const {

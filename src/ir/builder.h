@@ -61,6 +61,8 @@ class Builder {
   void store(MemoryId memory, std::span<const Value> subscript, Value value, std::int64_t displacement = 0);
   Value atomic(Opcode combiner, MemoryId memory, std::span<const Value> subscript, Value value,
                std::int64_t displacement = 0);
+  /// What an atomic with these operands would store.
+  Value combine(Opcode combiner, Value old, std::span<const Value> operands);
   Value load_lanes(MemoryId memory, Value mask, Value offset, std::int64_t displacement = 0);
   void store_lanes(MemoryId memory, Value mask, Value offset, Value value, std::int64_t displacement = 0);
 
@@ -77,6 +79,8 @@ class Builder {
   Values while_(const Values& initial, const WhileBody& body);
   void exit(Value condition, const Values& results);
   void parallel(const Values& bounds, LoopHints hints, const ParallelBody& body);
+  /// Builds a routine, from anywhere, and puts it at the top level. The body starts by adding its arguments.
+  void routine(std::int64_t number, const Branch& body);
 
   // Control flow, a step at a time: open a region, fill it, close it, then `emit` the op that holds it.
   RegionId open_region();
@@ -88,6 +92,8 @@ class Builder {
 
   /// How many regions are open around the insertion point; 0 in the function's body.
   [[nodiscard]] int depth() const { return insertion_depth_; }
+  /// The depth of the innermost routine's region, or 0. Nothing above it is visible.
+  [[nodiscard]] int root_depth() const { return root_depth_; }
   /// The depth of the region that defines a visible value; 0 for a leaf.
   [[nodiscard]] int depth(Value value) const;
   [[nodiscard]] RegionId region_at(int depth) const { return open_[depth]; }
@@ -136,6 +142,7 @@ class Builder {
   std::vector<RegionId> open_;
   std::vector<int> region_depths_;
   int insertion_depth_ = 0;
+  int root_depth_ = 0;
   std::unordered_map<Key, Value, KeyHash> numbered_;
   std::unordered_map<std::string, std::int64_t> pattern_numbers_;
 };

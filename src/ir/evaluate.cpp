@@ -46,6 +46,12 @@ class Wrapping {
   }
   [[nodiscard]] Wrapping popcount() const { return like(std::popcount(at_top())); }
   [[nodiscard]] Wrapping clz() const { return like(bits_ == 0 ? bit_width(type_) : std::countl_zero(at_top())); }
+  [[nodiscard]] Wrapping ctz() const { return like(bits_ == 0 ? bit_width(type_) : std::countr_zero(bits_)); }
+  [[nodiscard]] Wrapping reverse() const {
+    Bits reversed = 0;
+    for (int bit = 0; bit < bit_width(type_); ++bit) reversed = (reversed << 1) | ((bits_ >> bit) & 1);
+    return like(reversed);
+  }
 
  private:
   [[nodiscard]] Wrapping like(Bits bits) const { return {type_, bits}; }
@@ -67,6 +73,8 @@ constexpr Undefined none;
 double minimum(double x, double y) { return y < x || std::isnan(x) || (x == y && std::signbit(y)) ? y : x; }
 double maximum(double x, double y) { return -minimum(-x, -y); }
 
+bool same_bits(double x, double y) { return std::bit_cast<Bits>(x) == std::bit_cast<Bits>(y); }
+
 Bits to_bits(Scalar /*type*/, bool value) { return value ? 1 : 0; }
 Bits to_bits(Scalar /*type*/, Wrapping value) { return value.bits(); }
 Bits to_bits(Scalar type, double value) { return bits_from_double(type, value); }
@@ -74,7 +82,7 @@ Bits to_bits(Scalar type, double value) { return bits_from_double(type, value); 
   throw Error(ErrorKind::internal, fmt::format("an op was evaluated outside its domain, on {}", name(type)));
 }
 
-Bits evaluate_integers(Opcode code, Scalar type, Wrapping a, Wrapping b) {
+Bits evaluate_integers(Opcode code, Scalar type, Wrapping a, Wrapping b, Wrapping c) {
   switch (code) {
 #define RADDLE_ELEMENTWISE(name, operands, domain, traits, cost, on_integers, on_floats) \
   case Opcode::name:                                                                     \
@@ -105,7 +113,7 @@ Bits evaluate_floats(Opcode code, Scalar type, double x, double y, double z) {
 
 Bits evaluate(Opcode code, Scalar type, std::span<const Bits> operands) {
   const auto operand = [&](std::size_t number) { return number < operands.size() ? operands[number] : 0; };
-  if (!is_float(type)) return evaluate_integers(code, type, {type, operand(0)}, {type, operand(1)});
+  if (!is_float(type)) return evaluate_integers(code, type, {type, operand(0)}, {type, operand(1)}, {type, operand(2)});
   const auto real = [&](std::size_t number) { return bits_to_double(type, operand(number)); };
   return evaluate_floats(code, type, real(0), real(1), real(2));
 }

@@ -85,6 +85,13 @@ class Folder {
     return {};
   }
 
+  Value exchange(Opcode code, std::span<const Value> operands) {
+    if (code != replace_if) return operands[code == keep ? 0 : 1];
+    const Scalar bits = is_float(type_.scalar) ? integer_type(bit_width(type_.scalar), false) : type_.scalar;
+    const Value matches = out_.apply(eq, {out_.bit_cast(operands[0], bits), out_.bit_cast(operands[2], bits)});
+    return out_.select(matches, operands[1], operands[0]);
+  }
+
   Value conversion(Opcode code, Value a) {
     const Scalar from = out_.type(a).scalar;
     if (from == type_.scalar) return a;
@@ -229,6 +236,7 @@ Value fold(Builder& builder, Opcode code, Type result, std::span<const Value> op
   Folder folder(builder, result);
   if (!is_lanewise(code)) return folder.lanes(code, operands, attributes);
   if (code == select) return folder.selection(operands[0], operands[1], operands[2]);
+  if (is_exchange(code)) return folder.exchange(code, operands);
   if (const Value value = folder.constants(code, operands)) return value;
   if (code == convert || code == bit_cast) return folder.conversion(code, operands[0]);
   if (operands.size() == 1) return folder.unary(code, operands[0]);

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -55,11 +56,15 @@ struct Memory {
   bool compact = false;           ///< A dynamic layout spans fewer than `compact_limit` scalars.
   int alignment = 0;              ///< Of the address, in bytes, where it is more than the scalar's size.
 
+  std::int64_t max_span = 0;  ///< If not 0, every offset in a dynamic layout is below it, and none is negative.
+
   /// No two threads touch the same scalar within a task, so updates need no atomics.
   bool per_worker = false;
 
   [[nodiscard]] std::uint32_t extent_slot(std::uint32_t digit) const { return slot + 1 + (2 * digit); }
   [[nodiscard]] std::uint32_t stride_slot(std::uint32_t digit) const { return slot + 2 + (2 * digit); }
+  /// A bound on the offsets of a flat memory, if one is known.
+  [[nodiscard]] std::optional<std::int64_t> span_bound() const;
   bool operator==(const Memory&) const = default;
 };
 
@@ -148,6 +153,10 @@ struct Function {
   }
   /// The operands of a memory op that say where it goes.
   [[nodiscard]] std::span<const Value> subscript(const Op& op) const;
+  /// Those before the subscript.
+  [[nodiscard]] std::span<const Value> data(const Op& op) const {
+    return operands(op).first(op.operand_count - subscript(op).size());
+  }
   /// The arguments of a loop's region that hold its carried values.
   [[nodiscard]] std::span<const Value> carried(const Op& loop) const {
     return std::span(regions[loop.regions[0].index].arguments).last(loop.result_count);
@@ -161,6 +170,11 @@ struct Function {
     const Op* op = match(value, Opcode::constant);
     return op != nullptr ? std::optional(static_cast<Bits>(op->immediate)) : std::nullopt;
   }
+
+  /// The `routine` ops, by number.
+  [[nodiscard]] std::map<std::int64_t, const Op*> routines() const;
+  /// Whether the op is, or holds, one with this opcode.
+  [[nodiscard]] bool holds(const Op& op, Opcode code) const;
 
   /// Calls `visit(op)` on every op in the region, in order, each before those it holds.
   template <class Visit>

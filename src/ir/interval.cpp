@@ -83,6 +83,7 @@ std::optional<Exact> unwrapped(Opcode code, int width, Exact a, Exact b) {
       return hull({a.low >> b.low, a.low >> b.high, a.high >> b.low, a.high >> b.high});
     case Opcode::popcount:
     case Opcode::clz:
+    case Opcode::ctz:
       return Exact{0, width};
     default:
       return std::nullopt;

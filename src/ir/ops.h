@@ -45,8 +45,12 @@ std::optional<Opcode> find_opcode(std::string_view name);
 bool admits(Domain domain, Scalar type);
 /// Whether the op works lane by lane: the elementwise ops, `select`, `convert` and `bit_cast`.
 bool is_lanewise(Opcode code);
-/// Whether `atomic`, `accumulate` and `reduce` can combine with it: add, mul, min, max and the three bit ops.
+/// Whether `accumulate` and `reduce` can combine with it, in any order: add, mul, min, max and the three bit ops.
 bool is_combiner(Opcode code);
+/// What else `atomic` can combine with.
+inline bool is_exchange(Opcode code) {
+  return code == Opcode::keep || code == Opcode::replace || code == Opcode::replace_if;
+}
 
 /// One lane of an elementwise op whose operands have the given type.
 Bits evaluate(Opcode code, Scalar type, std::span<const Bits> operands);

@@ -159,6 +159,8 @@ class Parser {
       memory.alias_group = in_.number<std::uint32_t>();
     } else if (accept_setting("align")) {
       memory.alignment = in_.number<int>();
+    } else if (accept_setting("max_span")) {
+      memory.max_span = in_.number<std::int64_t>();
     } else if (in_.accept("contiguous")) {
       memory.contiguous = true;
     } else if (in_.accept("compact")) {
@@ -199,6 +201,8 @@ class Parser {
     Values operands;
     if (code == Opcode::if_) {
       operands = branches(attributes);
+    } else if (code == Opcode::routine) {
+      routine(attributes);
     } else if (info(code).effect == Effect::controls && code != Opcode::exit) {
       operands = loop(code, attributes);
     } else {
@@ -225,7 +229,8 @@ class Parser {
     }
     if (about.is(OpInfo::memory)) return memory_operands(attributes);
     Values operands;
-    if (!in_.at_line_end() && in_.peek() != 'a') operands = values();  // Only `at` starts with an a.
+    if (!in_.at_line_end() && in_.peek() != 'a' && in_.peek() != '#')
+      operands = values();  // Only `at` starts with an a.
     if (about.is(OpInfo::elementwise) && std::ssize(operands) != about.operand_count) {
       in_.fail('`' + std::string(about.name) + "` takes " + std::to_string(about.operand_count) + " operands");
     }
@@ -264,6 +269,19 @@ class Parser {
     out_.open_region();
     attributes.regions[1] = out_.close_region(in_.accept("else") ? block() : Values{});
     return {condition};
+  }
+
+  void routine(Attributes& attributes) {
+    in_.expect("#");
+    attributes.immediate = in_.number<std::int64_t>();
+    out_.open_region();
+    const auto parameter = [&] {
+      const std::string_view text = new_name();
+      in_.expect(":");
+      values_[text] = out_.add_argument(type());
+    };
+    if (in_.peek() == '%') separated(",", parameter);
+    attributes.regions[0] = out_.close_region(block());
   }
 
   Values loop(Opcode code, Attributes& attributes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <utility>
 
 #include "ir/text.h"
 #include "ir/text_defaults.h"
@@ -72,6 +73,7 @@ std::string memory_text(const Memory& memory) {
   if (memory.byte_offset != 0) text += fmt::format(" offset={}", memory.byte_offset);
   if (memory.alias_group != 0) text += fmt::format(" group={}", memory.alias_group);
   if (memory.alignment != 0) text += fmt::format(" align={}", memory.alignment);
+  if (memory.max_span != 0) text += fmt::format(" max_span={}", memory.max_span);
   if (memory.contiguous) text += " contiguous";
   if (memory.compact) text += " compact";
   if (memory.per_worker) text += " per_worker";
@@ -178,6 +180,11 @@ class Printer {
     std::span<const Value> arguments = function_[op.regions[0]].arguments;
     if (op.code == Opcode::if_) {
       text_ += ' ' + list(operands);
+    } else if (op.code == Opcode::routine) {
+      text_ += fmt::format(" #{}", op.immediate);
+      for (const char* separator = " "; const Value argument : arguments) {
+        text_ += std::exchange(separator, ", ") + value(argument) + ':' + to_text(function_.type(argument));
+      }
     } else {
       const std::size_t indices = op.code == Opcode::parallel ? arguments.size() : op.code == Opcode::for_ ? 1 : 0;
       for (std::size_t axis = 0; axis < indices; ++axis) {

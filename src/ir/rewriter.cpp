@@ -45,6 +45,13 @@ void Rewriter::copy(const Op& op) {
         bind(source[op.regions[0]].arguments, indices);
         region(0);
       });
+    case Opcode::routine:
+      return out.routine(op.immediate, [&] {
+        for (const Value parameter : source[op.regions[0]].arguments) {
+          bind(parameter, out.add_argument(source.type(parameter)));
+        }
+        return region(0);
+      });
     case Opcode::shuffle:
       return bind(op.result(), out.shuffle(operands[0], operands[1], source.patterns[op.immediate]));
     default:
@@ -53,9 +60,9 @@ void Rewriter::copy(const Op& op) {
   if (info(op.code).effect == Effect::pure) {
     return bind(op.result(), out.pure(op.code, source.type(op.result()), operands, op));
   }
-  std::array<Type, 2> types;
-  for (std::uint32_t number = 0; number < op.result_count; ++number) types.at(number) = source.type(op.result(number));
-  const Op& copied = out.emit(op.code, {types.data(), op.result_count}, operands, op);
+  std::vector<Type> types(op.result_count);
+  for (std::uint32_t number = 0; number < op.result_count; ++number) types[number] = source.type(op.result(number));
+  const Op& copied = out.emit(op.code, types, operands, op);
   for (std::uint32_t number = 0; number < op.result_count; ++number) bind(op.result(number), copied.result(number));
 }
 

@@ -23,7 +23,10 @@ bool is_index(Type type) { return is_signed_integer(type.scalar) && !type.is_vec
 class Verifier {
  public:
   explicit Verifier(const Function& function)
-      : function_(function), visible_(function.values.size()), entered_(function.regions.size()) {}
+      : function_(function),
+        routines_(function.routines()),
+        visible_(function.values.size()),
+        entered_(function.regions.size()) {}
 
   void run() { check_region(Function::body, nullptr, {}, {}); }
 
@@ -52,6 +55,12 @@ class Verifier {
   void require_counts(const Site& site, std::size_t operands, std::size_t results) const {
     require(site.operands.size() == operands, &site, "wrong number of operands");
     require(site.results.size() == results, &site, "wrong number of results");
+  }
+
+  [[nodiscard]] Types types_of(const Values& values) const {
+    Types types;
+    for (const Value value : values) types.push_back(function_.type(value));
+    return types;
   }
 
   Type use(Value value, const Site* site) const {
@@ -128,7 +137,8 @@ class Verifier {
   }
 
   void check_combiner(const Site& site, Scalar type) const {
-    require(is_combiner(site.op.combiner) && admits(info(site.op.combiner).domain, type), &site,
+    const bool exchanges = site.op.code == Opcode::atomic && is_exchange(site.op.combiner);
+    require((is_combiner(site.op.combiner) || exchanges) && admits(info(site.op.combiner).domain, type), &site,
             "cannot combine this type with that op");
   }
 
@@ -145,12 +155,14 @@ class Verifier {
     const bool writes = info(op.code).effect != Effect::reads;
     const bool has_result = !writes || op.code == Opcode::atomic;
     const std::size_t axes = memory.layout.axes.size();
-    const std::size_t leading = (writes ? 1 : 0) + (has_mask ? 1 : 0);
+    const std::size_t leading = (writes ? info(op.combiner).operand_count - 1 : 0) + (has_mask ? 1 : 0);
     require(axes == 1 || (!has_mask && op.immediate == 0), &site, "needs a flat memory");
     require_counts(site, leading + axes, has_result ? 1 : 0);
 
     const Type data(memory.scalar, has_mask ? site.operands[leading - 1].lanes : 1);
-    require(!writes || site.operands[0] == data, &site, "the value does not suit the memory");
+    for (const Type value : std::span(site.operands).first(leading - (has_mask ? 1 : 0))) {
+      require(value == data, &site, "the value does not suit the memory");
+    }
     require(!has_result || site.results[0] == data, &site, "the result does not suit the memory");
     require(!has_mask || site.operands[leading - 1].scalar == Scalar::u1, &site, "the mask must be u1");
     for (const Type index : std::span(site.operands).subspan(leading)) {
@@ -177,6 +189,13 @@ class Verifier {
       Types expected = owner->results;  // NOLINT(clang-analyzer-core.NonNullParamChecker): `require` throws.
       expected.insert(expected.begin(), Scalar::u1);
       require_signature(site, expected, {});
+    } else if (op.code == Opcode::routine) {
+      require(owner == nullptr && routines_.at(op.immediate) == &op, &site, "needs the top level and its own number");
+      require_signature(site, {}, {});
+      const Region& body = function_[op.regions[0]];
+      std::vector<bool> outside = std::exchange(visible_, std::vector<bool>(visible_.size()));
+      check_region(op.regions[0], &site, types_of(body.arguments), types_of(body.yields));
+      visible_ = std::move(outside);
     } else {
       require(owner == nullptr, &site, "must stand at the top level");
       const Type index = !operands.empty() && operands[0] == Scalar::i64 ? Scalar::i64 : Scalar::i32;
@@ -230,6 +249,12 @@ class Verifier {
       case Opcode::block_count:
         require_signature(site, {}, {Scalar::i32});
         break;
+      case Opcode::call: {
+        require(routines_.contains(op.immediate), &site, "no such routine");
+        const Region& callee = function_[routines_.at(op.immediate)->regions[0]];
+        require_signature(site, types_of(callee.arguments), types_of(callee.yields));
+        break;
+      }
       case Opcode::barrier:
         require_signature(site, {}, {});
         break;
@@ -250,6 +275,7 @@ class Verifier {
   }
 
   const Function& function_;
+  std::map<std::int64_t, const Op*> routines_;
   std::vector<bool> visible_;
   std::vector<bool> entered_;
   Values scope_;

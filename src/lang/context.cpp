@@ -16,8 +16,8 @@ std::uint32_t next_serial() {
 
 }  // namespace
 
-Context::Context(ir::Builder& builder, Defaults defaults)
-    : builder(builder), defaults(defaults), serial(next_serial()), outer_(innermost) {
+Context::Context(ir::Builder& builder, Settings settings)
+    : builder(builder), settings(std::move(settings)), serial(next_serial()), outer_(innermost) {
   frames.push_back({.depth = builder.depth()});
   innermost = this;
 }
@@ -98,7 +98,8 @@ Frame* Context::parallel_loop() {
 }
 
 ir::MemoryId Context::add_local(const ValueType& type, int depth) {
-  const ir::Space space = depth > 0 && parallel_loop() != nullptr ? ir::Space::local : ir::Space::frame;
+  const bool is_private = builder.root_depth() > 0 || (depth > 0 && parallel_loop() != nullptr);
+  const ir::Space space = is_private ? ir::Space::local : ir::Space::frame;
   if (type.shape.rank == 0) return builder.add_memory({.space = space, .scalar = type.scalar});
   return builder.add_memory(space, type.scalar, type.shape.size());
 }
@@ -114,8 +115,15 @@ ir::MemoryId Context::add_zeroed_local(const ValueType& type, int depth) {
 }
 
 ir::Value Context::random_key() {
+  if (frames.front().random_key) return frames.front().random_key;
   if (!random_slot_) random_slot_ = builder.function().slot_count++;
   return builder.param(Scalar::u64, *random_slot_);
+}
+
+Reports& Context::open_log() {
+  if (reports_) return *reports_;
+  const ir::MemoryId log = add_field({Scalar::u64, {}}, Layout::row_major(std::array{Log::size})).memory();
+  return reports_.emplace(Reports{log, builder.function()[log].slot, builder.function().slot_count++});
 }
 
 void fail(ErrorKind kind, const std::string& message) {

@@ -1,24 +1,36 @@
 // The state of the trace that this thread is building.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "ir/builder.h"
 #include "lang/frame.h"
+#include "lang/log.h"
 #include "raddle/lang/control.h"
 
 namespace raddle::lang {
 
-struct Defaults {
+struct Settings {
   Scalar integer = Scalar::i32;
   Scalar real = Scalar::f32;
+  Bounds bounds = Bounds::unchecked;
+  bool debug = false;
+  WarningHandler on_warning;
+  int max_call_depth = 64;
+};
+
+struct Routine {
+  std::int64_t number = 0;
+  std::vector<ValueType> parameters;
+  std::vector<ValueType> results;
 };
 
 /// While one lives, the functions of `lang` on this thread append to its builder. Contexts nest.
 class Context {
  public:
-  explicit Context(ir::Builder& builder, Defaults defaults = {});
+  explicit Context(ir::Builder& builder, Settings settings = {});
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -35,6 +47,8 @@ class Context {
   ArrayRef add_array(const ValueType& element, int rank, Scalar extent_type = Scalar::i32);
   /// The slot that each launch fills with a fresh 64-bit key, if the kernel draws random numbers.
   [[nodiscard]] std::optional<std::uint32_t> random_slot() const { return random_slot_; }
+  /// Present if the kernel prints or checks anything.
+  [[nodiscard]] const std::optional<Reports>& reports() const { return reports_; }
   /// Checks that every construct has been ended.
   void finish();
 
@@ -54,14 +68,16 @@ class Context {
   /// The same, set to zero ahead of the statement being traced at that depth.
   ir::MemoryId add_zeroed_local(const ValueType& type, int depth);
   ir::Value random_key();
+  Reports& open_log();
 
   ir::Builder& builder;
-  const Defaults defaults;
+  Settings settings;
   /// Tells this trace's values from any other's.
   const std::uint32_t serial;
-  /// The first is the kernel's body.
+  /// The first is the body of the kernel, or of the routine being traced.
   std::vector<Frame> frames;
   std::vector<ir::LocationId> callers;
+  std::map<const void*, Routine> routines;
   std::uint32_t parallel_loop_count = 0;
 
  private:
@@ -69,6 +85,7 @@ class Context {
 
   Context* outer_;
   std::optional<std::uint32_t> random_slot_;
+  std::optional<Reports> reports_;
 };
 
 }  // namespace raddle::lang

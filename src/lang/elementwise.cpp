@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "lang/context.h"
+#include "raddle/lang/report.h"
 
 namespace raddle::lang {
 namespace {
@@ -124,6 +125,11 @@ Expr apply(Opcode code, std::span<const Expr> operands) {
     code = code == min ? bit_and : bit_or;
   }
   const Scalar type = operating_type(code, operands);
+  const bool divides = code == div || code == rem || code == floor_div || code == floor_mod;
+  if (divides && is_integer(type) && is_debugging()) {
+    check(lang::reduce(bit_and, cast(operands[1], Scalar::u1)), ErrorKind::assertion,
+          std::array{Piece{"integer division of ", operands[0]}, Piece{" by ", operands[1]}});
+  }
   ir::Builder& out = Context::current().builder;
   return map_components(op.name, operands, [&](std::span<ir::Value> scalars) {
     scalars[0] = out.convert(scalars[0], type);

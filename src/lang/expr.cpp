@@ -45,8 +45,8 @@ Expr integer_literal(std::int64_t value) {
 }
 
 Expr real_literal(double value) { return real(default_float(), value); }
-Scalar default_integer() { return Context::current().defaults.integer; }
-Scalar default_float() { return Context::current().defaults.real; }
+Scalar default_integer() { return Context::current().settings.integer; }
+Scalar default_float() { return Context::current().settings.real; }
 
 Expr cast(const Expr& a, Scalar to) {
   ir::Values components = a.components();

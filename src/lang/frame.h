@@ -30,6 +30,10 @@ struct Frame {
   /// A serial loop over several ranges is a nest, whose other frames have this set.
   bool continues_nest = false;
 
+  // The hidden parameters, if this is the body of a routine.
+  ir::Value call_depth;
+  ir::Value random_key;
+
   // Locals, made when first needed.
   ir::MemoryId left;
   ir::MemoryId turn_ended;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "lang/context.h"
+#include "raddle/lang/report.h"
 
 namespace raddle::lang {
 
@@ -22,18 +23,27 @@ ir::Values flatten_indices(std::span<const Expr> indices, Scalar type) {
 ir::Value component_number(const ValueType& type, std::span<const Expr> indices) {
   const auto [rank, rows, columns] = type.shape;
   if (rank == 0) fail(ErrorKind::type, fmt::format("{} is a scalar, and cannot be indexed", to_string(type)));
-  const ir::Values flat = flatten_indices(indices, Scalar::i32);
+  ir::Values flat = flatten_indices(indices, Scalar::i32);
   const bool is_column = flat.size() == 1 && columns == 1;
   if (std::ssize(flat) != rank && !is_column) {
     fail(ErrorKind::index,
          fmt::format("{} takes {} {}, not {}", to_string(type), rank, rank == 1 ? "index" : "indices", flat.size()));
   }
-  ir::Builder& out = Context::current().builder;
+  const Context& context = Context::current();
+  ir::Builder& out = context.builder;
   for (std::size_t axis = 0; axis < flat.size(); ++axis) {
+    const int last = (axis == 0 ? rows : columns) - 1;
     const ir::Interval range = out.range(flat[axis]);
-    if (range.low == range.high && !range.within({0, (axis == 0 ? rows : columns) - 1})) {
+    if (range.low == range.high && !range.within({0, last})) {
       fail(ErrorKind::index, fmt::format("index {} is out of range for {}", range.low, to_string(type)));
     }
+    if (context.settings.bounds == Bounds::unchecked) continue;
+    const ir::Value nearest = out.apply(Opcode::max, out.apply(Opcode::min, flat[axis], last), 0);
+    if (context.settings.bounds == Bounds::checked) {
+      check(context.wrap(out.apply(Opcode::eq, {nearest, flat[axis]})), ErrorKind::assertion,
+            std::array{Piece{"index ", context.wrap(flat[axis])}, Piece{" is out of range for " + to_string(type)}});
+    }
+    flat[axis] = nearest;
   }
   return is_column ? flat[0] : out.apply(Opcode::add, {out.apply(Opcode::mul, flat[0], columns), flat[1]});
 }

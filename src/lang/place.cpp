@@ -4,14 +4,12 @@
 
 #include "lang/context.h"
 #include "lang/indices.h"
+#include "raddle/lang/report.h"
 
 namespace raddle::lang {
 namespace {
 
-Expr subscript_vector(ir::Values indices) {
-  const Shape shape = Shape::vector(static_cast<int>(indices.size()));
-  return {{Scalar::i32, shape}, std::move(indices)};
-}
+Expr no_subscript() { return {{Scalar::i32, Shape::vector(0)}, {}}; }
 
 /// The combiner that has the op's effect on truth values.
 Opcode on_truth_values(Opcode code) {
@@ -32,48 +30,87 @@ Place::Place(ir::MemoryId memory, const ValueType& cell_type, Expr cell)
   numbers_ = {{Scalar::i32, cell_type.shape}, std::move(numbers)};
 }
 
-std::vector<ir::Values> Place::subscripts() const {
+template <class Access>
+ir::Values Place::for_each_component(bool has_result, const Access& access) const {
+  ir::Builder& out = Context::current().builder;
   const ir::Values& numbers = numbers_.components();
-  const ir::Values& cell = cell_.components();
-  if (scope_ && !Context::current().builder.is_open(scope_)) {
+  ir::Values subscript = cell_.components();
+  if ((scope_ && !out.is_open(scope_)) || (in_range_ && !out.is_visible(in_range_))) {
     fail(ErrorKind::syntax, "this variable was declared in a block that has ended; declare it before the block");
   }
-  std::vector<ir::Values> all(numbers.size(), cell);
-  if (has_component_axis_) {
-    for (std::size_t k = 0; k < all.size(); ++k) all[k].push_back(numbers[k]);
+  if (has_component_axis_) subscript.emplace_back();
+  const auto run = [&] {
+    ir::Values results;
+    for (std::size_t k = 0; k < numbers.size(); ++k) {
+      if (has_component_axis_) subscript.back() = numbers[k];
+      if (const ir::Value result = access(out, k, subscript)) results.push_back(result);
+    }
+    return results;
+  };
+  if (!in_range_) return run();
+  return out.if_(in_range_, run, [&] { return ir::Values(has_result ? numbers.size() : 0, out.constant(scalar_, 0)); });
+}
+
+Expr Place::converted(const Expr& value, std::string_view operation) const {
+  const Expr result = coerce(value, type());
+  if (promote(value.scalar(), scalar_) == scalar_) return result;
+  const ir::Builder& out = Context::current().builder;
+  for (const ir::Value component : value.components()) {
+    const ir::Interval range = out.range(component);
+    const bool fits = is_float(scalar_) ? out.function().constant(component).has_value()
+                                        : range.is_known() && range.wrapped_to(scalar_) == range;
+    if (fits) continue;
+    warn(fmt::format("this {} may lose precision: {} into {}", operation, name(value.scalar()), name(scalar_)));
+    break;
   }
-  return all;
+  return result;
 }
 
 Expr Place::load() const {
-  ir::Builder& out = Context::current().builder;
-  ir::Values components;
-  for (const ir::Values& subscript : subscripts()) components.push_back(out.load(memory_, subscript));
-  return {type(), std::move(components)};
+  return {type(), for_each_component(true, [&](ir::Builder& out, std::size_t /*k*/, const ir::Values& subscript) {
+            return out.load(memory_, subscript);
+          })};
 }
 
 void Place::store(const Expr& value) const {
-  ir::Builder& out = Context::current().builder;
-  const std::vector<ir::Values> targets = subscripts();
-  const ir::Values components = coerce(value, type()).components();
-  for (std::size_t k = 0; k < targets.size(); ++k) out.store(memory_, targets[k], components[k]);
+  const ir::Values components = converted(value, "store").components();
+  for_each_component(false, [&](ir::Builder& out, std::size_t k, const ir::Values& subscript) {
+    out.store(memory_, subscript, components[k]);
+    return ir::Value{};
+  });
+  Context& context = Context::current();
+  if (context.builder.function()[memory_].space == ir::Space::frame && context.parallel_loop() != nullptr) {
+    warn("iterations race to assign this variable, which is declared outside the parallel loop; use an atomic");
+  }
+}
+
+Expr Place::update(Opcode combiner, std::span<const Expr> operands) const {
+  const ir::Type result = scalar_;
+  return {type(), for_each_component(true, [&](ir::Builder& out, std::size_t k, const ir::Values& subscript) {
+            ir::Values all;
+            for (const Expr& operand : operands) all.push_back(operand.components()[k]);
+            all.insert(all.end(), subscript.begin(), subscript.end());
+            return out.emit(Opcode::atomic, {&result, 1}, all, {.memory = memory_, .combiner = combiner}).result();
+          })};
 }
 
 Expr Place::atomic(Opcode code, const Expr& value) const {
-  const std::vector<ir::Values> targets = subscripts();
-  Expr operand = coerce(value, type());
+  Expr operand = converted(value, "atomic update");
   if (scalar_ == Scalar::u1) code = on_truth_values(code);
   if (code == Opcode::sub) {
     code = Opcode::add;
     operand = apply(Opcode::neg, {operand});
   }
-  if (!ir::is_combiner(code) || !ir::admits(ir::info(code).domain, scalar_)) {
+  if (!(ir::is_combiner(code) || code == Opcode::replace) || !ir::admits(ir::info(code).domain, scalar_)) {
     fail(ErrorKind::type, fmt::format("there is no atomic `{}` on {}", name(code), name(scalar_)));
   }
-  ir::Builder& out = Context::current().builder;
-  ir::Values components = operand.components();
-  for (std::size_t k = 0; k < targets.size(); ++k) components[k] = out.atomic(code, memory_, targets[k], components[k]);
-  return {type(), std::move(components)};
+  return update(code, {&operand, 1});
+}
+
+Expr Place::atomic_load() const { return update(Opcode::keep, std::array{coerce(integer(scalar_, 0), type())}); }
+
+Expr Place::compare_and_swap(const Expr& expected, const Expr& value) const {
+  return update(Opcode::replace_if, std::array{converted(value, "atomic update"), coerce(expected, type())});
 }
 
 Place Place::element(std::span<const Expr> indices) const {
@@ -100,7 +137,7 @@ Place Place::pick(std::span<const int> numbers, Shape shape) const {
 Place declare(const Expr& initial) {
   Context& context = Context::current();
   const int depth = context.builder.depth();
-  Place local(context.add_local(initial.type(), depth), initial.type(), subscript_vector({}));
+  Place local(context.add_local(initial.type(), depth), initial.type(), no_subscript());
   local.scope_ = context.builder.region_at(depth);
   local.store(initial);
   return local;
@@ -109,44 +146,9 @@ Place declare(const Expr& initial) {
 Place declare_before(int block, const ValueType& type) {
   Context& context = Context::current();
   const int depth = context.block(block).depth;
-  Place local(context.add_zeroed_local(type, depth), type, subscript_vector({}));
+  Place local(context.add_zeroed_local(type, depth), type, no_subscript());
   local.scope_ = context.builder.region_at(depth);
   return local;
-}
-
-ArrayRef::ArrayRef(ir::MemoryId memory, ValueType element, int rank, Scalar extent_type)
-    : memory_(memory), element_(element), rank_(rank), extent_type_(extent_type), trace_(Context::current().serial) {}
-
-const ir::Memory& ArrayRef::checked_memory() const {
-  const Context& context = Context::current();
-  if (trace_ != context.serial) fail(ErrorKind::syntax, "this array is a parameter of another kernel");
-  return context.builder.function()[memory_];
-}
-
-const Layout::Axis& ArrayRef::checked_axis(int axis) const {
-  if (axis < 0 || axis >= rank_) {
-    fail(ErrorKind::index, fmt::format("axis {} is out of range for an array of rank {}", axis, rank_));
-  }
-  return checked_memory().layout.axes[axis];
-}
-
-Expr ArrayRef::origin(int axis) const { return integer(extent_type_, checked_axis(axis).origin); }
-
-Expr ArrayRef::extent(int axis) const {
-  if (const std::int64_t known = checked_axis(axis).extent(); known != dynamic) return integer(extent_type_, known);
-  const Context& context = Context::current();
-  const ir::Value passed = context.builder.param(extent_type_, checked_memory().extent_slot(axis));
-  return context.wrap(context.builder.apply(Opcode::max, passed, 0));  // Tells range analysis the sign.
-}
-
-Place ArrayRef::at(std::span<const Expr> indices) const {
-  checked_memory();
-  ir::Values flat = flatten_indices(indices, extent_type_);
-  if (std::ssize(flat) != rank_) {
-    fail(ErrorKind::index, fmt::format("an array of rank {} takes {} {}, not {}", rank_, rank_,
-                                       rank_ == 1 ? "index" : "indices", flat.size()));
-  }
-  return {memory_, element_, subscript_vector(std::move(flat))};
 }
 
 }  // namespace raddle::lang

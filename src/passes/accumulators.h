@@ -14,6 +14,9 @@ inline bool can_reorder(const ir::Function& function, Opcode combiner, Scalar ty
 /// of range or belongs to another field. It must not be flushed.
 inline ir::Value differs_from_identity(ir::Builder& out, Opcode combiner, ir::Value partial) {
   const Scalar type = out.type(partial).scalar;
+  // Combining two NaN identities need not keep their bits.
+  if (is_float(type) && (combiner == Opcode::min || combiner == Opcode::max))
+    return out.apply(Opcode::eq, {partial, partial});
   const Scalar bits = is_float(type) ? integer_type(bit_width(type), false) : type;
   return out.apply(Opcode::ne, {out.bit_cast(partial, bits), out.constant(bits, ir::identity(combiner, type))});
 }

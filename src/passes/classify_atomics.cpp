@@ -31,11 +31,15 @@ class Classifier : public Rewriter {
 
   void classify(const Op& loop) {
     std::unordered_map<AliasClass, Accesses> classes;
-    source.walk(loop.regions[0], [&](const Op& op) {
+    const auto note = [&](const Op& op) {
       if (touches_memory(op) && source[op.memory].space != Space::local) {
         classes[effects_.class_of(op.memory)].push_back(&op);
       }
-    });
+    };
+    source.walk(loop.regions[0], note);
+    if (source.holds(loop, Opcode::call)) {
+      for (const auto& entry : source.routines()) source.walk(entry.second->regions[0], note);
+    }
     for (const auto& [which, accesses] : classes) {
       if (!effects_.writes(loop.regions[0], which) || is_exclusive(loop, accesses)) continue;
       sharing_[which] = is_unobserved(accesses) ? Sharing::unobserved : Sharing::contended;
@@ -74,7 +78,7 @@ class Classifier : public Rewriter {
   [[nodiscard]] bool is_unobserved(const Accesses& accesses) const {
     bool alike = true;
     for (const Op* op : accesses) {
-      if (op->code != Opcode::atomic || effects_.is_used(op->result())) return false;
+      if (op->code != Opcode::atomic || effects_.synchronises(*op)) return false;
       alike &= op->combiner == accesses[0]->combiner && source[op->memory].scalar == source[accesses[0]->memory].scalar;
     }
     if (alike) return true;
@@ -96,14 +100,15 @@ class Classifier : public Rewriter {
   void rewrite_atomic(const Op& op) {
     const auto found = sharing_.find(effects_.class_of(op.memory));
     const Sharing sharing = found == sharing_.end() ? Sharing::exclusive : found->second;
-    if (sharing == Sharing::contended) return copy(op);
+    const bool may_run_anywhere = out.root_depth() > 0 && source[op.memory].space != Space::local;
+    if (sharing == Sharing::contended || may_run_anywhere) return copy(op);
     if (sharing == Sharing::unobserved) {
       out.emit(Opcode::accumulate, {}, map(source.operands(op)), op);
       return;
     }
     const Values subscript = map(source.subscript(op));
     const Value old = out.load(op.memory, subscript);
-    out.store(op.memory, subscript, out.apply(op.combiner, {old, map(source.operand(op, 0))}));
+    out.store(op.memory, subscript, out.combine(op.combiner, old, map(source.data(op))));
     bind(op.result(), old);
   }
 

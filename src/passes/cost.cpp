@@ -18,4 +18,26 @@ double estimate_turns(const ir::Function& function, const ir::Op& loop) {
   return is_exact ? turns : std::min(turns, guess);
 }
 
+std::int64_t largest_call_frame(const ir::Function& function) {
+  constexpr std::int64_t word = 8;
+  constexpr std::int64_t linkage = 128;
+  std::int64_t largest = 0;
+  for (const auto& entry : function.routines()) {
+    // As if every argument were copied, and every value spilled.
+    const ir::RegionId body = entry.second->regions[0];
+    std::int64_t bytes = linkage + (2 * word * (function.slot_count + std::ssize(function[body].arguments)));
+    std::vector<bool> counted(function.memories.size());
+    function.walk(body, [&](const ir::Op& op) {
+      for (const ir::Value result : op.results()) {
+        bytes += std::max(byte_size(function.type(result).scalar), 4) * function.type(result).lanes;
+      }
+      if (!op.memory || function[op.memory].space != ir::Space::local || counted[op.memory.index]) return;
+      counted[op.memory.index] = true;
+      bytes += linkage + (function[op.memory].layout.span() * byte_size(function[op.memory].scalar));
+    });
+    largest = std::max(largest, bytes);
+  }
+  return largest;
+}
+
 }  // namespace raddle::passes

@@ -1,4 +1,4 @@
-// Rough estimates of how much work code does, for choices that affect only speed.
+// Rough estimates of how much time and stack code takes.
 #pragma once
 
 #include "ir/function.h"
@@ -7,6 +7,9 @@ namespace raddle::passes {
 
 /// How many times a loop's body runs: exact for constant bounds, and otherwise a guess.
 double estimate_turns(const ir::Function& function, const ir::Op& loop);
+
+/// A generous bound, in bytes, on the stack that one call of any of the routines takes; 0 if there are none.
+std::int64_t largest_call_frame(const ir::Function& function);
 
 /// The sum of `weigh(op)` over a run of the region, taking every branch.
 template <class Weigh>

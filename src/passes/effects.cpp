@@ -58,8 +58,8 @@ bool Effects::writes(RegionId region, AliasClass which) const {
 }
 
 bool Effects::synchronises(const Op& op) const {
-  if (op.code == Opcode::barrier || op.code == Opcode::while_) return true;
-  if (op.code == Opcode::atomic) return is_used(op.result());
+  if (op.code == Opcode::barrier || op.code == Opcode::call || op.code == Opcode::while_) return true;
+  if (op.code == Opcode::atomic) return is_used(op.result()) || is_exchange(op.combiner);
   const std::span<const RegionId> inner = op.owned_regions();
   return std::any_of(inner.begin(), inner.end(), [&](RegionId region) { return regions_[region.index].synchronises; });
 }

@@ -34,9 +34,9 @@ class Effects {
   }
   [[nodiscard]] bool writes(ir::RegionId region, AliasClass which) const;
 
-  /// Whether another thread may write the class while this function runs.
+  /// Whether another thread, or a routine, may write the class while this function runs.
   [[nodiscard]] bool is_volatile(AliasClass which) const { return volatile_[which]; }
-  /// Whether a thread may wait for others here: at a barrier, on an atomic's result, or by spinning in a `while`.
+  /// Whether a thread may wait for others here: at a barrier, on an atomic, in a call, or by spinning in a `while`.
   /// Volatile memory must be read afresh after such an op, and on each turn of such a loop.
   [[nodiscard]] bool synchronises(const ir::Op& op) const;
   /// Whether what the class held before the loop may differ from what a load inside it sees.

@@ -36,16 +36,18 @@ class LayoutLowering : public Rewriter {
   struct Addressing {
     Scalar type = Scalar::i32;
     std::vector<std::vector<Digit>> axes;  ///< Least significant digit first.
+    RegionId root;                         ///< The kernel or routine that the scales belong to.
   };
 
   const Addressing& addressing(MemoryId id) {
     std::optional<Addressing>& known = addressing_[id.index];
-    if (known) return *known;
+    const RegionId root = out.region_at(out.root_depth());
+    if (known && known->root == root) return *known;
     const Memory& memory = source[id];
     const bool is_compact = memory.layout.is_static() ? memory.layout.span() < compact_limit : memory.compact;
-    Addressing result{is_compact ? Scalar::i32 : Scalar::i64, {}};
+    Addressing result{is_compact ? Scalar::i32 : Scalar::i64, {}, root};
 
-    const Builder::AtDepth at_top(out, 0);
+    const Builder::AtDepth at_top(out, out.root_depth());
     std::uint32_t number = 0;
     for (const Layout::Axis& axis : memory.layout.axes) number += axis.digits.size();
     Digit packed{1, 1, {}};
@@ -102,7 +104,7 @@ class LayoutLowering : public Rewriter {
 
   void rewrite(const Op& op) override {
     if (!touches_memory(op)) return copy(op);
-    const auto& [type, axes] = addressing(op.memory);
+    const auto& [type, axes, root] = addressing(op.memory);
     const std::span<const Value> subscript = source.subscript(op);
     Affine offset;
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
@@ -128,7 +130,7 @@ class LayoutLowering : public Rewriter {
       base = out.apply(Opcode::add, {base, out.apply(Opcode::mul, term, static_cast<std::int64_t>(coefficient))});
     }
 
-    Values operands = map(source.operands(op).first(op.operand_count - subscript.size()));
+    Values operands = map(source.data(op));
     operands.push_back(base);
     const Type scalar = source[op.memory].scalar;
     const Op& access =

@@ -1,5 +1,8 @@
 #include "passes/pipeline.h"
 
+#include <algorithm>
+
+#include "passes/cost.h"
 #include "passes/cpu/privatise.h"
 #include "passes/cpu/schedule.h"
 #include "passes/gpu/schedule.h"
@@ -38,6 +41,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     step("forward_memory", forward_memory(code));
     step("hoist_invariants", hoist_invariants(code));
     step("remove_dead_code", remove_dead_code(code));
+    lowered.call_bytes = std::max(lowered.call_bytes, largest_call_frame(code));
     lowered.tasks.push_back({std::move(code), std::move(task.shape)});
   }
   return lowered;

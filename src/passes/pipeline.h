@@ -24,6 +24,8 @@ struct Lowered {
   /// after the kernel's own.
   std::int64_t frame_bytes = 0;
   std::uint32_t frame_slot = 0;
+  /// The most stack that one call of a routine can take; 0 if there are none.
+  std::int64_t call_bytes = 0;
 };
 
 /// Called with the result of each pass, to verify or print it.

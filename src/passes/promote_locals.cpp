@@ -129,8 +129,7 @@ class Promoter : public Rewriter {
       bind(op.result(), old);
     }
     if (op.code == Opcode::load) return;
-    Value value = map(source.operand(op, 0));
-    if (old) value = out.apply(op.combiner, {old, value});
+    const Value value = old ? out.combine(op.combiner, old, map(source.data(op))) : map(source.operand(op, 0));
     for (std::size_t k = begin; k < end; ++k)
       slots_[first + k].current = out.select(is_named(k), value, read(first + k));
   }

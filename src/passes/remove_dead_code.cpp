@@ -11,7 +11,9 @@ using namespace ir;
 class Sweeper : public Rewriter {
  public:
   explicit Sweeper(const Function& function)
-      : Rewriter(function), live_(function.values.size() + function.ops.size() + function.memories.size()) {
+      : Rewriter(function),
+        routines_(function.routines()),
+        live_(function.values.size() + function.ops.size() + function.memories.size()) {
     mark(Function::body, nullptr);
   }
 
@@ -27,15 +29,27 @@ class Sweeper : public Rewriter {
     for (std::uint32_t k = 0; k < op.result_count; ++k) live_.add(op.result(k).index, values[k].index);
   }
 
+  /// In a routine, only if something calls it.
+  void keep(const Op& op) {
+    if (root_ != nullptr) return live_.add(node(*root_), node(op));
+    live_.assume(node(op));
+  }
+
   void mark(RegionId region, const Op* owner) {
     for (const OpId id : source[region].ops) {
       const Op& op = source[id];
       std::span<const Value> operands = source.operands(op);
-      if (owner != nullptr) live_.add(node(op), node(*owner));
+      if (owner != nullptr && owner->code != Opcode::routine) live_.add(node(op), node(*owner));
+      if (op.code == Opcode::call) live_.add(node(op), node(*routines_.at(op.immediate)));
       for (std::uint32_t k = 0; k < op.result_count; ++k) live_.add(op.result(k).index, node(op));
+      if (op.code == Opcode::routine) root_ = &op;
       for (const RegionId inner : op.owned_regions()) {
         mark(inner, &op);
         feed(source[inner].yields, op);
+      }
+      if (op.code == Opcode::routine) {
+        for (const Value result : source[op.regions[0]].yields) live_.add(node(op), result.index);
+        root_ = nullptr;
       }
       if (op.is_loop()) {
         for (std::uint32_t k = 0; k < op.result_count; ++k) live_.add(source.carried(op)[k].index, op.result(k).index);
@@ -52,7 +66,7 @@ class Sweeper : public Rewriter {
       if (writes_memory(op) && source[op.memory].space == Space::local) {
         live_.add(node(op.memory), node(op));
       } else if (writes_memory(op) || info(op.code).effect == Effect::orders || op.code == Opcode::while_) {
-        live_.assume(node(op));  // A `while` that writes nothing may be waiting for another thread.
+        keep(op);  // A `while` that writes nothing may be waiting for another thread.
       }
     }
   }
@@ -90,7 +104,9 @@ class Sweeper : public Rewriter {
     bind(kept(op.results(), op), results);
   }
 
+  std::map<std::int64_t, const Op*> routines_;
   Implications live_;
+  const Op* root_ = nullptr;  ///< The routine being marked.
   const Op* owner_ = nullptr;
 };
 

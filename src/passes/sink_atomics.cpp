@@ -34,7 +34,7 @@ class Sinker : public Rewriter {
   };
 
   [[nodiscard]] bool can_wait(const Op& op) const {
-    if (op.code != Opcode::atomic || effects_.is_used(op.result())) return false;
+    if (op.code != Opcode::atomic || effects_.synchronises(op)) return false;
     return can_reorder(source, op.combiner, source[op.memory].scalar);
   }
 

@@ -14,7 +14,7 @@ using namespace ir;
 
 /// A parallel loop, or the serial ops between two.
 struct Segment {
-  std::span<const OpId> ops;
+  std::vector<OpId> ops;
   bool has_effects = false;
   std::vector<OpId> recomputed;
   Values imports;
@@ -30,7 +30,8 @@ class TaskBuilder : public Rewriter {
     out.function().slot_count = source.slot_count + 1;
     const Value zero = out.integer(Scalar::i32, 0);
     for (const Value value : segment.imports) bind(value, out.load(spills[value.index], {&zero, 1}));
-    for (const std::span<const OpId> ops : {std::span(segment.recomputed), segment.ops}) {
+    for (const auto& entry : source.routines()) copy(*entry.second);
+    for (const std::span<const OpId> ops : {std::span(segment.recomputed), std::span(segment.ops)}) {
       for (const OpId id : ops) {
         out.location = source[id].location;
         copy(source[id]);
@@ -66,7 +67,10 @@ class Splitter {
   };
 
   void cut() {
-    const std::span<const OpId> ops = kernel_[Function::body].ops;
+    // Every task gets the routines, and drops those that it does not call.
+    std::vector<OpId> ops = kernel_[Function::body].ops;
+    std::erase_if(ops, [&](OpId id) { return kernel_[id].code == Opcode::routine; });
+    const std::map<std::int64_t, const Op*> routines = kernel_.routines();
     const Effects effects(kernel_);
     std::vector<std::size_t> written_before(effects.class_count());
     std::vector<bool> writes(ops.size());
@@ -80,15 +84,19 @@ class Splitter {
       for (const RegionId region : op.owned_regions()) {
         for (const AliasClass which : effects.written(region)) note(which);
       }
+      if (routines.empty() || !kernel_.holds(op, Opcode::call)) continue;
+      for (const auto& entry : routines) {
+        for (const AliasClass which : effects.written(entry.second->regions[0])) note(which);
+      }
     }
 
     bool follows_parallel = true;
     for (std::size_t position = 0; position < ops.size(); ++position) {
       const Op& op = kernel_[ops[position]];
       const bool is_parallel = op.code == Opcode::parallel;
-      if (std::exchange(follows_parallel, is_parallel) || is_parallel) segments_.push_back({ops.subspan(position, 0)});
+      if (std::exchange(follows_parallel, is_parallel) || is_parallel) segments_.emplace_back();
       Segment& segment = segments_.back();
-      segment.ops = {segment.ops.data(), segment.ops.size() + 1};
+      segment.ops.push_back(ops[position]);
       segment.has_effects |= writes[position];
 
       bool can_recompute = info(op.code).effect == Effect::pure ||

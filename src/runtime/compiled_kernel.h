@@ -28,6 +28,8 @@ struct CompiledKernel {
   /// Each launch gets this much scratch memory, at the address in `frame_slot`.
   std::int64_t frame_bytes = 0;
   std::uint32_t frame_slot = 0;
+  /// What each thread needs for recursive calls.
+  std::int64_t stack_bytes = 0;
   /// Keeps the tasks' functions mapped.
   std::shared_ptr<void> code;
 };

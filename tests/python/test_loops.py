@@ -236,3 +236,21 @@ def test_atomics_give_the_old_value():
     *scalars, bounds = compute()
     assert (scalars, bounds.to_list()) == ([-499, -500, 32], [499, 7])
     assert sorted(order.to_numpy()) == list(range(500))
+
+
+def test_exchanges_make_a_lock(arch):
+    lock, total = ti.field(int, ()), ti.field(int, ())
+
+    @ti.kernel
+    def add_up() -> tuple[int, int]:
+        for i in range(500):
+            done = False
+            while not done:
+                if ti.atomic_load(lock[None]) == 0 and ti.atomic_compare_and_swap(lock[None], 0, 1) == 0:
+                    total[None] = total[None] + i
+                    ti.atomic_store(lock[None], 0)
+                    done = True
+        return ti.atomic_exchange(total[None], ti.math.reverse(ti.i8(1))), ti.math.ctz(ti.u16(0))
+
+    assert add_up() == (sum(range(500)), 16)
+    assert total[None] == -128

@@ -25,8 +25,7 @@ def test_a_list_of_archs_is_a_preference():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"debug": True}, "not supported yet"),
-        ({"check_out_of_bound": True}, "not supported yet"),
+        ({"max_call_depth": -1}, "cannot be negative"),
         ({"colour": 1}, "no option 'colour'"),
         ({"default_fp": ti.i32}, "default_fp must be"),
         ({"arch": 3}, "expected an arch"),

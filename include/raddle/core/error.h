@@ -15,12 +15,13 @@ struct SourceLocation {
 };
 
 enum class ErrorKind : std::uint8_t {
-  syntax,    ///< A construct where the language does not allow it.
-  type,      ///< Operands of the wrong type or shape.
-  index,     ///< A subscript known to be out of range.
-  argument,  ///< A launch or a host call with the wrong arguments.
-  device,    ///< A device that is missing, full or failing.
-  internal,  ///< A fault in Raddle.
+  syntax,     ///< A construct where the language does not allow it.
+  type,       ///< Operands of the wrong type or shape.
+  index,      ///< A subscript known to be out of range.
+  argument,   ///< A launch or a host call with the wrong arguments.
+  device,     ///< A device that is missing, full or failing.
+  internal,   ///< A fault in Raddle.
+  assertion,  ///< A check that failed while a kernel ran.
 };
 
 /// The one exception that Raddle throws. `what()` is the message followed by the locations.

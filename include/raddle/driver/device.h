@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "raddle/core/checks.h"
 #include "raddle/core/types.h"
 
 namespace raddle {
@@ -28,6 +29,16 @@ struct DeviceOptions {
   bool verify_ir = false;
   /// Print each task's final IR to the standard error.
   bool print_ir = false;
+  /// Of every subscript, unless a kernel or an access says otherwise.
+  Bounds bounds = Bounds::unchecked;
+  /// Check bounds, assertions and integer division, and throw from the launch that failed.
+  bool debug = false;
+  /// How deep recursive calls may nest; 0 for 1,000 on the CPU and 64 on a GPU, where every thread has a stack.
+  int max_call_depth = 0;
+  /// Takes what kernels print; by default it goes to the standard output.
+  std::function<void(std::string_view)> on_print;
+  /// By default warnings go to the standard error.
+  WarningHandler on_warning;
 };
 
 /// A processor, its memory and the kernels compiled for it. Copies share one device.
@@ -43,7 +54,8 @@ class Device {
   [[nodiscard]] const DeviceOptions& options() const;
   /// For people: the processor's model.
   [[nodiscard]] std::string name() const;
-  /// Waits for every launch so far.
+  /// Waits for every launch so far, and throws if a check in one of them failed. Reading a view or a kernel's result
+  /// does the same.
   void synchronise() const;
 
   bool operator==(const Device&) const = default;

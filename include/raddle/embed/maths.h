@@ -28,6 +28,8 @@ auto bit_cast(const X& x, const embed::Where& where = embed::Where::current()) {
 RADDLE_UNARY(abs)
 RADDLE_UNARY(popcount)
 RADDLE_UNARY(clz)
+RADDLE_UNARY(ctz)
+RADDLE_UNARY(reverse)
 RADDLE_UNARY(floor)
 RADDLE_UNARY(ceil)
 RADDLE_UNARY(trunc)

@@ -75,6 +75,7 @@ class Argument {
 
   /// Marks where it was written, and gives its value.
   [[nodiscard]] const lang::Expr& use() const;
+  [[nodiscard]] const Where& where() const { return where_; }
 
  private:
   Argument(lang::Expr value, const Where& where) : value_(std::move(value)), where_(where) {}

@@ -57,6 +57,8 @@ constexpr ValueType result_of(Opcode code, std::initializer_list<ValueType> oper
     case floor_mod:
     case popcount:
     case clz:
+    case ctz:
+    case reverse:
       return as_number(all);
     default:
       return as_real(all);

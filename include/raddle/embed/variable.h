@@ -83,6 +83,26 @@ RADDLE_ATOMIC(atomic_max, max)
 RADDLE_ATOMIC(atomic_and, bit_and)
 RADDLE_ATOMIC(atomic_or, bit_or)
 RADDLE_ATOMIC(atomic_xor, bit_xor)
+RADDLE_ATOMIC(atomic_exchange, replace)
 #undef RADDLE_ATOMIC
+
+// These three and `atomic_exchange` also order the accesses around them, so locks can be built from them.
+template <class T>
+Value<T> atomic_load(const Ref<T>& target, const embed::Where& where = embed::Where::current()) {
+  embed::mark(where);
+  return Value<T>(target.source().place().atomic_load());
+}
+
+template <class T>
+void atomic_store(const Ref<T>& target, const typename Ref<T>::Assigned& value) {
+  target.source().place().atomic(Opcode::replace, value.use());
+}
+
+/// Stores `value` in each component whose bits are those of `expected`, and returns what was there.
+template <class T>
+Value<T> atomic_compare_and_swap(const Ref<T>& target, const typename Ref<T>::Assigned& expected,
+                                 const typename Ref<T>::Assigned& value) {
+  return Value<T>(target.source().place().compare_and_swap(expected.use(), value.use()));
+}
 
 }  // namespace raddle

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "raddle/core/checks.h"
 #include "raddle/core/layout.h"
 #include "raddle/lang/expr.h"
 
@@ -20,8 +22,12 @@ class Place {
   /// Converts the value to the place's type, broadcasting a scalar.
   void store(const Expr& value) const;
   /// Atomically combines the converted value into each component, and returns the old value. `code` is add, sub, mul,
-  /// min, max, bit_and, bit_or or bit_xor.
+  /// min, max, bit_and, bit_or, bit_xor or replace.
   Expr atomic(Opcode code, const Expr& value) const;  // NOLINT(modernize-use-nodiscard): usually a statement.
+  /// Reads each component afresh, in one piece, whatever other threads are doing.
+  [[nodiscard]] Expr atomic_load() const;
+  /// Stores `value` in each component whose bits are those of `expected`, and returns the old value.
+  Expr compare_and_swap(const Expr& expected, const Expr& value) const;  // NOLINT(modernize-use-nodiscard)
 
   /// As the functions of the same names on values.
   [[nodiscard]] Place element(std::span<const Expr> indices) const;
@@ -33,21 +39,29 @@ class Place {
   friend Place declare_before(int block, const ValueType& type);
 
   Place(ir::MemoryId memory, const ValueType& cell_type, Expr cell);
-  /// The full subscript of each component.
-  [[nodiscard]] std::vector<std::vector<ir::Value>> subscripts() const;
+  /// Calls `access(component, subscript)` for each component, if the place is in range, and gathers what it returns.
+  template <class Access>
+  std::vector<ir::Value> for_each_component(bool has_result, const Access& access) const;
+  Expr update(Opcode combiner, std::span<const Expr> operands) const;  // NOLINT(modernize-use-nodiscard)
+  /// The value, converted for storing here, with a warning if that may lose precision.
+  [[nodiscard]] Expr converted(const Expr& value, std::string_view operation) const;
 
   ir::MemoryId memory_;
   ir::RegionId scope_;  ///< Of a local.
   Scalar scalar_ = Scalar::f32;
   bool has_component_axis_ = false;
-  Expr cell_;     ///< The subscript of the cell, as a vector.
-  Expr numbers_;  ///< Which of the cell's components, in the place's shape.
+  Expr cell_;           ///< The subscript of the cell, as a vector.
+  ir::Value in_range_;  ///< If the subscript is checked.
+  Expr numbers_;        ///< Which of the cell's components, in the place's shape.
 };
 
 /// A new local with the value's type and shape, which lives until the current block ends.
 Place declare(const Expr& initial);
 /// A new local, zero at first, that outlives the open `block` (see `begin_block`): the result of an inlined function.
 Place declare_before(int block, const ValueType& type);
+
+/// How subscripts are treated from here to the end of the kernel. Returns how they were.
+Bounds set_bounds(Bounds bounds);
 
 /// A field or array argument of the kernel being traced.
 class ArrayRef {
@@ -63,6 +77,8 @@ class ArrayRef {
   [[nodiscard]] Expr extent(int axis) const;
   /// An integer vector counts as several indices.
   [[nodiscard]] Place at(std::span<const Expr> indices) const;
+  /// The same array, with its own treatment of subscripts that are out of range.
+  [[nodiscard]] ArrayRef with(Bounds bounds) const;
 
  private:
   const ir::Memory& checked_memory() const;  // NOLINT(modernize-use-nodiscard): also called for the check.
@@ -72,6 +88,7 @@ class ArrayRef {
   ValueType element_;
   int rank_ = 0;
   Scalar extent_type_ = Scalar::i32;
+  std::optional<Bounds> bounds_;
   std::uint32_t trace_ = 0;
 };
 

@@ -4,7 +4,7 @@ import builtins
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from raddle import _native, _ops
 from raddle._loops import Range
 from raddle._matrix import Matrix
 from raddle._runtime import resolve
-from raddle.errors import RaddleSyntaxError
+from raddle._tracing.text import print_in_kernel
 
 
 def _is_for_kernel(value: object) -> bool:
@@ -63,10 +63,6 @@ def _round(value: Any, *digits: Any) -> Any:
     return _ops.round(value) if _is_for_kernel(value) and not digits else round(value, *digits)
 
 
-def _print(*args: Any, **kwargs: Any) -> NoReturn:
-    raise RaddleSyntaxError("print is not supported in kernels yet; static_print prints while compiling")
-
-
 #: By the `id` of the built-in, since not everything that is called can be hashed.
 REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(int): _conversion(int),
@@ -79,5 +75,5 @@ REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(sum): _sum,
     id(range): _range,
     id(round): _round,
-    id(print): _print,
+    id(print): print_in_kernel,
 }

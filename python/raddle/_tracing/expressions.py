@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from types import MethodType
@@ -18,6 +19,7 @@ from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
 from raddle._tracing.failure import locate
 from raddle._tracing.source import Source
+from raddle._tracing.text import Text, joined, text_of, with_braces, with_percents
 from raddle.errors import RaddleNameError, RaddleSyntaxError, RaddleTypeError
 
 OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -26,7 +28,7 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
+    ast.Mod: lambda a, b: with_percents(a, b) if type(a) is str else a % b,
     ast.Pow: operator.pow,
     ast.MatMult: operator.matmul,
     ast.BitAnd: operator.and_,
@@ -46,11 +48,9 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 _UNARY: dict[type, Callable[[Any], Any]] = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
 
 _UNSUPPORTED = {
-    ast.Assert: "assert is not supported in kernels yet; static_assert checks while compiling",
     ast.Lambda: "a kernel cannot hold a lambda; use a func",
     ast.FunctionDef: "a kernel cannot hold a def; define the func outside it",
     ast.GeneratorExp: "a kernel cannot hold a generator expression; use a list comprehension",
-    ast.JoinedStr: "f-strings are not supported in kernels yet",
 }
 
 
@@ -149,7 +149,19 @@ class Evaluator:
         raise RaddleNameError(f"the name '{name}' is not defined{hint}")
 
     def _attribute(self, node: ast.Attribute) -> Any:
-        return getattr(self.evaluate(node.value), node.attr)
+        owner = self.evaluate(node.value)
+        if type(owner) is str and node.attr == "format":
+            return functools.partial(with_braces, owner)
+        return getattr(owner, node.attr)
+
+    def _f_string(self, node: ast.JoinedStr) -> Text | str:
+        return joined(map(self.value, node.values)).simplified()
+
+    def _formatted(self, node: ast.FormattedValue) -> Text:
+        value, spec = self.value(node.value), self.value(node.format_spec) if node.format_spec else ""
+        if not isinstance(spec, str):
+            raise RaddleTypeError("a format must be known while compiling")
+        return text_of(repr(value) if isinstance(value, str) and node.conversion == ord("r") else value, spec)
 
     def _subscript(self, node: ast.Subscript) -> Any:
         container, index = self.evaluate(node.value), self.value(node.slice)
@@ -334,4 +346,6 @@ class Evaluator:
         ast.Compare: _compare,
         ast.IfExp: _conditional,
         ast.Call: _call,
+        ast.JoinedStr: _f_string,
+        ast.FormattedValue: _formatted,
     }

@@ -17,6 +17,7 @@ from raddle._tracing.expressions import OPERATORS, Evaluator, unpack, unsupporte
 from raddle._tracing.failure import locate
 from raddle._tracing.results import Results, convert
 from raddle._tracing.source import Source
+from raddle._tracing.text import text_of
 from raddle.errors import RaddleSyntaxError, RaddleTypeError
 
 _ATOMIC_UPDATES = {
@@ -95,6 +96,15 @@ class Executor(Evaluator):
 
     def _expression(self, node: ast.Expr) -> None:
         self.evaluate(node.value)
+
+    def _assert(self, node: ast.Assert) -> None:
+        if not _native.is_debugging():
+            return
+        _native.begin_if(self.value(node.test))
+        _native.begin_else()
+        message = self._lazily(lambda: self.value(node.msg) if node.msg else ast.unparse(node))()
+        _native.fail_assertion(text_of(message).pieces)
+        _native.end_if()
 
     def _place(self, target: ast.expr) -> Place:
         place = self.evaluate(target)
@@ -264,6 +274,7 @@ class Executor(Evaluator):
 
     _STATEMENTS: ClassVar[dict[type, Callable[..., Jump | None]]] = {
         ast.Pass: _pass,
+        ast.Assert: _assert,
         ast.Expr: _expression,
         ast.Assign: _assign,
         ast.AnnAssign: _annotated_assign,

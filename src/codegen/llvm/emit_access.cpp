@@ -123,11 +123,21 @@ class Access {
   }
 
   Value* combine(Value* old, Value* value) {
+    if (op_.combiner == Opcode::keep) return old;
+    if (op_.combiner == Opcode::replace) return value;
+    if (op_.combiner == Opcode::replace_if) {
+      llvm::Type* bits = builder_.getIntNTy(bit_width(memory_.scalar));
+      Value* expected = builder_.CreateBitCast(emission_.operand(op_, 1), bits);
+      return builder_.CreateSelect(builder_.CreateICmpEQ(builder_.CreateBitCast(old, bits), expected), value, old);
+    }
     return emit_combiner(emission_, op_.combiner, memory_.scalar, old, value);
   }
 
-  /// An atomic whose result is used may be a lock, so on the CPU, where it costs little, it orders other accesses.
-  [[nodiscard]] bool orders_others() const { return !emission_.on_gpu() && emission_.uses[op_.result().index] > 0; }
+  /// Locks are made of exchanges, so those order other accesses. On the CPU, where it costs little, so does any atomic
+  /// whose result is used.
+  [[nodiscard]] bool orders_others() const {
+    return ir::is_exchange(op_.combiner) || (!emission_.on_gpu() && emission_.uses[op_.result().index] > 0);
+  }
   [[nodiscard]] llvm::AtomicOrdering ordering() const {
     return orders_others() ? llvm::AtomicOrdering::AcquireRelease : llvm::AtomicOrdering::Monotonic;
   }

@@ -97,6 +97,8 @@ Value* integer_op(llvm::IRBuilder<>& builder, Opcode code, Scalar scalar, llvm::
     case Opcode::shr:      return is_signed ? builder.CreateAShr(x[0], count()) : builder.CreateLShr(x[0], count());
     case Opcode::popcount: return builder.CreateUnaryIntrinsic(intrinsic::ctpop, x[0]);
     case Opcode::clz:      return call(intrinsic::ctlz, builder.getFalse());
+    case Opcode::ctz:      return call(intrinsic::cttz, builder.getFalse());
+    case Opcode::reverse:  return builder.CreateUnaryIntrinsic(intrinsic::bitreverse, x[0]);
     case Opcode::eq:       return builder.CreateICmpEQ(x[0], x[1]);
     case Opcode::ne:       return builder.CreateICmpNE(x[0], x[1]);
     case Opcode::lt:       return is_signed ? builder.CreateICmpSLT(x[0], x[1]) : builder.CreateICmpULT(x[0], x[1]);

@@ -32,18 +32,13 @@ class TaskEmitter : Emission {
 
   std::vector<std::uint32_t> run() {
     survey();
+    emit_routines();
     if (on_gpu()) {
       begin_gpu_entry();
     } else {
       begin_cpu_entry();
     }
-    bind_memories();
-    for (const ir::Op* param : params_) {
-      llvm::Type* wanted = type(source.type(param->result()));
-      llvm::Value* bits = builder.CreateBitOrPointerCast(slots_.at(param->immediate).value, builder.getInt64Ty());
-      bits = builder.CreateTrunc(bits, builder.getIntNTy(wanted->getScalarSizeInBits()));
-      define(param->result(), builder.CreateBitCast(bits, wanted));
-    }
+    bind_slots();
     emit_region(ir::Function::body);
     builder.CreateRetVoid();
 
@@ -84,6 +79,59 @@ class TaskEmitter : Emission {
     });
   }
 
+  /// A routine takes the task's slots, then its own parameters.
+  void emit_routines() {
+    const auto types = [&](const ir::Values& values, llvm::SmallVector<llvm::Type*> all) {
+      for (const ir::Value value : values) all.push_back(type(source.type(value)));
+      return all;
+    };
+    for (const auto& [number, op] : source.routines()) {
+      const ir::Region& body = source[op->regions[0]];
+      auto* signature = llvm::FunctionType::get(llvm::StructType::get(builder.getContext(), types(body.yields, {})),
+                                                types(body.arguments, slot_types()), false);
+      routines_[number] = llvm::Function::Create(signature, llvm::Function::InternalLinkage,
+                                                 "routine" + std::to_string(number), module_);
+    }
+    for (const auto& [number, op] : source.routines()) {
+      const ir::Region& body = source[op->regions[0]];
+      begin(routines_.at(number));
+      llvm::Argument* argument = function_->arg_begin();
+      for (auto& entry : slots_) entry.second.value = argument++;
+      bind_slots();
+      for (const ir::Value parameter : body.arguments) define(parameter, argument++);
+      emit_region(op->regions[0]);
+      llvm::Value* results = llvm::Constant::getNullValue(function_->getReturnType());
+      for (unsigned k = 0; k < body.yields.size(); ++k)
+        results = builder.CreateInsertValue(results, (*this)[body.yields[k]], k);
+      builder.CreateRet(results);
+    }
+  }
+
+  void emit_call(const ir::Op& op) {
+    llvm::SmallVector<llvm::Value*> arguments;
+    for (const auto& entry : slots_) arguments.push_back(entry.second.value);
+    for (const ir::Value argument : source.operands(op)) arguments.push_back((*this)[argument]);
+    llvm::Value* results = builder.CreateCall(routines_.at(op.immediate), arguments);
+    for (unsigned k = 0; k < op.result_count; ++k) define(op.result(k), builder.CreateExtractValue(results, k));
+  }
+
+  /// Defines what comes from the slots, in the function just begun.
+  void bind_slots() {
+    bind_memories();
+    for (const ir::Op* param : params_) {
+      llvm::Type* wanted = type(source.type(param->result()));
+      llvm::Value* bits = builder.CreateBitOrPointerCast(slots_.at(param->immediate).value, builder.getInt64Ty());
+      bits = builder.CreateTrunc(bits, builder.getIntNTy(wanted->getScalarSizeInBits()));
+      define(param->result(), builder.CreateBitCast(bits, wanted));
+    }
+  }
+
+  llvm::SmallVector<llvm::Type*> slot_types() {
+    llvm::SmallVector<llvm::Type*> types;
+    for (const auto& entry : slots_) types.push_back(slot_type(entry.second));
+    return types;
+  }
+
   llvm::Type* slot_type(const Slot& slot) {
     if (!slot.is_address) return builder.getInt64Ty();
     return builder.getPtrTy(on_gpu() ? global_space : 0);
@@ -91,17 +139,22 @@ class TaskEmitter : Emission {
 
   void begin_entry(llvm::ArrayRef<llvm::Type*> parameters) {
     auto* signature = llvm::FunctionType::get(builder.getVoidTy(), parameters, false);
-    function_ = llvm::Function::Create(signature, llvm::Function::ExternalLinkage, task_symbol, module_);
-    function_->addFnAttr(llvm::Attribute::NoUnwind);
-    builder.SetInsertPoint(new_block());
+    begin(llvm::Function::Create(signature, llvm::Function::ExternalLinkage, task_symbol, module_));
   }
 
-  void begin_cpu_entry() {
-    begin_entry({builder.getPtrTy(), builder.getPtrTy()});
+  void begin(llvm::Function* function) {
+    function_ = function;
+    function_->addFnAttr(llvm::Attribute::NoUnwind);
+    builder.SetInsertPoint(new_block());
+    if (on_gpu()) return;
     function_->addFnAttr("prefer-vector-width", "512");
     function_->addFnAttr("min-legal-vector-width", "512");
     // So that a huge local array meets the stack's guard page instead of jumping over it.
     function_->addFnAttr("probe-stack", "inline-asm");
+  }
+
+  void begin_cpu_entry() {
+    begin_entry({builder.getPtrTy(), builder.getPtrTy()});
     for (auto& [number, slot] : slots_) {
       llvm::Value* address = builder.CreateConstGEP1_64(builder.getInt64Ty(), function_->getArg(0), number);
       llvm::LoadInst* load = builder.CreateLoad(slot_type(slot), address);
@@ -118,9 +171,7 @@ class TaskEmitter : Emission {
                                                  "put some of them in an array",
                                                  source.name, slots_.size(), max_parameters));
     }
-    llvm::SmallVector<llvm::Type*> parameters;
-    for (const auto& [number, slot] : slots_) parameters.push_back(slot_type(slot));
-    begin_entry(parameters);
+    begin_entry(slot_types());
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
     function_->addFnAttr(llvm::Attribute::Convergent);
     function_->addFnAttr("nvvm.maxntid", std::to_string(shape_.block_size));
@@ -200,6 +251,10 @@ class TaskEmitter : Emission {
         return emit_while(op);
       case Opcode::exit:
         return emit_exit(op);
+      case Opcode::routine:
+        return;
+      case Opcode::call:
+        return emit_call(op);
       case Opcode::worker_index:
         return define(op.result(), worker_member(builder.getInt32Ty(), offsetof(runtime::cpu::Worker, index)));
       case Opcode::claim:
@@ -336,6 +391,7 @@ class TaskEmitter : Emission {
   const runtime::LaunchShape& shape_;
   llvm::Module& module_;
   llvm::Function* function_ = nullptr;
+  std::map<std::int64_t, llvm::Function*> routines_;
   std::vector<const ir::Op*> params_;
   std::map<std::uint32_t, Slot> slots_;
   std::set<std::uint32_t> used_memories_;

@@ -30,12 +30,16 @@ Value GangAtomics::identity_of(const Update& update) {
   return out_.constant(type, identity(update.combiner, type));
 }
 
-Value GangAtomics::apply_scalar(const Update& update, Value offset, Value value) {
+Value GangAtomics::apply_scalar(const Update& update, Value offset, Value value, Value expected) {
+  Values operands = expected ? Values{value, expected} : Values{value};
   if (!is_alone_ && !out_.function()[update.memory].per_worker) {
-    return out_.atomic(update.combiner, update.memory, {&offset, 1}, value, update.displacement);
+    operands.push_back(offset);
+    const Type type = out_.type(value);
+    return out_.emit(Opcode::atomic, {&type, 1}, operands, {update.displacement, update.memory, update.combiner})
+        .result();
   }
   const Value old = out_.load(update.memory, {&offset, 1}, update.displacement);
-  out_.store(update.memory, {&offset, 1}, out_.apply(update.combiner, {old, value}), update.displacement);
+  out_.store(update.memory, {&offset, 1}, out_.combine(update.combiner, old, operands), update.displacement);
   return old;
 }
 
@@ -61,9 +65,11 @@ Value GangAtomics::apply(const Update& update, Value mask) {
   if (counts && gang_.is_uniform(update.offset)) return reserve(update, mask);
   const MemoryId offsets = spill(update.offset.all);
   const MemoryId values = spill(update.value);
+  const MemoryId expectations = update.expected ? spill(update.expected) : MemoryId{};
   for_each_lane(mask, false, [&](Value lane) {
-    const Value offset = out_.load(offsets, {&lane, 1});
-    out_.store(values, {&lane, 1}, apply_scalar(update, offset, out_.load(values, {&lane, 1})));
+    const auto at_lane = [&](MemoryId memory) { return memory ? out_.load(memory, {&lane, 1}) : Value{}; };
+    const auto [offset, value, expected] = std::array{at_lane(offsets), at_lane(values), at_lane(expectations)};
+    out_.store(values, {&lane, 1}, apply_scalar(update, offset, value, expected));
   });
   return load_all(values);
 }

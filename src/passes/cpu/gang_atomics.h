@@ -15,6 +15,7 @@ struct Update {
   Lanes offset;
   std::int64_t displacement = 0;
   ir::Value value;
+  ir::Value expected;  ///< Of a compare-and-swap.
 };
 
 class GangAtomics {
@@ -39,7 +40,7 @@ class GangAtomics {
     Update update;
   };
 
-  ir::Value apply_scalar(const Update& update, ir::Value offset, ir::Value value);
+  ir::Value apply_scalar(const Update& update, ir::Value offset, ir::Value value, ir::Value expected = {});
   ir::Value reserve(const Update& update, ir::Value mask);
   void collect(const Update& update, ir::Value mask);
   ir::Value identity_of(const Update& update);

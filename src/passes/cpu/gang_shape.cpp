@@ -45,7 +45,8 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   for (std::size_t axis = shape.lane_axis; axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
     if (extent(axis) > extent(shape.lane_axis)) shape.lane_axis = axis;
   }
-  if (target.vector_bytes == 0 || may_wait_for_other_iterations(task, loop)) return shape;
+  if (target.vector_bytes == 0 || task.holds(loop, Opcode::call) || may_wait_for_other_iterations(task, loop))
+    return shape;
 
   int ops = 0;
   int wide_ops = 0;

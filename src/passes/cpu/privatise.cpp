@@ -53,8 +53,8 @@ class Privatiser : public Rewriter {
 
   [[nodiscard]] bool pays(const Op& loop, MemoryId target) const {
     const Memory& memory = source[target];
-    if (workers_ == 1 || !memory.layout.is_static()) return false;
-    const std::int64_t span = memory.layout.span();
+    if (workers_ == 1 || !memory.span_bound()) return false;
+    const std::int64_t span = *memory.span_bound();
     const double updates = estimate_turns(source, loop) * estimate(source, loop.regions[0], [&](const Op& op) {
                              return op.code == Opcode::accumulate && op.memory == target ? 1 : 0;
                            });
@@ -66,7 +66,7 @@ class Privatiser : public Rewriter {
   Copies make_copies(const Memory& target, Opcode combiner) {
     // The gap keeps workers off each other's cache lines, and the copies of a cell out of one cache set.
     constexpr std::int64_t gap = 64;
-    const std::int64_t pitch = ((target.layout.span() / gap) + 2) * gap;
+    const std::int64_t pitch = ((*target.span_bound() / gap) + 2) * gap;
     const MemoryId memory = out.add_memory(Space::frame, target.scalar, pitch * workers_);
     out.function().memories[memory.index].per_worker = true;
     over(pitch * workers_, [&](const Values& offset) {
@@ -76,7 +76,7 @@ class Privatiser : public Rewriter {
   }
 
   void merge(MemoryId target, const Copies& copies) {
-    over(source[target].layout.span(), [&](const Values& offset) {
+    over(*source[target].span_bound(), [&](const Values& offset) {
       const auto add_worker = [&](Value worker, const Values& total) {
         const Value cell = out.apply(Opcode::add, {out.apply(Opcode::mul, worker, copies.pitch), offset[0]});
         return Values{out.apply(copies.combiner, {total[0], out.load(copies.memory, {&cell, 1})})};

@@ -223,7 +223,9 @@ void Vectoriser::emit_group(const AccessGroups::Group& group) {
 }
 
 Update Vectoriser::update(const Op& op) {
-  return {op.memory, op.combiner, lanes(source_.operand(op, 1)), op.immediate, lanes(source_.operand(op, 0)).all};
+  const std::span<const Value> data = source_.data(op);
+  return {op.memory,    op.combiner,        lanes(source_.subscript(op)[0]),
+          op.immediate, lanes(data[0]).all, data.size() > 1 ? lanes(data[1]).all : Value{}};
 }
 
 void Vectoriser::flush_updates() { atomics_.accumulate_by_lane(std::exchange(postponed_, {}), mask_); }

@@ -36,8 +36,8 @@ Accumulators::Accumulators(const Function& source, const Op& loop, const Target&
       return;
     }
     const Memory& memory = source[op.memory];
-    if (!memory.layout.is_static()) return;
-    const std::int64_t size = memory.layout.span();
+    if (!memory.span_bound()) return;
+    const std::int64_t size = *memory.span_bound();
     const std::int64_t bytes = ((size + 1) * byte_size(memory.scalar)) + padding;
     if (bytes > bytes_left || size * iterations_worth_an_entry > most_iterations) return;
     if (copies_.try_emplace({op.memory.index, op.combiner}, Copy{&op, size}).second) bytes_left -= bytes;
@@ -135,13 +135,7 @@ void Accumulators::for_each_entry(std::int64_t size, const std::function<void(Va
 }
 
 void Accumulators::commit(const Op& op, Value total, Value offset, std::int64_t displacement) {
-  const Scalar scalar = out_.type(total).scalar;
-  // Combining two NaN identities need not keep their bits.
-  const bool identity_is_nan = is_float(scalar) && (op.combiner == Opcode::min || op.combiner == Opcode::max);
-  const Value wide = out_.convert(total, working_type(scalar));
-  const Value has_changed =
-      identity_is_nan ? out_.apply(Opcode::eq, {wide, wide}) : differs_from_identity(out_, op.combiner, total);
-  out_.if_(has_changed, [&] {
+  out_.if_(differs_from_identity(out_, op.combiner, total), [&] {
     out_.atomic(op.combiner, op.memory, {&offset, 1}, out_.convert(total, source_[op.memory].scalar), displacement);
   });
 }

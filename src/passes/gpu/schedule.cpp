@@ -37,7 +37,8 @@ int lockstep_width(const Function& task, const Op& loop) {
     cost += info(op.code).cost;
     if (op.code == Opcode::load) bytes_loaded += byte_size(task[op.memory].scalar);
     // Iterations in one thread cannot wait for each other, and would share its local arrays.
-    if (op.is_loop() || (touches_memory(op) && task[op.memory].space == Space::local)) is_simple = false;
+    if (op.is_loop() || op.code == Opcode::call || (touches_memory(op) && task[op.memory].space == Space::local))
+      is_simple = false;
   });
   if (!is_simple || cost > heavy_cost || bytes_loaded >= bytes_in_flight) return 1;
   return 3 * bytes_loaded > 2 * bytes_in_flight ? 2 : max_lockstep;

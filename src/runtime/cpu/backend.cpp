@@ -108,6 +108,11 @@ class CpuExecutable final : public Executable {
 };
 
 std::unique_ptr<Executable> CpuBackend::load(CompiledKernel kernel) {
+  // Half of what a thread usually has.
+  constexpr std::int64_t max_stack_bytes = std::int64_t{4} << 20;
+  if (kernel.stack_bytes > max_stack_bytes) {
+    throw Error(ErrorKind::device, "recursion this deep may need more than 4 MiB of stack; lower max_call_depth");
+  }
   return std::make_unique<CpuExecutable>(*this, std::move(kernel));
 }
 

@@ -35,6 +35,8 @@ Api load() {
   bind(api.retain_primary_context, "cuDevicePrimaryCtxRetain");
   bind(api.get_context, "cuCtxGetCurrent");
   bind(api.set_context, "cuCtxSetCurrent");
+  bind(api.get_limit, "cuCtxGetLimit");
+  bind(api.set_limit, "cuCtxSetLimit");
   bind(api.synchronise_stream, "cuStreamSynchronize");
   bind(api.allocate, "cuMemAlloc_v2");
   bind(api.free, "cuMemFree_v2");

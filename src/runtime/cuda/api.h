@@ -22,6 +22,7 @@ inline constexpr Status out_of_memory = 2;
 // NOLINTBEGIN(performance-enum-size): the driver fixes these widths.
 enum class Attribute : int { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
 enum class JitOption : int { error_log = 5, error_log_size = 6 };
+enum class Limit : int { stack_size = 0 };
 // NOLINTEND(performance-enum-size)
 
 struct Api {
@@ -45,6 +46,8 @@ struct Api {
   Status (*retain_primary_context)(Context*, int device);
   Status (*get_context)(Context*);
   Status (*set_context)(Context);
+  Status (*get_limit)(std::size_t* value, Limit);
+  Status (*set_limit)(Limit, std::size_t value);
   Status (*synchronise_stream)(Stream);
   Status (*allocate)(Pointer*, std::size_t bytes);
   Status (*free)(Pointer);

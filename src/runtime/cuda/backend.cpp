@@ -16,6 +16,8 @@ namespace raddle::runtime::cuda {
 namespace {
 
 constexpr std::size_t alignment = 256;
+/// Allowed for a task's own spills and local arrays, below its calls.
+constexpr std::size_t entry_stack_bytes = 2048;
 constexpr std::size_t greatest_margin = std::size_t{4} << 20;
 
 /// The GPU. Its context is retained for good: making one takes a good part of a second.
@@ -172,6 +174,15 @@ class CudaExecutable final : public Executable {
 };
 
 std::unique_ptr<Executable> CudaBackend::load(CompiledKernel kernel) {
+  if (kernel.stack_bytes > 0) {
+    const std::size_t needed = entry_stack_bytes + kernel.stack_bytes;
+    std::size_t current = 0;
+    gpu.api.check(gpu.enter().get_limit(&current, Limit::stack_size), "read the size of a thread's stack");
+    if (needed > current && gpu.api.set_limit(Limit::stack_size, needed) != success) {
+      throw Error(ErrorKind::device,
+                  fmt::format("the GPU cannot give each thread {} bytes of stack; lower max_call_depth", needed));
+    }
+  }
   return std::make_unique<CudaExecutable>(*this, std::move(kernel));
 }
 

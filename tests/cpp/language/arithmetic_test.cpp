@@ -1,6 +1,7 @@
 #include <climits>
 #include <cmath>
 
+#include "ir/ops.h"
 #include "language/language.h"
 
 namespace raddle::test {
@@ -108,6 +109,7 @@ TEST(StaticTypes, AgreeWithTheBuilder) {
   for (int op = 0; op < static_cast<int>(Opcode::constant); ++op) {
     for (int pair = 0; pair < scalar_count * scalar_count; ++pair) {
       const auto code = static_cast<Opcode>(op);
+      if (ir::is_exchange(code)) continue;  // Only atomics use these.
       const lang::Expr a = lang::integer(static_cast<Scalar>(pair / scalar_count), 1);
       const lang::Expr b =
           lang::broadcast(lang::integer(static_cast<Scalar>(pair % scalar_count), 1), Shape::vector(2));

@@ -1,0 +1,20 @@
+// Functions that are called rather than inlined, so that they can recurse.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "raddle/lang/expr.h"
+
+namespace raddle::lang {
+
+using RoutineBody = std::function<std::vector<Expr>(std::span<const Expr> parameters)>;
+
+/// Calls the routine that `identity` stands for, tracing `body` if this is the kernel's first call of it. The body
+/// sees its parameters and the kernel's arrays, but no other value or variable of its caller. Calls that nest deeper
+/// than the device allows give zeros, and its next synchronisation throws.
+std::vector<Expr> call(const void* identity, std::span<const Expr> arguments, std::span<const ValueType> result_types,
+                       const RoutineBody& body);
+
+}  // namespace raddle::lang

@@ -1,0 +1,22 @@
+"""What a subscript outside its array does, for one kernel or one access."""
+
+from raddle import _native
+from raddle._storage import Cells
+from raddle._tracing.arguments import ArrayArgument
+from raddle.errors import RaddleArgumentError
+
+
+def _mode(name: str) -> _native.Bounds:
+    if name not in _native.Bounds.__members__:
+        raise RaddleArgumentError(f"bounds are 'unchecked', 'checked' or 'clamped', but got {name!r}")
+    return _native.Bounds[name]
+
+
+def set_bounds(mode: str) -> None:
+    """Makes subscripts 'unchecked', 'checked' or 'clamped' for the rest of the kernel."""
+    _native.set_bounds(_mode(mode))
+
+
+def with_bounds(mode: str, array: Cells) -> Cells:
+    """The field or ndarray with a mode of its own: `with_bounds("clamped", image)[i - 1, j]`."""
+    return ArrayArgument(array._reference().with_bounds(_mode(mode)))

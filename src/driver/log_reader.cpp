@@ -1,0 +1,84 @@
+#include "driver/log_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+namespace raddle::driver {
+
+using lang::Log;
+
+LogReader::~LogReader() {
+  try {
+    deliver();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "a kernel failed after the last synchronisation: %s\n", error.what());
+  }
+}
+
+LogReader::Registration LogReader::add(const std::vector<lang::Message>& messages) {
+  const std::scoped_lock lock(mutex_);
+  if (!log_) log_ = backend_->allocate(Log::size * sizeof(Bits), 0);
+  const std::uint64_t first = messages_.size();
+  messages_.insert(messages_.end(), messages.begin(), messages.end());
+  return {log_->address(), first};
+}
+
+void LogReader::record(const std::function<void()>& launch) {
+  std::string text;
+  {
+    const std::scoped_lock lock(mutex_);
+    launch();
+    if (backend_->shares_host_memory()) text = drain();
+    is_pending_ = !backend_->shares_host_memory() || failure_;
+  }
+  if (!text.empty()) print_(text);
+}
+
+void LogReader::deliver() {
+  if (!is_pending_) return;
+  std::unique_lock lock(mutex_);
+  const std::string text = drain();
+  const std::optional<Error> failure = std::exchange(failure_, std::nullopt);
+  is_pending_ = false;
+  lock.unlock();
+  if (!text.empty()) print_(text);
+  if (failure) throw Error(*failure);
+}
+
+std::string LogReader::drain() {
+  const auto read = [&](std::int64_t first, std::size_t count) {
+    std::vector<Bits> words(count);
+    if (count > 0) backend_->download(words.data(), log_->address() + (first * sizeof(Bits)), count * sizeof(Bits));
+    return words;
+  };
+  const std::vector<Bits> header = read(0, Log::failure);
+  if (header[Log::printed] == 0 && header[Log::failed] == 0) return {};
+  backend_->upload(log_->address(), std::vector<Bits>(header.size()).data(), header.size() * sizeof(Bits));
+
+  if (header[Log::failed] != 0 && !failure_) {
+    const std::vector<Bits> record = read(Log::failure, Log::prints - Log::failure);
+    const lang::Message& message = messages_.at(record[0]);
+    failure_.emplace(message.kind, message.render(std::span(record).subspan(1)), message.locations);
+  }
+
+  constexpr Bits capacity = Log::size - Log::prints;
+  if (header[Log::printed] > capacity && !failure_) {
+    failure_.emplace(ErrorKind::device, fmt::format("kernels printed more than {} values between two synchronisations, "
+                                                    "and the rest were dropped; print less in each launch",
+                                                    capacity));
+  }
+  const std::vector<Bits> words = read(Log::prints, std::min(header[Log::printed], capacity));
+  std::string text;
+  for (std::span<const Bits> rest = words; !rest.empty();) {
+    const lang::Message& message = messages_.at(rest[0]);
+    if (rest.size() <= message.word_count()) break;
+    text += message.render(rest.subspan(1));
+    rest = rest.subspan(1 + message.word_count());
+  }
+  return text;
+}
+
+}  // namespace raddle::driver

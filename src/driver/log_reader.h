@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "lang/log.h"
+#include "runtime/backend.h"
+
+namespace raddle::driver {
+
+/// The host's side of a device's log: see `lang/log.h`.
+class LogReader {
+ public:
+  using Printer = std::function<void(std::string_view)>;
+
+  LogReader(const std::unique_ptr<runtime::Backend>& backend, Printer print)
+      : backend_(backend), print_(std::move(print)) {}
+
+  /// Passes on what is left, so that nothing is lost at the end of a program.
+  ~LogReader();
+  LogReader(const LogReader&) = delete;
+  LogReader& operator=(const LogReader&) = delete;
+
+  struct Registration {
+    runtime::Address log;
+    std::uint64_t first_number;
+  };
+  Registration add(const std::vector<lang::Message>& messages);
+
+  /// Runs a launch that may write the log. If the launch has ended when it returns, its prints appear at once.
+  void record(const std::function<void()>& launch);
+  /// Waits for such launches, passes on their prints, and throws the first failure among them.
+  void deliver();
+
+ private:
+  /// Empties the log into `failure_` and the result. The caller holds the lock.
+  std::string drain();
+
+  const std::unique_ptr<runtime::Backend>& backend_;
+  Printer print_;
+  std::atomic<bool> is_pending_ = false;
+  std::mutex mutex_;
+  std::unique_ptr<runtime::Buffer> log_;
+  std::deque<lang::Message> messages_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace raddle::driver

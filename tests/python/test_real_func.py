@@ -1,0 +1,99 @@
+import math
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+
+def test_mutual_recursion_in_serial_and_parallel_code(arch):
+    out = ti.field(int, 8)
+
+    @ti.real_func
+    def ping(n: ti.i32) -> ti.i32:
+        if n == 0:
+            return 0
+        return 10 + pong(n - 1)
+
+    @ti.real_func
+    def pong(n: ti.i32) -> ti.i32:
+        return 1 + ping(n - 1) if n else 0
+
+    @ti.kernel
+    def run(n: int) -> int:
+        for i in out:
+            out[i] = ping(i)
+        return pong(n)
+
+    assert run(7) == 34
+    assert out.to_numpy().tolist() == [10 * ((n + 1) // 2) + n // 2 for n in range(8)]
+
+
+def test_references_tuples_vectors_and_arrays_pass_through_recursion(arch):
+    @ti.real_func
+    def total(a: ti.types.ndarray(), low: int, high: int, leaves: ti.ref(int)) -> tuple[float, ti.math.vec2]:
+        if high - low == 1:
+            leaves += 1
+            return a[low], ti.math.vec2(a[low])
+        left, first = total(a, low, (low + high) // 2, leaves)
+        right, second = total(a, (low + high) // 2, high, leaves)
+        return left + right, ti.math.vec2(min(first.x, second.x), max(first.y, second.y))
+
+    @ti.kernel
+    def run(a: ti.types.ndarray()) -> ti.math.vec4:
+        leaves = 0
+        whole, bounds = total(a, 0, a.shape[0], leaves)
+        return ti.math.vec4(whole, bounds, leaves)
+
+    assert run(np.arange(3, 14, dtype=np.float32)).to_list() == [88, 3, 13, 11]
+
+
+def test_its_loops_are_serial(arch):
+    @ti.real_func
+    def factorial(n: int) -> int:
+        product = 1
+        for k in range(1, 100):
+            if k > n:
+                break
+            product *= k
+        return product
+
+    @ti.kernel
+    def run(n: int) -> int:
+        return factorial(n)
+
+    assert run(10) == math.factorial(10)
+
+
+def test_a_runaway_recursion_is_an_error(arch):
+    @ti.real_func
+    def depth(n: int) -> int:
+        return 1 + depth(n - 1) if n else 0
+
+    @ti.kernel
+    def run(n: int) -> int:
+        return depth(n)
+
+    with pytest.raises(ti.RaddleAssertionError, match="calls nest more than"):
+        run(-1)
+    assert run(60) == 60
+
+
+def test_mistakes(cpu):
+    @ti.real_func
+    def bump(x: ti.ref(int)):
+        return x + 1
+
+    @ti.kernel
+    def by_value():
+        bump(1)
+
+    @ti.kernel
+    def unannotated():
+        x = 1
+        bump(x)
+
+    with pytest.raises(ti.RaddleTypeError, match="'x' is a reference"):
+        by_value()
+    with pytest.raises(ti.RaddleSyntaxError, match="must match its '->' annotation"):
+        unannotated()

@@ -1,0 +1,118 @@
+"""Prints, assertions, bounds and warnings."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+
+def test_print_takes_every_form_and_keeps_text_as_text(arch, capsys):
+    @ti.kernel
+    def show(n: int, x: float):
+        v = ti.Vector([n, -n])
+        print("100% {} é", n, x, v, [x, "a"], n > 0)
+        print(f"{x:.2f}|{n:03d}|{{}}|{v}|{'w'!r}|{2**40}", end="; ")
+        print("{1:.1e} {0} {name}".format(n, x, name=v.outer_product(v)), "%d%% %5.1f" % (n, x), sep="/")  # noqa: UP031, UP032
+
+    show(7, 2.5)
+    ti.sync()
+    assert capsys.readouterr().out == (
+        "100% {} é 7 2.500000 [7, -7] [2.500000, a] 1\n"
+        "2.50|007|{}|[7, -7]|'w'|1099511627776; 2.5e+00 7 [[49, -49], [-49, 49]]/7%   2.5\n"
+    )
+
+
+def test_prints_of_a_parallel_loop_are_whole(arch, capsys):
+    @ti.kernel
+    def show():
+        for i in range(500):
+            print(i, i * i)
+
+    show()
+    ti.sync()
+    assert sorted(capsys.readouterr().out.splitlines()) == sorted(f"{i} {i * i}" for i in range(500))
+
+
+def test_assert_is_checked_only_when_debugging(arch):
+    @ti.kernel
+    def check(limit: int) -> int:
+        for i in range(100):
+            assert i != limit, f"reached {i}: 5% {{}}"
+        assert limit != -2
+        return 10 // (limit + 1)
+
+    assert check(3) == 2
+    ti.init(arch, debug=True)
+    for limit, message in (3, r"reached 3: 5% \{\}"), (-2, "assert limit != -2"), (-1, "integer division of 10 by 0"):
+        with pytest.raises(ti.TaichiAssertionError, match=message):
+            check(limit)
+    assert check(-6) == -2
+
+
+def test_a_checked_subscript_reads_zero_drops_writes_and_raises_later(arch):
+    ti.init(arch, check_out_of_bound=True)
+    x, y = ti.Vector.field(2, int, (2, 3)), ti.field(int, 4)
+    x.fill(5)
+    line = inspect.currentframe().f_lineno + 5
+
+    @ti.kernel
+    def stray():
+        for i in y:
+            y[i] = x[0, i].y + 1
+
+    stray()
+    with pytest.raises(ti.RaddleAssertionError, match=r"index \[0, 3\] is out of range .* shape \[2, 3\]") as failure:
+        ti.sync()
+    assert f"{__file__}:{line}" in str(failure.value)
+    assert y.to_numpy().tolist() == [6, 6, 6, 1]
+
+    @ti.kernel
+    def overrun(a: ti.types.ndarray()):
+        for i in range(4):
+            a[i] = 9
+
+    whole = np.zeros(4, np.int32)
+    with pytest.raises(ti.RaddleAssertionError):
+        overrun(whole[:2])
+    assert whole.tolist() == [9, 9, 0, 0]
+
+
+def test_bounds_can_be_set_for_an_argument_an_access_or_a_kernel(arch):
+    x = ti.field(int, 3)
+    x.from_numpy(np.array([1, 2, 3]))
+
+    @ti.kernel
+    def read(a: ti.types.ndarray(boundary="clamp"), i: int) -> tuple[int, int]:
+        return a[i], ti.with_bounds("clamped", x)[i]
+
+    @ti.kernel
+    def careful(i: int) -> int:
+        ti.set_bounds("checked")
+        return x[i]
+
+    assert [read(np.array([7, 8], np.int32), i) for i in (-9, 1, 9)] == [(7, 1), (8, 2), (8, 3)]
+    with pytest.raises(ti.RaddleAssertionError, match=r"index \[3\]"):
+        careful(3)
+    assert careful(2) == 3
+
+
+def test_warnings_name_their_line(cpu):
+    x = ti.field(int, 4)
+    line = inspect.currentframe().f_lineno
+
+    @ti.kernel
+    def sloppy(a: float):
+        last = 0
+        for i in x:
+            for _ in ti.static(range(3)):
+                x[i] = a
+            last = i
+
+    with pytest.warns(ti.RaddleWarning) as caught:
+        sloppy(1.5)
+    assert {(warning.filename, warning.lineno - line, str(warning.message)[:15]) for warning in caught} == {
+        (__file__, 7, "this store may "),
+        (__file__, 8, "iterations race"),
+    }
