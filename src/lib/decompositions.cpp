@@ -77,7 +77,11 @@ Svd svd_2x2(const Expr& m) {
   // Of the two forms of the leading eigenvector, the one that does not cancel.
   const Expr along = abs(difference) + gap;
   const Expr leading = where(difference < 0.0, make_vector({shear, along}), make_vector({along, shear}));
-  const Expr v = rotation_to(direction_of(leading).unit);
+  // A shear as small as rounding gets exact axes. Any other rotation is orthogonal only to rounding, and a material at
+  // rest would feel that as stress.
+  const Expr swaps = lang::cast(difference < 0.0, m.scalar());
+  const Expr is_diagonal = abs(shear) < trace(stretch) * (2 * epsilon(m));
+  const Expr v = rotation_to(where(is_diagonal, make_vector({1.0 - swaps, swaps}), direction_of(leading).unit));
   const Expr first = (trace(stretch) + gap) * 0.5;
   const Expr quotient = abs(determinant(m)) / first;
   const Expr second = where(quotient < first, quotient, first);

@@ -170,6 +170,13 @@ TEST_P(LinearAlgebra, SvdOfTheIdentityIsExactAndOfANanIsNotANumber) {
   EXPECT_TRUE(std::isnan(sigma.at[0][0] + sigma.at[1][1] + sigma.at[2][2]));
 }
 
+TEST_P(LinearAlgebra, SvdTakesAShearOfMereRoundingAsNone) {
+  Numbers inputs = {1, 3e-8, 3e-8, 1};
+  const Numbers outputs = map_cells(exact_device(), {Scalar::f32, Shape::matrix(2, 2)}, inputs,
+                                    [](const Expr& m) { return lib::svd(m).v; });
+  EXPECT_EQ(Matrix::from(outputs, 2, 0).distance(Matrix::scalar(2, 1)), 0);
+}
+
 TEST_P(LinearAlgebra, InvertsAndTakesDeterminants) {
   std::mt19937_64 engine(1);  // NOLINT(bugprone-random-generator-seed): tests repeat.
   for (int size = 1; size <= 4; ++size) {
