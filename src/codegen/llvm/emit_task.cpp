@@ -2,6 +2,7 @@
 #include "codegen/llvm/emit_task.h"
 
 #include <fmt/core.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -235,6 +236,7 @@ class TaskEmitter : Emission {
       case Opcode::atomic:
       case Opcode::load_lanes:
       case Opcode::store_lanes:
+        limit_scheduling_window();
         return emit_access(*this, op);
       case Opcode::splat:
       case Opcode::iota:
@@ -273,6 +275,15 @@ class TaskEmitter : Emission {
       default:
         throw Error(ErrorKind::internal, fmt::format("'{}' reached the emitter", name(op.code)));
     }
+  }
+
+  /// LLVM's schedulers take time quadratic in the accesses between two barriers, so a long block gets empty ones.
+  void limit_scheduling_window() {
+    constexpr int max_accesses = 128;
+    if (std::exchange(window_block_, builder.GetInsertBlock()) != builder.GetInsertBlock()) window_accesses_ = 0;
+    if (on_gpu() || ++window_accesses_ % max_accesses != 0) return;
+    builder.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), false), "", "~{memory}", true));
   }
 
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(builder.getContext(), "", function_); }
@@ -398,6 +409,8 @@ class TaskEmitter : Emission {
   std::set<std::int64_t> written_;  ///< By `alias_key`.
   std::int64_t local_bytes_ = 0;
   const Join* after_loop_ = nullptr;
+  const llvm::BasicBlock* window_block_ = nullptr;
+  int window_accesses_ = 0;
 };
 
 }  // namespace

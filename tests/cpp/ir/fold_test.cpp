@@ -32,6 +32,7 @@ class Expressions {
     while (values.size() < 12) {
       const Scalar type = types.at(below(5) / 2);
       const auto code = static_cast<Opcode>(below(static_cast<int>(Opcode::floor) + 2));
+      if (code == Opcode::replace_if && is_float(type)) continue;  // It sees a NaN's bits, which may be any.
       if (code >= Opcode::floor) {
         values.push_back(out.apply(Opcode::select, {operand(Scalar::u1), operand(type), operand(type)}));
       } else if (admits(info(code).domain, type)) {
@@ -82,6 +83,8 @@ std::vector<Bits> stored(const Function& function, std::span<const Bits> slots) 
       value = op.immediate;
     } else if (op.code == Opcode::param) {
       value = read_bits(type, &slots[op.immediate]);
+    } else if (op.code == Opcode::bit_cast) {
+      value = evaluate_bit_cast(type, in[0]);
     } else if (op.code == Opcode::select) {
       value = in[0] != 0 ? in[1] : in[2];
     } else {
