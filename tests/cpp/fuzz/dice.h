@@ -25,7 +25,7 @@ class Dice {
     return options.begin()[below(options.size())];
   }
   template <class List>
-  typename List::value_type pick_from(const List& options) {
+  List::value_type pick_from(const List& options) {
     return options[below(options.size())];
   }
 

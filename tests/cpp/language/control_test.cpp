@@ -129,7 +129,7 @@ TEST_P(Language, VariablesCopyAndReferencesDoNot) {
     Var a = start;
     const Value snapshot = a;
     Var copy = a;
-    Var<int> moved = std::move(a);
+    Var<int> moved = std::move(a);  // NOLINT(performance-move-const-arg)
     Ref<int> alias = copy;
     a += 1;  // NOLINT(bugprone-use-after-move): a move copies.
     alias += 10;

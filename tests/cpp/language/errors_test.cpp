@@ -77,7 +77,7 @@ TEST(Errors, ValuesStayInTheirBlockAndKernel) {
       variable.emplace(Var(i));
     });
   };
-  in_kernel("computed in a block that has ended", [&] { leak(), *value == 1; });
+  in_kernel("computed in a block that has ended", [&] { leak(), std::ignore = *value == 1; });
   in_kernel("declared in a block that has ended", [&] { leak(), *variable = 1; });
   in_kernel("computed in another kernel", [&] { -*value; });
 }

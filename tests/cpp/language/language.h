@@ -12,7 +12,7 @@ class Language : public BackEndTest {
   /// lanes of a parallel loop.
   template <class Body, class... Inputs>
   static auto evaluate(const Body& body, const Inputs&... inputs) {
-    using Result = typename decltype(body(std::declval<Value<Inputs>>()...))::Held;
+    using Result = decltype(body(std::declval<Value<Inputs>>()...))::Held;
     constexpr int lanes = 37;
     const Device device = exact_device();
     const Field<Result> results(device, {lanes + 2});
