@@ -63,6 +63,7 @@ $(VENV)/created: | build-packages
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	echo $(CURDIR)/python > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/raddle.pth"
+	printf '#!/bin/sh\nexec "$$(dirname "$$0")/python" -m raddle "$$@"\n' > $(BIN)/raddle && chmod +x $(BIN)/raddle
 	touch $@
 
 $(VENV)/%.installed: pyproject.toml $(VENV)/created

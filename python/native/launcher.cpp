@@ -27,18 +27,28 @@ struct Kernel {
 
 Kernel& kernel_of(PyObject* self) { return *reinterpret_cast<Kernel*>(self); }
 
+/// To be held during a call, because another thread may call `reset` while this one compiles.
+nb::object plan_of(PyObject* self) {
+  if (Trace::is_active()) throw Error(ErrorKind::syntax, "a kernel cannot call a kernel; make the callee a func");
+  const Kernel& kernel = kernel_of(self);
+  if (kernel.plan == nullptr || kernel.plan == Py_None) {
+    nb::setattr(self, "_plan", nb::handle(kernel.compiler).attr("plan")(nb::handle(self)));
+  }
+  return nb::borrow(kernel.plan);
+}
+
+nb::object describe(nb::handle kernel, const nb::tuple& arguments, bool as_assembly) {
+  const nb::handle compiler = kernel_of(kernel.ptr()).compiler;
+  const nb::object plan = plan_of(kernel.ptr());
+  const nb::object ordered = compiler.attr("bind")(*arguments);
+  return nb::inst_ptr<Plan>(plan)->call(compiler, {PySequence_Fast_ITEMS(ordered.ptr()), nb::len(ordered)},
+                                        as_assembly ? Action::show_assembly : Action::show_ir);
+}
+
 PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_count, PyObject* keywords) noexcept {
-  Kernel& kernel = kernel_of(self);
   try {
-    if (Trace::is_active()) throw Error(ErrorKind::syntax, "a kernel cannot call a kernel; make the callee a func");
-    const nb::handle compiler = kernel.compiler;
-    if (!kernel.has_plan()) {
-      const nb::object plan = compiler.attr("plan")(nb::handle(self));
-      // Another thread may have made one meanwhile.
-      if (!kernel.has_plan()) nb::setattr(self, "_plan", plan);
-    }
-    // Held, because another thread may call `reset` while this one compiles.
-    const nb::object held = nb::borrow(kernel.plan);
+    const nb::handle compiler = kernel_of(self).compiler;
+    const nb::object held = plan_of(self);
     Plan& plan = *nb::inst_ptr<Plan>(held);
     const std::size_t count = plan.parameters.size();
     if (keywords == nullptr && std::cmp_equal(PyVectorcall_NARGS(flagged_count), count)) {
@@ -125,6 +135,7 @@ void bind_launcher(nb::module_& module) {
   const nb::object type = nb::steal(PyType_FromSpec(&spec));
   if (!type.is_valid()) throw nb::python_error();
   module.attr("Kernel") = type;
+  module.def("describe", describe);
 }
 
 }  // namespace raddle::python

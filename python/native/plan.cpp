@@ -159,7 +159,7 @@ nb::object launch(const Program& program, const Call& call, nb::handle compiler,
 
 }  // namespace
 
-nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects) {
+nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, Action action) {
   Call call(*this);
   for (std::size_t position = 0; position < objects.size(); ++position) {
     try {
@@ -179,10 +179,12 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects) {
     if (program.is_none()) {
       // The kernel asks which field it was given, so from now on the key must say.
       shares_fields = false;
-      return this->call(compiler, objects);
+      return this->call(compiler, objects, action);
     }
   }
-  return launch(*nb::inst_ptr<Program>(program), call, compiler, returns_scalar);
+  const Program& traced = *nb::inst_ptr<Program>(program);
+  if (action == Action::launch) return launch(traced, call, compiler, returns_scalar);
+  return nb::str((action == Action::show_ir ? traced.ir() : traced.assembly(call.arguments())).c_str());
 }
 
 void bind_plan(nb::module_& module) {

@@ -18,6 +18,8 @@ struct Parameter {
   ValueType type;
 };
 
+enum class Action : std::uint8_t { launch, show_ir, show_assembly };
+
 /// How one kernel takes its arguments, and the programs traced for it so far.
 struct Plan {
   std::vector<Parameter> parameters;
@@ -31,7 +33,7 @@ struct Plan {
   bool returns_scalar = false;
 
   /// `compiler` is the kernel's `KernelCompiler`, which is asked for what is missing.
-  nb::object call(nb::handle compiler, std::span<PyObject* const> objects);
+  nb::object call(nb::handle compiler, std::span<PyObject* const> objects, Action action = Action::launch);
 };
 
 void bind_plan(nb::module_& module);

@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -42,6 +43,11 @@ tan = _elementwise("tan", lambda x: np.tan(x))
 asin = _elementwise("asin", lambda x: np.arcsin(x))
 acos = _elementwise("acos", lambda x: np.arccos(x))
 tanh = _elementwise("tanh", lambda x: np.tanh(x))
+atan = _elementwise("atan", lambda x: np.arctan(x))
+expm1 = _elementwise("expm1", lambda x: np.expm1(x))
+log1p = _elementwise("log1p", lambda x: np.log1p(x))
+erf = _elementwise("erf", lambda x: np.vectorize(math.erf)(x)[()])
+fma = _elementwise("fma", lambda a, b, c: a * b + c)
 atan2 = _elementwise("atan2", lambda y, x: np.arctan2(y, x))
 pow = _elementwise("pow", builtins.pow)
 raw_div = _elementwise("div", _truncating_divide, "raw_div")
@@ -71,6 +77,8 @@ def _rounding(name: str, numpy_function: Callable[..., Any]) -> Callable[..., An
 floor = _rounding("floor", np.floor)
 ceil = _rounding("ceil", np.ceil)
 round = _rounding("round", np.round)
+trunc = _rounding("trunc", np.trunc)
+rint = _rounding("rint", np.rint)
 
 
 def cast(obj: Any, dtype: ScalarType) -> Any:

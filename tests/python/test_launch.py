@@ -238,3 +238,22 @@ def test_a_forked_child_can_launch(cpu):
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_kernel_can_be_shown_without_being_run(compiled_arch):
+    @ti.data_oriented
+    class Counter:
+        def __init__(self):
+            self.x = ti.field(float, 64)
+
+        @ti.kernel
+        def root(self, a: float):
+            for i in self.x:
+                self.x[i] = ti.sqrt(a + i)
+
+    counter = Counter()
+    assert "parallel %0 in 0 to 64" in ti.ir(counter.root, 1.0)
+    assert "sqrt" in ti.assembly(counter.root, 1.0)
+    assert not counter.x.to_numpy().any()
+    with pytest.raises(ti.RaddleArgumentError, match="expected a kernel"):
+        ti.ir(print)

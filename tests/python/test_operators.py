@@ -199,3 +199,13 @@ def test_bits():
         return ti.bit_cast(x, ti.u32), ti.math.popcnt(small), ti.math.clz(small + small), fraction, exponent
 
     assert compute(12, -1) == (0x41400000, 8, 0, 0.75, 4)
+
+
+def test_functions_that_taichi_lacks(arch):
+    @ti.kernel
+    def run(tiny: float, x: float) -> ti.types.vector(7, float):
+        fused = ti.fma(1 + x, 1 - x, -1)
+        return [ti.log1p(tiny), ti.expm1(tiny), ti.math.erf(tiny), ti.atan(tiny), fused, ti.trunc(x - 2), ti.rint(2.5)]
+
+    expected = [1e-8, 1e-8, 1.128379e-8, 1e-8, -(2.0**-28), -1, 2]
+    np.testing.assert_allclose(run(1e-8, 2.0**-14).to_numpy(), expected, rtol=1e-6)

@@ -1,0 +1,37 @@
+"""The `raddle` command."""
+
+import subprocess
+import sys
+
+import raddle as ti
+
+
+def raddle(*arguments):
+    return subprocess.run([sys.executable, "-m", "raddle", *arguments], capture_output=True, text=True)
+
+
+def test_run_makes_taichi_mean_raddle_in_a_script_and_its_libraries(tmp_path):
+    (tmp_path / "shapes.py").write_text(
+        "import taichi as ti\nfrom taichi.math import vec2\n@ti.func\ndef size(x):\n    return vec2(x, 4).norm()\n"
+    )
+    script = tmp_path / "café main.py"
+    script.write_text(
+        "import sys\nimport taichi as ti\nimport shapes\n"
+        "@ti.kernel\ndef show(x: float):\n    print(f'{shapes.size(x):.1f} é')\n"
+        "if __name__ == '__main__':\n    show(float(sys.argv[2]))\n    print(ti.__name__)\n    sys.exit(3)\n",
+        encoding="utf-8-sig",
+        newline="\r\n",
+    )
+    done = raddle("run", script, "--size", "3")
+    assert (done.stdout, done.returncode) == ("5.0 é\nraddle\n", 3)
+
+
+def test_run_explains_what_is_missing(tmp_path):
+    script = tmp_path / "script.py"
+    assert f"no such file: {script}" in raddle("run", script).stderr
+    script.write_text("import taichi.aot\n")
+    assert "Raddle has nothing in place of taichi.aot" in raddle("run", script).stderr
+
+
+def test_devices_names_the_processor(cpu):
+    assert f"cpu   {ti.cfg.device_name}\n" in raddle("devices").stdout
