@@ -4,6 +4,7 @@
 // IWYU pragma: begin_exports
 #include "raddle/embed/array.h"
 #include "raddle/embed/control.h"
+#include "raddle/embed/eigen.h"
 #include "raddle/embed/field.h"
 #include "raddle/embed/function.h"
 #include "raddle/embed/kernel.h"
@@ -11,6 +12,7 @@
 #include "raddle/embed/maths.h"
 #include "raddle/embed/recursive.h"
 #include "raddle/embed/report.h"
+#include "raddle/embed/struct.h"
 #include "raddle/embed/value.h"
 #include "raddle/embed/variable.h"
 // IWYU pragma: end_exports

@@ -5,6 +5,7 @@
 
 #include "convert.h"
 #include "raddle/lib/complex.h"
+#include "raddle/lib/eigen.h"
 #include "raddle/lib/functions.h"
 #include "raddle/lib/geometry.h"
 #include "raddle/lib/linear_algebra.h"
@@ -98,6 +99,13 @@ void bind_routines(nb::module_& module) {
     const auto [rotation, stretch] = lib::polar_decompose(to_expr(matrix));
     return nb::make_tuple(wrap(rotation), wrap(stretch));
   });
+  for (const auto& [name, function] : {std::pair{"sym_eig", &lib::sym_eig}, {"eig", &lib::eig}}) {
+    module.def(name, [decompose = function](nb::handle matrix) {
+      const auto [values, vectors] = decompose(to_expr(matrix));
+      return nb::make_tuple(wrap(values), wrap(vectors));
+    });
+  }
+  define(module, "solve", lib::solve, "matrix", "vector");
   module.def("frexp", [](nb::handle x) {
     const auto [fraction, exponent] = lib::frexp(to_expr(x));
     return nb::make_tuple(wrap(fraction), wrap(exponent));

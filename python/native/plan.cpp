@@ -1,9 +1,12 @@
 #include "plan.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <forward_list>
+#include <utility>
 
 #include "convert.h"
 #include "raddle/driver/program.h"
@@ -28,6 +31,9 @@ class Call {
         break;
       case Parameter::Kind::template_:
         add_template(object);
+        break;
+      case Parameter::Kind::struct_:
+        add_struct(parameter, object);
         break;
     }
   }
@@ -57,6 +63,20 @@ class Call {
     }
     const ValueType row{type.scalar, type.shape.rank == 2 ? Shape::vector(type.shape.columns) : Shape{}};
     for (const nb::handle item : object) add_value(row, item);
+  }
+
+  void add_struct(const Parameter& parameter, nb::handle object) {
+    const auto mismatch = [&] {
+      PyErr_Clear();
+      return Error(ErrorKind::argument, fmt::format("expected a struct with the members {}, but got {}",
+                                                    fmt::join(parameter.names, ", "), nb::repr(object).c_str()));
+    };
+    if (std::cmp_not_equal(PyObject_Size(object.ptr()), parameter.names.size())) throw mismatch();
+    for (std::size_t number = 0; number < parameter.names.size(); ++number) {
+      const nb::object member = nb::steal(PyMapping_GetItemString(object.ptr(), parameter.names[number].c_str()));
+      if (!member.is_valid()) throw mismatch();
+      add(parameter.members[number], member);
+    }
   }
 
   void add_array(int element_rank, nb::handle object) {
@@ -192,6 +212,10 @@ void bind_plan(nb::module_& module) {
       .def_static("value", [](const ValueType& type) { return Parameter{Parameter::Kind::value, type}; })
       .def_static("array",
                   [](int element_rank) { return Parameter{Parameter::Kind::array, {.shape = {.rank = element_rank}}}; })
+      .def_static("struct",
+                  [](std::vector<std::string> names, std::vector<Parameter> members) {
+                    return Parameter{Parameter::Kind::struct_, {}, std::move(names), std::move(members)};
+                  })
       .def_static("template", [] { return Parameter{Parameter::Kind::template_}; });
 
   nb::class_<Plan>(module, "Plan")

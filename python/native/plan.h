@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "module.h"
@@ -11,11 +12,14 @@
 namespace raddle::python {
 
 struct Parameter {
-  enum class Kind : std::uint8_t { value, array, template_ };
+  enum class Kind : std::uint8_t { value, array, template_, struct_ };
 
   Kind kind = Kind::value;
   /// Of an array, only the rank counts here: it says how many of a NumPy array's axes are the element.
   ValueType type;
+  /// Of a struct.
+  std::vector<std::string> names;
+  std::vector<Parameter> members;
 };
 
 enum class Action : std::uint8_t { launch, show_ir, show_assembly };

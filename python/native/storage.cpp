@@ -117,6 +117,7 @@ void bind_view(nb::module_& module) {
   nb::class_<View>(module, "View")
       .def_static("allocate", [](const Device& device, const ValueType& element, const Integers& extents,
                                  const Integers& origins) { return View::allocate(device, element, extents, origins); })
+      .def("component", &View::component)
       .def("copy_to",
            [](const View& view, const HostArray& host) {
              check_size(view, view.cell_count(), host.nbytes());

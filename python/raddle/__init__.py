@@ -2,10 +2,13 @@
 
 from raddle import math, tools, types
 from raddle._bounds import set_bounds, with_bounds
+from raddle._dataclass import dataclass
 from raddle._dtypes import f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
-from raddle._field import Field, MatrixField, ScalarField, SNode, axes, root
+from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
+from raddle._fields_builder import FieldsBuilder
 from raddle._func import func, pyfunc
 from raddle._gui import GUI
+from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique
 from raddle._images import hex_to_rgb, rgb_to_hex
 from raddle._kernel import assembly, data_oriented, ir, kernel
 from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
@@ -32,6 +35,7 @@ from raddle._ops import (
     cast,
     ceil,
     cos,
+    eig,
     erf,
     exp,
     expm1,
@@ -53,8 +57,10 @@ from raddle._ops import (
     rsqrt,
     select,
     sin,
+    solve,
     sqrt,
     svd,
+    sym_eig,
     tan,
     tanh,
     trunc,
@@ -63,6 +69,8 @@ from raddle._ops import (
 from raddle._real_func import real_func
 from raddle._runtime import Arch, cfg, init, reset, sync
 from raddle._storage import Ndarray
+from raddle._struct import Struct
+from raddle._struct_field import StructField
 from raddle.errors import (
     RaddleArgumentError,
     RaddleAssertionError,
@@ -102,21 +110,23 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 # fmt: off
 __all__ = [
-    "GUI", "Field", "Matrix", "MatrixField", "Ndarray", "RaddleArgumentError", "RaddleAssertionError",
-    "RaddleCompilationError", "RaddleError", "RaddleIndexError", "RaddleNameError", "RaddleRuntimeError",
-    "RaddleSyntaxError", "RaddleTypeError", "RaddleWarning", "SNode", "ScalarField", "TaichiAssertionError",
-    "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
-    "TaichiTypeError", "Vector", "abs", "acos", "amdgpu", "arm64", "asin", "assembly", "atan", "atan2", "atomic_add",
-    "atomic_and", "atomic_compare_and_swap", "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul",
-    "atomic_or", "atomic_store", "atomic_sub", "atomic_xor", "axes", "bit_cast", "bit_shr", "cast", "ceil", "cfg",
-    "cos", "cpu", "cuda", "data_oriented", "dx11", "dx12", "erf", "exp", "expm1", "f16", "f32", "f64", "field",
-    "float16", "float32", "float64", "floor", "fma", "frexp", "func", "gles", "gpu", "grouped", "hex_to_rgb", "i", "i8",
-    "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64",
-    "interpreter", "ir", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "log", "log1p", "loop_config", "math", "max",
-    "metal", "min", "ndarray", "ndrange", "one", "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random",
-    "raw_div", "raw_mod", "real_func", "ref", "reset", "rgb_to_hex", "rint", "root", "round", "rsqrt", "select",
-    "set_bounds", "sin", "sqrt", "static", "static_assert", "static_print", "svd", "sync", "tan", "tanh", "template",
-    "tools", "trunc", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64",
-    "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "GUI", "Field", "FieldsBuilder", "Layout", "Matrix", "MatrixField", "Ndarray", "RaddleArgumentError",
+    "RaddleAssertionError", "RaddleCompilationError", "RaddleError", "RaddleIndexError", "RaddleNameError",
+    "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError", "RaddleWarning", "SNode", "ScalarField", "Struct",
+    "StructField", "TaichiAssertionError", "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError",
+    "TaichiRuntimeTypeError", "TaichiSyntaxError", "TaichiTypeError", "Vector", "abs", "acos", "amdgpu", "arm64",
+    "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap",
+    "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store",
+    "atomic_sub", "atomic_xor", "axes", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg",
+    "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11", "dx12", "eig", "erf", "exp", "expm1", "f16", "f32",
+    "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp", "func", "gles", "gpu", "grouped",
+    "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8",
+    "int16", "int32", "int64", "interpreter", "ir", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "log", "log1p",
+    "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray", "ndrange", "one", "opengl",
+    "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "ref", "reset",
+    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "sin", "solve", "sqrt", "static",
+    "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc", "types",
+    "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64",
+    "x86_64", "zero",
 ]
 # fmt: on

@@ -2,6 +2,7 @@
 
 from raddle import _native
 from raddle._storage import Cells
+from raddle._struct_field import StructField
 from raddle._tracing.arguments import ArrayArgument
 from raddle.errors import RaddleArgumentError
 
@@ -19,4 +20,6 @@ def set_bounds(mode: str) -> None:
 
 def with_bounds(mode: str, array: Cells) -> Cells:
     """The field or ndarray with a mode of its own: `with_bounds("clamped", image)[i - 1, j]`."""
+    if isinstance(array, StructField):
+        return array._map(lambda member: with_bounds(mode, member))
     return ArrayArgument(array._reference().with_bounds(_mode(mode)))

@@ -1,13 +1,23 @@
 """Fields, and the trees of dense levels that lay them out."""
 
+import enum
+import warnings
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 from raddle import _native, _runtime
-from raddle._storage import Cells, Storage, bounds_of, integers
-from raddle.errors import RaddleArgumentError, RaddleRuntimeError
+from raddle._storage import Cells, Storage, integers
+from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleWarning
+
+
+class Layout(enum.Enum):
+    """Whether the members of a struct lie side by side in each cell, or each in an array of its own."""
+
+    AOS = enum.auto()
+    SOA = enum.auto()
 
 
 class Field(Storage):
@@ -59,6 +69,17 @@ class MatrixField(Field):
         element = (self.n, self.m) if keep_dims or self.m != 1 else (self.n,)
         return super().to_numpy(dtype).reshape(self.shape + element)
 
+    def get_scalar_field(self, *indices: int) -> ScalarField:
+        """One component of every element, sharing this field's memory."""
+        row, column = (*indices, 0, 0)[:2]
+        if not (len(self.element_shape) <= len(indices) <= 2 and 0 <= row < self.n and 0 <= column < self.m):
+            raise RaddleArgumentError(f"{self._element} has no component {indices}")
+        component = ScalarField(_native.ValueType(self.dtype, ()))
+        component._attach(self._view().component(row * self.m + column))
+        component._node, component._offset = self._node, self._offset
+        self.snode._tree.fields[id(component)] = component
+        return component
+
 
 class Axis:
     """One of a field's axes, as `dense` names them."""
@@ -71,12 +92,13 @@ def axes(*numbers: int) -> list[Axis]:
     return [Axis(number) for number in numbers]
 
 
-class _Tree:
+class Tree:
     """What hangs from one child of the root. Its fields share one buffer, made when the first of them is used."""
 
     def __init__(self) -> None:
         self.layout = _native.LayoutTree()
         self.waiting: list[Field] = []
+        self.fields: weakref.WeakValueDictionary[int, Field] = weakref.WeakValueDictionary()
         self.is_closed = False
         _runtime.own(self)
 
@@ -98,15 +120,15 @@ class _Tree:
 class SNode(Cells):
     """A level of a layout tree. Fields placed on one level lie side by side in each of its cells."""
 
-    def __init__(self, parent: "SNode | None", tree: _Tree | None, level: int) -> None:
+    def __init__(self, parent: "SNode | None", tree: Tree | None, level: int) -> None:
         self._parent, self._own_tree, self._level = parent, tree, level
         self.shape: tuple[int, ...] = tuple(tree.layout.extents(level)) if tree else ()
         self._offset: tuple[int, ...] = ()
 
     @property
-    def _tree(self) -> _Tree:
+    def _tree(self) -> Tree:
         """The root has none, so that each of its children is allocated and freed alone."""
-        return self._own_tree or _Tree()
+        return self._own_tree or Tree()
 
     def _reference(self) -> _native.ArrayRef:
         raise RaddleArgumentError("a level holds no values; use one of the fields placed in it")
@@ -126,16 +148,17 @@ class SNode(Cells):
         extents *= len(axes) if len(extents) == 1 else 1
         return SNode(self, tree, tree.layout.dense(self._level, [axis._number for axis in axes], extents))
 
-    def place(self, *fields: Field, offset: int | Sequence[int] | None = None) -> "SNode":
+    def place(self, *fields: Cells, offset: int | Sequence[int] | None = None) -> "SNode":
         """Gives the fields this level's shape. `offset` shifts their index range."""
         tree = self._tree
         tree.check_open()
         origins = () if offset is None else integers(offset, "an offset")
-        for field in fields:
+        for field in (part for item in fields for part in (item._fields() if isinstance(item, Cells) else [item])):
             if not isinstance(field, Field) or field._node is not None:
                 raise RaddleArgumentError(f"only a field with no shape can be placed, but got {field!r}")
             tree.layout.place(self._level, field._element, origins)
             tree.waiting.append(field)
+            tree.fields[id(field)] = field
             field._node = SNode(self, tree, self._level)
             field._offset = field._node._offset = origins
         return self
@@ -149,37 +172,47 @@ class SNode(Cells):
 root = SNode(None, None, _native.LayoutTree.root)
 
 
-def index_bounds(cells: Cells) -> list[tuple[Any, Any]]:
-    """The range of each index that a loop over a field, an ndarray or a level visits."""
-    return cells._bounds() if isinstance(cells, SNode) else bounds_of(cells._reference())
+def unplaced_field(element: _native.ValueType) -> Field:
+    return (MatrixField if element.shape else ScalarField)(element)
 
 
-def make_field(
-    element: _native.ValueType,
+def lay_out(
+    cells: Cells,
     shape: int | Sequence[int] | None = None,
     order: str | None = None,
     name: str = "",
     offset: int | Sequence[int] | None = None,
     needs_grad: bool = False,
     needs_dual: bool = False,
-) -> Field:
+    layout: Layout = Layout.AOS,
+) -> None:
+    """Places and allocates a new field, if it is given a shape."""
     if needs_grad or needs_dual:
         raise RaddleArgumentError("gradients are not supported yet")
-    field = (MatrixField if element.shape else ScalarField)(element, name)
+    if not isinstance(layout, Layout):
+        raise RaddleArgumentError(f"layout must be Layout.AOS or Layout.SOA, but got {layout!r}")
+    if isinstance(cells, Field):
+        cells.name = name
     if shape is None:
         if offset is not None or order is not None:
             raise RaddleArgumentError("a field with an offset or an order needs a shape")
-        return field
-    extents = integers(shape, "a shape")
+        return
+    if layout is Layout.SOA and isinstance(cells, MatrixField):
+        warnings.warn("Layout.SOA does not split a vector or matrix; its components stay together", RaddleWarning, 2)
+    fields = cells._fields()
+    for group in [fields] if layout is Layout.AOS else [[field] for field in fields]:
+        _level(integers(shape, "a shape"), order).place(*group, offset=offset)
+        for field in group:
+            field._allocate()
+
+
+def _level(extents: tuple[int, ...], order: str | None) -> SNode:
     numbers = list(range(len(extents)))
+    if order is None:
+        return root.dense(axes(*numbers), extents) if extents else root
+    if sorted(ord(letter) - ord("i") for letter in order) != numbers:
+        raise RaddleArgumentError(f"the order '{order}' must name each of the field's {len(extents)} axes once")
     node = root
-    if order is not None:
-        if sorted(ord(letter) - ord("i") for letter in order) != numbers:
-            raise RaddleArgumentError(f"the order '{order}' must name each of the field's {len(extents)} axes once")
-        for number in (ord(letter) - ord("i") for letter in order):
-            node = node.dense(axes(number), extents[number])
-    elif extents:
-        node = node.dense(axes(*numbers), extents)
-    node.place(field, offset=offset)
-    field._allocate()
-    return field
+    for number in (ord(letter) - ord("i") for letter in order):
+        node = node.dense(axes(number), extents[number])
+    return node

@@ -23,6 +23,8 @@ class Func(Inlinable):
         functools.update_wrapper(self, function)
         self._source = Source(function)
         self._runs_in_python = runs_in_python
+        #: Whether the first parameter is a reference, as in a struct's method.
+        self.changes_self = False
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -31,7 +33,12 @@ class Func(Inlinable):
     def _references(self) -> frozenset[int | str]:
         annotations = self._source.annotations
         parameters = enumerate(self._source.signature.parameters)
-        return frozenset(key for pair in parameters if _is_reference(annotations.get(pair[1])) for key in pair)
+        return frozenset(
+            key
+            for position, name in parameters
+            if _is_reference(annotations.get(name)) or (self.changes_self and position == 0)
+            for key in (position, name)
+        )
 
     @functools.cached_property
     def _plain_names(self) -> list[str] | None:

@@ -17,11 +17,11 @@ from raddle._field import Field
 from raddle._matrix import Matrix
 from raddle._tracing.arguments import ArrayArgument, FieldArgument, FieldIdentityNeeded
 from raddle._tracing.failure import TracingError
-from raddle._tracing.results import KernelResults, tuple_members
+from raddle._tracing.results import KernelResults, is_result_type, leaf_types, unflatten
 from raddle._tracing.source import Source
 from raddle._tracing.statements import Executor
 from raddle.errors import RaddleArgumentError, RaddleError, RaddleSyntaxError
-from raddle.types import is_template, is_value_type, ndarray, template, value_type
+from raddle.types import StructType, is_template, is_value_type, ndarray, template, value_type
 
 Class = TypeVar("Class", bound=type)
 
@@ -51,7 +51,9 @@ class KernelCompiler:
             ):
                 self._fail(RaddleSyntaxError, f"'{name}' must be a plain parameter, with no default and no * or /")
             annotation = source.annotations.get(name, template if is_method and position == 0 else None)
-            if not (is_template(annotation) or isinstance(annotation, ndarray) or is_value_type(annotation)):
+            if not (
+                is_template(annotation) or isinstance(annotation, ndarray | StructType) or is_value_type(annotation)
+            ):
                 self._fail(RaddleSyntaxError, f"'{name}' must be annotated with a type, template() or types.ndarray()")
             annotations[name] = annotation
         return annotations
@@ -60,12 +62,12 @@ class KernelCompiler:
         _runtime.own(self)
         self._kernel = weakref.ref(kernel)
         returned = self._source.annotations.get("return")
-        members = tuple_members(returned)
-        results = members or (() if returned is None else (returned,))
-        if not all(map(is_value_type, results)):
-            self._fail(RaddleSyntaxError, "a kernel can return a scalar, a vector, a matrix or a tuple of them")
-        self._result_types = [value_type(result) for result in results]
-        returns_scalar = members is None and returned is not None and not self._result_types[0].shape
+        if returned is not None and not is_result_type(returned):
+            self._fail(
+                RaddleSyntaxError, "a kernel can return a scalar, a vector, a matrix, a struct or a tuple of them"
+            )
+        self._result_types = leaf_types(returned)
+        returns_scalar = is_value_type(returned) and not self._result_types[0].shape
         return _native.Plan([_parameter(annotation) for annotation in self._annotations.values()], returns_scalar)
 
     def _discard(self) -> None:
@@ -125,7 +127,7 @@ class KernelCompiler:
             elif is_template(annotation):
                 names[name] = FieldArgument(argument) if shares_fields and isinstance(argument, Field) else argument
             else:
-                names[name] = _native.value_parameter(value_type(annotation))
+                names[name] = unflatten(map(_native.value_parameter, leaf_types(annotation)), annotation)
         results = KernelResults(self._source.annotations.get("return"), self._result_types)
         if not Executor(self._source, names, results).run() and self._result_types:
             self._fail(RaddleSyntaxError, f"{self._source.name}() can reach its end without returning a value")
@@ -138,12 +140,14 @@ class KernelCompiler:
             values.append(
                 Matrix._of(np.array(mine, dtype._numpy).reshape(result.shape), dtype) if result.shape else mine[0]
             )
-        return values[0] if tuple_members(self._source.annotations["return"]) is None else tuple(values)
+        return unflatten(iter(values), self._source.annotations["return"])
 
 
 def _parameter(annotation: object) -> _native.Parameter:
     if isinstance(annotation, ndarray):
         return _native.Parameter.array(annotation._element_rank)
+    if isinstance(annotation, StructType):
+        return _native.Parameter.struct(list(annotation.members), list(map(_parameter, annotation.members.values())))
     return _native.Parameter.template() if is_template(annotation) else _native.Parameter.value(value_type(annotation))
 
 

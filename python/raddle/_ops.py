@@ -125,6 +125,21 @@ def polar_decompose(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr,
     return _native.polar_decompose(cast(A, dt or float))
 
 
+def sym_eig(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr, ...]:  # noqa: N803
+    """Eigenvalues, and orthonormal columns of eigenvectors, of a symmetric matrix: falling for 2x2, rising for 3x3."""
+    return _native.sym_eig(cast(A, dt or float))
+
+
+def eig(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr, ...]:  # noqa: N803
+    """Of a 2x2 matrix: a row for each complex eigenvalue, and a column of two complex numbers for each eigenvector."""
+    return _native.eig(cast(A, dt or float))
+
+
+def solve(A: Any, b: Any, dt: ScalarType | None = None) -> _native.Expr:  # noqa: N803
+    """The x with `A @ x = b`, for a 2x2 or 3x3 matrix."""
+    return _native.solve(cast(A, dt or float), cast(b, dt or float))
+
+
 #: The `id` of each function whose first argument is passed as a place rather than read.
 ATOMICS: set[int] = set()
 

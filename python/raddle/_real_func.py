@@ -6,9 +6,10 @@ from typing import Any
 
 from raddle import _native
 from raddle._func import Func
-from raddle._tracing.results import convert, tuple_members
+from raddle._struct import Struct, as_runtime, each_leaf, is_assignable, leaves
+from raddle._tracing.results import convert, flatten, leaf_types, unflatten
 from raddle.errors import RaddleSyntaxError, RaddleTypeError
-from raddle.types import is_value_type, ref, value_type
+from raddle.types import StructType, is_value_type, ref
 
 
 class RealFunc(Func):
@@ -22,8 +23,7 @@ class RealFunc(Func):
         if not _native.is_tracing():
             return super().__call__(*args, **kwargs)
         returned = self._source.annotations.get("return")
-        members = tuple_members(returned)
-        result_types = [value_type(result) for result in members or (() if returned is None else (returned,))]
+        result_types = leaf_types(returned)
         arguments = self._bind(args, kwargs)
         for name, value in arguments.items():
             self._check_reference(name, value)
@@ -37,14 +37,15 @@ class RealFunc(Func):
                 results = self._inline(arguments, result_types)
             finally:
                 self._threads_inside.remove(thread)
-        return tuple(results) if members is not None else results[0] if results else None
+        return unflatten(iter(results), returned)
 
     def _check_reference(self, name: str, value: Any) -> None:
         annotation = self._source.annotations.get(name)
         if not isinstance(annotation, ref):
             return
-        wanted = value_type(annotation.dtype)
-        if not isinstance(value, _native.Place) or value.type != wanted:
+        types = leaf_types(annotation.dtype)
+        if [leaf.type if isinstance(leaf, _native.Place) else None for leaf in leaves(value)] != types:
+            wanted = annotation.dtype if isinstance(annotation.dtype, StructType) else types[0]
             raise RaddleTypeError(f"'{name}' is a reference, so it needs a local or an element of type {wanted}")
 
     def _inline(self, arguments: dict[str, Any], result_types: list[_native.ValueType]) -> list[_native.Expr]:
@@ -53,7 +54,7 @@ class RealFunc(Func):
         returned = super().__call__(**arguments)
         if (returned is None) != (not results):
             raise RaddleSyntaxError(f"the result of {self._source.name}() must match its '->' annotation")
-        for place, value in zip(results, returned if isinstance(returned, tuple) else [returned], strict=False):
+        for place, value in zip(results, flatten(returned, self._source.annotations.get("return")), strict=True):
             place.store(value)
         _native.end_if()
         return [place.load() for place in results]
@@ -61,23 +62,28 @@ class RealFunc(Func):
     def _call(self, arguments: dict[str, Any], result_types: list[_native.ValueType]) -> list[_native.Expr]:
         """Values are passed, references are copied in and out, and anything else is part of the callee's identity."""
         annotations = self._source.annotations
-        references = [name for name in arguments if isinstance(annotations.get(name), ref)]
         passed = {
-            name: convert(value, annotations[name]) if is_value_type(annotations.get(name)) else value
+            name: as_runtime(convert(value, annotations.get(name)))
             for name, value in arguments.items()
-            if isinstance(value, _native.Value) or is_value_type(annotations.get(name))
+            if isinstance(value, _native.Value | Struct)
+            or is_value_type(annotations.get(name))
+            or isinstance(annotations.get(name), StructType)
         }
+        references = [name for name in passed if self.takes_reference(name) and is_assignable(arguments[name])]
         fixed = [value for name, value in arguments.items() if name not in passed]
         identity = (self, *(value if isinstance(value, int | float | str) else _ById(value) for value in fixed))
 
         def body(parameters: list[_native.Expr]) -> list[_native.Expr]:
-            local = dict(zip(passed, map(_native.declare, parameters), strict=True))
-            return self._inline(arguments | local, result_types) + [local[name].load() for name in references]
+            rest = iter(parameters)
+            local = {name: each_leaf(lambda _: _native.declare(next(rest)), value) for name, value in passed.items()}
+            results = self._inline(arguments | local, result_types)
+            return results + [place.load() for place in leaves([local[name] for name in references])]
 
-        all_types = result_types + [arguments[name].type for name in references]
-        results = _native.call(identity, list(passed.values()), all_types, body)
-        for name, value in zip(references, results[len(result_types) :], strict=True):
-            arguments[name].store(value)
+        places = leaves([arguments[name] for name in references])
+        all_types = result_types + [place.type for place in places]
+        results = _native.call(identity, leaves(list(passed.values())), all_types, body)
+        for place, value in zip(places, results[len(result_types) :], strict=True):
+            place.store(value)
         return results[: len(result_types)]
 
 

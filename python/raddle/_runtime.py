@@ -130,7 +130,7 @@ def reset() -> None:
     global _device
     with lock:
         sync()
-        for resource in list(_resources.values()):
+        for resource in resources():
             resource._discard()
         _resources.clear()
         warnings_given.cache_clear()
@@ -165,6 +165,10 @@ def own(resource: Resource) -> None:
     with lock:
         device()
         _resources[id(resource)] = resource
+
+
+def resources() -> list[Resource]:
+    return list(_resources.values())
 
 
 def resolve(dtype: object) -> DataType:

@@ -37,6 +37,14 @@ class Cells:
         """These cells in the kernel being traced."""
         raise NotImplementedError
 
+    def _bounds(self) -> list[tuple[Any, Any]]:
+        """The range of each index that a loop visits."""
+        return bounds_of(self._reference())
+
+    def _fields(self) -> list[Any]:
+        """What placing these cells places."""
+        return [self]
+
     @property
     def dtype(self) -> DataType:
         return scalar_of(self._element)
@@ -89,7 +97,7 @@ class Storage(_native.Storage, Cells):
 
     def _allocate(self) -> None:
         """Called when the cells are needed and there are none."""
-        raise RaddleRuntimeError(f"this {type(self).__name__} was discarded by a later init() or reset()")
+        raise RaddleRuntimeError(f"this {type(self).__name__} was discarded by a later init() or reset(), or destroyed")
 
     def _reference(self) -> _native.ArrayRef:
         return _native.capture(self)

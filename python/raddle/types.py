@@ -1,20 +1,22 @@
 """Types for annotations, fields and ndarrays."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from raddle import _native
 from raddle._dtypes import DataType, ScalarType, is_scalar_type
-from raddle._field import Field, make_field
+from raddle._field import Field, lay_out, unplaced_field
 from raddle._matrix import Matrix
 from raddle._runtime import resolve
 from raddle._storage import Ndarray
+from raddle._struct import Struct, matching
+from raddle._struct_field import StructField
 from raddle.errors import RaddleArgumentError, RaddleTypeError
 
-__all__ = ["is_integral", "is_real", "is_signed", "matrix", "ndarray", "template", "vector"]
+__all__ = ["is_integral", "is_real", "is_signed", "matrix", "ndarray", "struct", "template", "vector"]
 
 
 class MatrixType:
@@ -44,7 +46,8 @@ class MatrixType:
         return Matrix(np.reshape(entries, self._shape), self.dtype)
 
     def field(self, *args: Any, **kwargs: Any) -> Field:
-        return field(self, *args, **kwargs)
+        result: Field = field(self, *args, **kwargs)
+        return result
 
     def ndarray(self, shape: int | Sequence[int]) -> Ndarray:
         return make_ndarray(self, shape)
@@ -62,6 +65,66 @@ def matrix(n: int | None = None, m: int | None = None, dtype: ScalarType | None 
     return MatrixType((n, m), dtype)
 
 
+class StructType:
+    """A struct type. Calling it makes a value from members, by position or by name; those left out are zero."""
+
+    def __init__(self, members: Mapping[str, Any], methods: type = object) -> None:
+        if not members:
+            raise RaddleTypeError("a struct needs at least one member")
+        for name, kind in members.items():
+            if not (is_value_type(kind) or isinstance(kind, StructType)):
+                raise RaddleTypeError(f"the member '{name}' must be a scalar, vector, matrix or struct, not {kind!r}")
+        self.members, self._class = dict(members), methods
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Struct:
+        if len(args) == 1 and not kwargs and isinstance(args[0], Struct) and args[0]._type is self:
+            return self._cast(args[0])
+        if len(args) > len(self.members):
+            raise RaddleTypeError(f"{self} has {len(self.members)} members, but got {len(args)}")
+        given = dict(zip(self.members, args, strict=False))
+        for name in kwargs:
+            if name in given or name not in self.members:
+                raise RaddleTypeError(f"{self} {'got two values for' if name in given else 'has no member'} '{name}'")
+        return self._cast(dict.fromkeys(self.members, 0) | given | kwargs)
+
+    def _cast(self, value: Any) -> Struct:
+        """A copy of a struct or dict with the same names, converted to this type."""
+        pairs = zip(self.members, matching(value, self.members), strict=True)
+        return Struct._of({name: self._member(name, item) for name, item in pairs}, self)
+
+    def _member(self, name: str, value: Any) -> Any:
+        kind = self.members[name]
+        if isinstance(kind, StructType):
+            return kind._cast(dict.fromkeys(kind.members, value) if isinstance(value, int | float) else value)
+        if isinstance(kind, MatrixType):
+            return kind(value)
+        dtype = resolve(kind)
+        if _native.is_tracing():
+            return _native.coerce(dtype(value), value_type(dtype))
+        if not isinstance(value, int | float | np.generic):
+            raise RaddleTypeError(f"the member '{name}' is {dtype}, but got {value!r}")
+        return {"f": float, "b": bool}.get(dtype._numpy.kind, int)(value)
+
+    def _unplaced_field(self) -> StructField:
+        return StructField(self, {name: field(kind) for name, kind in self.members.items()})
+
+    def field(self, shape: int | Sequence[int] | None = None, **kwargs: Any) -> StructField:
+        result: StructField = field(self, shape, **kwargs)
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._class, name)
+
+    def __repr__(self) -> str:
+        return f"struct({', '.join(self.members)})" if self._class is object else self._class.__name__
+
+
+def struct(**members: Any) -> StructType:
+    return StructType(members)
+
+
 class template:  # noqa: N801
     """Annotates an argument that is passed as itself: a field, a Python object, or a func's argument by reference."""
 
@@ -69,7 +132,7 @@ class template:  # noqa: N801
 class ref:  # noqa: N801
     """Annotates an argument of a `real_func` that is passed by reference."""
 
-    def __init__(self, dtype: ScalarType | MatrixType) -> None:
+    def __init__(self, dtype: ScalarType | MatrixType | StructType) -> None:
         self.dtype = dtype
 
 
@@ -124,9 +187,11 @@ def value_type(annotation: object) -> _native.ValueType:
     return _native.ValueType(resolve(annotation), ())
 
 
-def field(dtype: ScalarType | MatrixType, *args: Any, **kwargs: Any) -> Field:
+def field(dtype: ScalarType | MatrixType | StructType, *args: Any, **kwargs: Any) -> Any:
     """A zeroed field: `field(dtype, shape=None, order=None, name="", offset=None)`. With no shape, place it later."""
-    return make_field(value_type(dtype), *args, **kwargs)
+    cells = dtype._unplaced_field() if isinstance(dtype, StructType) else unplaced_field(value_type(dtype))
+    lay_out(cells, *args, **kwargs)
+    return cells
 
 
 def make_ndarray(dtype: ScalarType | MatrixType, shape: int | Sequence[int]) -> Ndarray:

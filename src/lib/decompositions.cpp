@@ -1,11 +1,10 @@
-// The singular value and polar decompositions. Both first scale the matrix by a power of two, so that its largest entry
-// is near 1: then no square overflows, and whatever underflows is negligible.
+// The singular value and polar decompositions.
 #include <array>
 #include <cmath>
 #include <utility>
 
 #include "lang/context.h"
-#include "lib/floats.h"
+#include "lib/scaling.h"
 #include "raddle/lib/linear_algebra.h"
 
 namespace raddle::lib {
@@ -18,25 +17,6 @@ double epsilon(const Expr& x) { return std::ldexp(1.0, -format_of(x).mantissa_bi
 
 /// A length that counts as zero beside 1, and whose fourth power is still a normal number.
 double negligible(const Expr& x) { return epsilon(x) / 128; }
-
-struct Scaled {
-  Expr matrix;
-  Expr scale;     ///< What to multiply by to undo it.
-  Scalar result;  ///< The type that the caller gets; f16 is worked on as f32.
-};
-
-Scaled scale_to_unit(const Expr& matrix, std::string_view function) {
-  require(matrix.shape() == Shape::matrix(2, 2) || matrix.shape() == Shape::matrix(3, 3), function,
-          "a 2x2 or 3x3 matrix", matrix);
-  const Expr given = as_real(matrix);
-  const Expr real = lang::cast(given, promote(given.scalar(), Scalar::f32));
-  const Format& format = format_of(real);
-  const Bits step = Bits{1} << format.mantissa_bits;
-  const Bits one = format.bias * step;
-  const Expr exponents = bits_of(real) & bits_from_double(format.real, infinity);
-  const Expr largest = min(max(lang::reduce(Opcode::max, exponents), step), (2 * one) - step);
-  return {real * from_bits(format, (2 * one) - largest), from_bits(format, largest), given.scalar()};
-}
 
 /// A vector as a length and a direction, which is the first axis if the vector is next to nothing.
 struct Direction {
@@ -56,8 +36,6 @@ Direction direction_of(const Expr& vector) {
 Expr rotation_to(const Expr& unit) {
   return make_square(2, {component(unit, 0), -component(unit, 1), component(unit, 1), component(unit, 0)});
 }
-
-Expr symmetrised(const Expr& matrix) { return (matrix + lang::transpose(matrix)) * 0.5; }
 
 /// The nearest rotation, or if the determinant is negative the nearest reflection.
 Expr orthogonal_factor_2x2(const Expr& m) {

@@ -165,3 +165,24 @@ def test_negative_float_base_to_a_runtime_integer_power():
     for base in (-0.5, -3.0):
         for power in (0, 1, 2, 5, -3):
             np.testing.assert_allclose(raised(base, power), base**power, rtol=1e-5)
+
+
+def test_sym_eig_of_diagonal_2x2_gives_finite_orthonormal_vectors():
+    inputs = np.array([np.diag(d) for d in ([7, 3], [3, 7], [-4, 0.5], [6, 6])], dtype=np.float32)
+    mats = ti.Matrix.field(2, 2, ti.f32, shape=len(inputs))
+    values = ti.Vector.field(2, ti.f32, shape=len(inputs))
+    vectors = ti.Matrix.field(2, 2, ti.f32, shape=len(inputs))
+    mats.from_numpy(inputs)
+
+    @ti.kernel
+    def solve():
+        for i in mats:
+            w, q = ti.sym_eig(mats[i], ti.f32)
+            values[i] = w
+            vectors[i] = q
+
+    solve()
+    for a, w, q in zip(inputs, values.to_numpy(), vectors.to_numpy(), strict=True):
+        np.testing.assert_allclose(np.sort(w), np.linalg.eigvalsh(a), atol=1e-4)
+        np.testing.assert_allclose(q.T @ q, np.eye(2), atol=1e-4)
+        np.testing.assert_allclose(q @ np.diag(w) @ q.T, a, atol=1e-4)

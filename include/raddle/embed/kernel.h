@@ -7,6 +7,7 @@
 #include "raddle/driver/program.h"
 #include "raddle/embed/field.h"
 #include "raddle/embed/function.h"
+#include "raddle/embed/struct_members.h"
 
 namespace raddle {
 namespace embed {
@@ -59,7 +60,7 @@ struct ArrayArgument {
   View view;
 };
 
-/// For each kind of parameter: what the host passes, and how the traced body receives it.
+/// For each kind of parameter: what the host passes, as `width` arguments, and how the traced body receives it.
 template <class P>
 struct Parameter {
   static_assert(sizeof(P) == 0, "a kernel's parameters are Values, Arrays and Fields");
@@ -68,25 +69,33 @@ struct Parameter {
 template <class T>
 struct Parameter<Value<T>> {
   using Host = T;
-  static Passed pass(const T& value) { return {Passed::Kind::value, type_of<T>, &value}; }
-  static Value<T> receive(Trace& trace, const Passed& example) { return Value<T>(trace.value_parameter(example.type)); }
+  static constexpr std::size_t width = 1;
+  static void pass(const T& value, Passed*& next) { *next++ = {Passed::Kind::value, type_of<T>, &value}; }
+  static Value<T> receive(Trace& trace, const Passed*& next) { return Value<T>(trace.value_parameter((next++)->type)); }
 };
 
 template <class T, int rank, class Index>
 struct Parameter<Array<T, rank, Index>> {
   using Host = ArrayArgument<T, rank>;
-  static Passed pass(const Host& array) { return {Passed::Kind::array, type_of<T>, nullptr, &array.view}; }
-  static Array<T, rank, Index> receive(Trace& trace, const Passed& example) {
-    return Array<T, rank, Index>(trace.array_parameter(Field<T, rank>(*example.view).view()));
+  static constexpr std::size_t width = 1;
+  static void pass(const Host& array, Passed*& next) {
+    *next++ = {Passed::Kind::array, type_of<T>, nullptr, &array.view};
+  }
+  static Array<T, rank, Index> receive(Trace& trace, const Passed*& next) {
+    return Array<T, rank, Index>(trace.array_parameter(Field<T, rank>(*(next++)->view).view()));
   }
 };
 
 template <class T, int rank>
 struct Parameter<Field<T, rank>> {
   using Host = Field<T, rank>;
-  static Passed pass(const Host& field) { return {Passed::Kind::field, type_of<T>, nullptr, &field.view()}; }
-  static Host receive(Trace& trace, const Passed& example) {
-    return Host(*example.view, trace.field_parameter(*example.view));
+  static constexpr std::size_t width = 1;
+  static void pass(const Host& field, Passed*& next) {
+    *next++ = {Passed::Kind::field, type_of<T>, nullptr, &field.view()};
+  }
+  static Host receive(Trace& trace, const Passed*& next) {
+    const View& example = *(next++)->view;
+    return Host(example, trace.field_parameter(example));
   }
 };
 
@@ -126,8 +135,8 @@ class Kernel<R(Parameters...)> {
       launch();
     } else {
       typename Results::Host results{};
-      if constexpr (embed::AnyValue<R>) {
-        launch(results);
+      if constexpr (embed::AnyValue<R> || embed::Struct<typename Results::Host>) {
+        std::apply(launch, embed::leaves_of(results));
       } else {
         std::apply(launch, results);
       }
@@ -146,17 +155,21 @@ class Kernel<R(Parameters...)> {
  private:
   explicit Kernel(embed::UntypedKernel kernel) : kernel_(std::move(kernel)) {}
 
-  static std::array<embed::Passed, sizeof...(Parameters)> pass(
-      const embed::ParameterOf<Parameters>::Host&... arguments) {
-    return {embed::ParameterOf<Parameters>::pass(arguments)...};
+  using Arguments = std::array<embed::Passed, (embed::ParameterOf<Parameters>::width + ... + 0)>;
+
+  static Arguments pass(const embed::ParameterOf<Parameters>::Host&... arguments) {
+    Arguments passed;
+    [[maybe_unused]] embed::Passed* next = passed.data();
+    (embed::ParameterOf<Parameters>::pass(arguments, next), ...);
+    return passed;
   }
 
   static embed::UntypedKernel::Tracer tracer(std::function<R(Parameters...)> body) {
     return [body = std::move(body)]([[maybe_unused]] Trace& trace, std::span<const embed::Passed> examples) {
-      [[maybe_unused]] auto next = examples.begin();
+      [[maybe_unused]] const embed::Passed* next = examples.data();
       // Braces, so that the parameters are made in order.
       std::tuple<std::remove_cvref_t<Parameters>...> parameters{
-          embed::ParameterOf<Parameters>::receive(trace, *next++)...};
+          embed::ParameterOf<Parameters>::receive(trace, next)...};
       return Results::trace([&] { return std::apply(body, parameters); });
     };
   }

@@ -15,6 +15,7 @@ from raddle._loops import grouped, static
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._ops import ATOMICS
+from raddle._struct import Struct, as_runtime, each_leaf
 from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
 from raddle._tracing.failure import locate
@@ -63,11 +64,41 @@ def read(value: Any) -> Any:
     kind = type(value)
     if kind is Place:
         return value.load()
-    if (kind is list or kind is tuple) and _native.is_runtime(value):
+    if isinstance(value, Struct):
+        return value._map(read)
+    if (kind is list or kind is tuple) and _may_change(value):
         return kind(map(read, value))
-    if kind is dict and _native.is_runtime(list(value.values())):
+    if kind is dict and _may_change(list(value.values())):
         return {key: read(item) for key, item in value.items()}
     return value
+
+
+def _may_change(items: Sequence[Any]) -> bool:
+    return _native.is_runtime(items) or any(
+        isinstance(item, Struct) or (type(item) in (list, tuple) and _may_change(item)) for item in items
+    )
+
+
+def _choose(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    """`then() if condition else otherwise()`. A branch that gives a struct leaves it in locals."""
+    block, structs = _native.begin_block(), []
+
+    def branch(compute: Callable[[], Any]) -> Any:
+        value = compute()
+        if not isinstance(value, Struct):
+            return value
+        value = as_runtime(value)
+        structs.append(each_leaf(lambda leaf: _native.declare_before(block, leaf.type), value))
+        each_leaf(Place.store, structs[-1], value)
+        return 0
+
+    chosen = _native.choose(condition, lambda: branch(then), lambda: branch(otherwise))
+    _native.end_block()
+    if not structs:
+        return chosen
+    if len(structs) == 1 or condition.get_shape():
+        raise RaddleTypeError("choosing a struct needs a scalar condition and a struct on both sides")
+    return each_leaf(functools.partial(_native.select, condition), *structs)
 
 
 def unpack(value: Any, targets: Sequence[ast.expr]) -> Iterator[tuple[ast.expr, Any]]:
@@ -274,7 +305,7 @@ class Evaluator:
         condition, is_static = self.evaluate_marked(node.test)
         if isinstance(condition, Value | Matrix):
             branches = (self._lazily(lambda: self.value(node.body)), self._lazily(lambda: self.value(node.orelse)))
-            return _native.choose(condition, *branches)
+            return _choose(condition, *branches)
         taken, skipped = (node.body, node.orelse) if condition else (node.orelse, node.body)
         if is_static or self._static_depth:
             return self.evaluate(taken)

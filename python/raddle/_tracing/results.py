@@ -1,13 +1,15 @@
 """What a function's `return` statements give."""
 
 import typing
+from collections.abc import Iterator
 from typing import Any
 
 from raddle import _native
 from raddle._native import Place, ValueType
 from raddle._runtime import resolve
+from raddle._struct import Struct, as_runtime, each_leaf, leaves
 from raddle.errors import RaddleSyntaxError, RaddleTypeError
-from raddle.types import MatrixType, is_value_type, value_type
+from raddle.types import MatrixType, StructType, is_value_type, value_type
 
 
 def tuple_members(annotation: object) -> tuple[Any, ...] | None:
@@ -23,10 +25,46 @@ def _members(value: Any, count: int) -> Any:
     return value
 
 
+def is_result_type(annotation: object) -> bool:
+    return all(
+        is_value_type(item) or isinstance(item, StructType) for item in tuple_members(annotation) or [annotation]
+    )
+
+
+def _parts(annotation: object) -> tuple[Any, ...] | None:
+    return tuple(annotation.members.values()) if isinstance(annotation, StructType) else tuple_members(annotation)
+
+
+def leaf_types(annotation: object) -> list[ValueType]:
+    """Tuples and structs are passed as the scalars, vectors and matrices in them."""
+    if (parts := _parts(annotation)) is not None:
+        return [leaf for part in parts for leaf in leaf_types(part)]
+    return [] if annotation is None else [value_type(annotation)]
+
+
+def flatten(value: Any, annotation: object) -> list[Any]:
+    """The part of the value for each of the `leaf_types`."""
+    if (parts := _parts(annotation)) is None:
+        return [] if annotation is None else [value]
+    items = annotation._cast(value) if isinstance(annotation, StructType) else _members(value, len(parts))
+    return [leaf for item, part in zip(items, parts, strict=True) for leaf in flatten(item, part)]
+
+
+def unflatten(items: Iterator[Any], annotation: object) -> Any:
+    if (parts := _parts(annotation)) is None:
+        return None if annotation is None else next(items)
+    values = tuple(unflatten(items, part) for part in parts)
+    if isinstance(annotation, StructType):
+        return Struct._of(dict(zip(annotation.members, values, strict=True)), annotation)
+    return values
+
+
 def convert(value: Any, annotation: object) -> Any:
     """Gives the value the type that annotates it. Annotations that name no type of the language are ignored."""
     if (members := tuple_members(annotation)) is not None:
         return tuple(map(convert, _members(value, len(members)), members))
+    if isinstance(annotation, StructType):
+        return annotation._cast(value)
     if not is_value_type(annotation):
         return value
     if isinstance(annotation, MatrixType):
@@ -56,9 +94,7 @@ class KernelResults(Results):
             raise RaddleSyntaxError(
                 "this kernel must return a value" if self._places else "a kernel that returns a value needs '-> type'"
             )
-        is_tuple = tuple_members(self.annotation) is not None
-        values = _members(value, len(self._places)) if is_tuple else [value]
-        for place, item in zip(self._places, values, strict=False):
+        for place, item in zip(self._places, flatten(value, self.annotation), strict=True):
             place.store(item)
 
 
@@ -83,13 +119,12 @@ class FuncResults(Results):
         if not self._stored and _native.is_unconditional_in(self.block):
             self._value = value
             return
-        value = _each(_native.as_expr, value)
-        types = _each(lambda item: item.type, value)
-        entry = next((entry for entry in self._stored if _each(lambda place: place.type, entry[1]) == types), None)
+        value = _each_part(as_runtime, value)
+        for _, places in self._stored[:1]:
+            _each(_check_same_shape, places, value)
+        entry = next((entry for entry in self._stored if _has_types_of(entry[1], value)), None)
         if entry is None:
-            if self._stored:
-                _each(_check_same_shape, value, self._stored[0][1])
-            places = _each(lambda item: _native.declare_before(self.block, item), types)
+            places = _each(lambda item: _native.declare_before(self.block, item.type), value)
             entry = (_native.declare_before(self.block, _native.as_expr(True).type), places)
             self._stored.append(entry)
         entry[0].store(True)
@@ -105,16 +140,26 @@ class FuncResults(Results):
         return result
 
 
-def _check_same_shape(value: _native.Value, earlier: _native.Value) -> None:
+def _has_types_of(places: Any, value: Any) -> bool:
+    return all(leaves(_each(lambda place, item: place.type == item.type, places, value)))
+
+
+def _check_same_shape(earlier: _native.Value, value: _native.Value | Struct) -> None:
+    if isinstance(value, Struct):
+        raise RaddleTypeError(f"this returns a struct, but an earlier return gives {earlier.type}")
     if value.get_shape() != earlier.get_shape():
         raise RaddleTypeError(f"this returns {value.type}, but an earlier return gives {earlier.type}")
 
 
-def _each(function: Any, first: Any, *others: Any) -> Any:
-    """Maps over the leaves of tuples and lists that are nested alike."""
+def _each(function: Any, *trees: Any) -> Any:
+    return _each_part(lambda *parts: each_leaf(function, *parts), *trees)
+
+
+def _each_part(function: Any, first: Any, *others: Any) -> Any:
+    """Maps over what is in tuples and lists that are nested alike."""
     trees = (first, *others)
     if not any(isinstance(tree, tuple | list) for tree in trees):
         return function(*trees)
     if not all(isinstance(tree, tuple | list) and len(tree) == len(first) for tree in trees):
         raise RaddleTypeError("every return of a func must give the same number of values")
-    return type(first)(_each(function, *leaves) for leaves in zip(*trees, strict=True))
+    return type(first)(_each_part(function, *parts) for parts in zip(*trees, strict=True))

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from raddle import _native
-from raddle._field import index_bounds
 from raddle._loops import Range, grouped, ndrange
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._storage import Cells
+from raddle._struct import Struct, as_runtime, each_leaf, is_assignable, leaves
 from raddle._tracing.expressions import OPERATORS, Evaluator, unpack, unsupported
 from raddle._tracing.failure import locate
 from raddle._tracing.results import Results, convert
@@ -52,6 +52,8 @@ def declare(value: Any) -> Any:
     """A local that holds a copy of the value, or a container of them. Other objects stand for themselves."""
     if isinstance(value, Value | int | float | Matrix | np.number | np.bool_):
         return _native.declare(value)
+    if isinstance(value, Struct):
+        return each_leaf(_native.declare, as_runtime(value))
     if type(value) is dict:
         return {key: declare(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -106,12 +108,13 @@ class Executor(Evaluator):
         _native.fail_assertion(text_of(message).pieces)
         _native.end_if()
 
-    def _place(self, target: ast.expr) -> Place:
+    def _place(self, target: ast.expr) -> Any:
+        """A place, or a struct of them."""
         place = self.evaluate(target)
-        if not isinstance(place, Place):
+        if not is_assignable(place):
             reason = (
                 "arguments of a kernel and variables of a loop are read-only; copy it to a local"
-                if isinstance(place, Value)
+                if isinstance(leaves(place)[0] if isinstance(place, Struct) else place, Value)
                 else "it is a Python value, fixed while compiling"
             )
             raise RaddleSyntaxError(f"cannot assign to '{ast.unparse(target)}': {reason}")
@@ -124,7 +127,7 @@ class Executor(Evaluator):
             for inner, item in unpack(value, target.elts):
                 self.assign(inner, item)
         else:
-            self._place(target).store(value)
+            each_leaf(Place.store, self._place(target), as_runtime(value) if isinstance(value, Struct) else value)
 
     def _assign(self, node: ast.Assign) -> None:
         value, is_static = self.evaluate_marked(node.value)
@@ -151,6 +154,8 @@ class Executor(Evaluator):
 
     def _augmented_assign(self, node: ast.AugAssign) -> None:
         place, kind = self._place(node.target), type(node.op)
+        if isinstance(place, Struct):
+            raise RaddleTypeError("a struct has no arithmetic; update its members")
         if kind in _ATOMIC_UPDATES:
             place.atomic(_ATOMIC_UPDATES[kind], self.value(node.value))
         else:
@@ -208,7 +213,7 @@ class Executor(Evaluator):
                 f"a loop runs over a range, an ndrange, a field or an ndarray; to unroll one over a "
                 f"{type(space).__name__}, wrap it in static()"
             )
-        bounds = space._bounds if isinstance(space, ndrange) else index_bounds(space)
+        bounds = space._bounds if isinstance(space, ndrange) else space._bounds()
         indices = _native.begin_for(bounds or [(0, 1)])
         if isinstance(items, grouped):
             # No vector is empty, but None is the whole subscript of a field with no axes.

@@ -9,6 +9,7 @@ import numpy as np
 
 from raddle import _native
 from raddle._matrix import Matrix
+from raddle._struct import Struct
 from raddle.errors import RaddleTypeError
 
 _PERCENT_FIELD = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)([a-zA-Z%])")
@@ -37,6 +38,8 @@ def text_of(value: Any, spec: str = "") -> Text:
         return value
     if isinstance(value, _native.Value | Matrix | float | np.floating | bool):
         return Text([("", _native.as_expr(value), re.sub("[iu]$", "d", spec))])
+    if isinstance(value, Struct):
+        return "{" + joined([f"'{name}': " + text_of(item, spec) for name, item in value._members.items()], ", ") + "}"
     if isinstance(value, list | tuple):
         return "[" + joined([text_of(item, spec) for item in value], ", ") + "]"
     return Text([(format(value, spec), None, "")])

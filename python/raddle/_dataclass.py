@@ -1,0 +1,20 @@
+"""Struct types written as classes."""
+
+import inspect
+
+from raddle._func import Func
+from raddle.errors import RaddleSyntaxError
+from raddle.types import StructType
+
+
+def dataclass(cls: type) -> StructType:
+    """Makes a struct type from a class's annotations. Its funcs are methods, which may change `self`."""
+    members = inspect.get_annotations(cls, eval_str=True)
+    for name in members:
+        if name in vars(cls):
+            raise RaddleSyntaxError(f"'{cls.__name__}.{name}' cannot have a default; members start at zero")
+    for base in cls.__mro__:
+        for attribute in vars(base).values():
+            if isinstance(attribute, Func):
+                attribute.changes_self = True
+    return StructType(members, cls)

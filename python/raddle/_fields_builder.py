@@ -1,0 +1,41 @@
+"""Trees of fields that a program allocates and frees when it chooses."""
+
+from raddle import _native, _runtime
+from raddle._field import SNode, Tree
+from raddle._kernel import KernelCompiler
+from raddle.errors import RaddleRuntimeError
+
+
+class SNodeTree:
+    """The fields of a finalized `FieldsBuilder`."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree: Tree | None = tree
+
+    def destroy(self) -> None:
+        """Frees the fields. A compiled kernel holds those that it uses, so every kernel compiles again."""
+        with _runtime.lock:
+            if self._tree is None:
+                raise RaddleRuntimeError("this tree is already destroyed")
+            _runtime.sync()
+            for field in list(self._tree.fields.values()):
+                field._discard()
+            for resource in _runtime.resources():
+                if isinstance(resource, KernelCompiler):
+                    resource._discard()
+            self._tree = None
+
+
+class FieldsBuilder(SNode):
+    """A root of its own. Place fields under it, then call `finalize`."""
+
+    def __init__(self) -> None:
+        super().__init__(None, Tree(), _native.LayoutTree.root)
+        self._is_finalized = False
+
+    def finalize(self) -> SNodeTree:
+        if self._is_finalized:
+            raise RaddleRuntimeError("this FieldsBuilder is already finalized")
+        self._tree.allocate()
+        self._is_finalized = True
+        return SNodeTree(self._tree)
