@@ -41,7 +41,7 @@ Value Builder::param(Scalar type, std::uint32_t slot) { return pure(Opcode::para
 
 Value Builder::pure(Opcode code, Type result, std::span<const Value> operands, const Attributes& attributes) {
   Key key{code, attributes.combiner, result, {}, attributes.immediate};
-  std::copy(operands.begin(), operands.end(), key.operands.begin());
+  std::ranges::copy(operands, key.operands.begin());
   operands = {key.operands.data(), operands.size()};
   if (!simplifies && !is_leaf(code)) return emit(code, {&result, 1}, operands, attributes).result();
 
@@ -68,7 +68,8 @@ Value Builder::apply(Opcode code, std::span<const Value> operands) {
   for (const Value operand : operands) lanes = std::max<int>(lanes, type(operand).lanes);
   std::array<Value, 3> even;
   for (std::size_t number = 0; number < operands.size(); ++number) {
-    even[number] = type(operands[number]).lanes == lanes ? operands[number] : splat(operands[number], lanes);
+    even[number] =
+        std::cmp_equal(type(operands[number]).lanes, lanes) ? operands[number] : splat(operands[number], lanes);
   }
   const Scalar result = info(code).is(OpInfo::compares) ? Scalar::u1 : type(operands.back()).scalar;
   return pure(code, {result, lanes}, {even.data(), operands.size()});

@@ -82,6 +82,7 @@ Bits to_bits(Scalar type, double value) { return bits_from_double(type, value); 
   throw Error(ErrorKind::internal, fmt::format("an op was evaluated outside its domain, on {}", name(type)));
 }
 
+// NOLINTBEGIN(bugprone-branch-clone): many rows of the table have `none` in a column.
 Bits evaluate_integers(Opcode code, Scalar type, Wrapping a, Wrapping b, Wrapping c) {
   switch (code) {
 #define RADDLE_ELEMENTWISE(name, operands, domain, traits, cost, on_integers, on_floats) \
@@ -108,6 +109,7 @@ Bits evaluate_floats(Opcode code, Scalar type, double x, double y, double z) {
       return to_bits(type, none);
   }
 }
+// NOLINTEND(bugprone-branch-clone)
 
 }  // namespace
 

@@ -74,7 +74,7 @@ Place ArrayRef::at(std::span<const Expr> indices) const {
   const Expr in_range = lang::reduce(bit_and, apply(bit_and, {apply(le, {first, cell}), apply(le, {cell, last})}));
   std::vector<Piece> message{{"index ", cell}, {" is out of range for an array of shape ", shape}};
   const std::vector<Layout::Axis>& axes = checked_memory().layout.axes;
-  if (std::any_of(axes.begin(), axes.end(), [](const Layout::Axis& axis) { return axis.origin != 0; })) {
+  if (std::ranges::any_of(axes, [](const Layout::Axis& axis) { return axis.origin != 0; })) {
     message.push_back({" that starts at ", first});
   }
   check(in_range, ErrorKind::assertion, message);

@@ -64,7 +64,7 @@ ArrayRef Context::add_argument(const ValueType& element, Layout layout, Scalar e
   return {memory, element, rank, extent_type};
 }
 
-void Context::finish() {
+void Context::finish() const {
   if (frames.size() > 1) fail(ErrorKind::syntax, "the kernel ended inside an `if`, a loop or a block");
 }
 

@@ -50,7 +50,7 @@ class Context {
   /// Present if the kernel prints or checks anything.
   [[nodiscard]] const std::optional<Reports>& reports() const { return reports_; }
   /// Checks that every construct has been ended.
-  void finish();
+  void finish() const;
 
   /// A scalar for one of the builder's values, and back.
   [[nodiscard]] Expr wrap(ir::Value value) const;

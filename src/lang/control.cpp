@@ -17,7 +17,7 @@ namespace {
 using Kind = Frame::Kind;
 
 void remember(std::vector<Jump>& jumps, const Jump& jump) {
-  if (std::find(jumps.begin(), jumps.end(), jump) == jumps.end()) jumps.push_back(jump);
+  if (std::ranges::find(jumps, jump) == jumps.end()) jumps.push_back(jump);
 }
 
 ir::Value any_taken(ir::Builder& out, const std::vector<Jump>& jumps) {
@@ -84,7 +84,7 @@ Frame& close_guards(Context& context, std::initializer_list<Kind> expected) {
     context.frames.pop_back();
   }
   Frame& frame = context.frames.back();
-  if (top(context) == 0 || std::find(expected.begin(), expected.end(), frame.kind) == expected.end()) {
+  if (top(context) == 0 || std::ranges::find(expected, frame.kind) == expected.end()) {
     fail(ErrorKind::syntax, "this does not match the `if`, loop or block that was begun last");
   }
   for (const Jump& jump : exit_for(context, jumps)) remember(frame.jumps, jump);

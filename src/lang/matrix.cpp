@@ -1,6 +1,8 @@
 // Building vectors and matrices, and taking them apart.
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "lang/context.h"
 #include "lang/indices.h"
 
@@ -9,7 +11,7 @@ namespace {
 
 void check_size(Shape shape, std::size_t count) {
   if (count == 0) fail(ErrorKind::type, "a vector or matrix needs at least one component");
-  if (static_cast<std::size_t>(shape.size()) != count) {
+  if (std::cmp_not_equal(shape.size(), count)) {
     fail(ErrorKind::type, fmt::format("expected {} components, not {}", shape.size(), count));
   }
 }

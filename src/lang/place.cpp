@@ -101,7 +101,7 @@ Expr Place::atomic(Opcode code, const Expr& value) const {
     code = Opcode::add;
     operand = apply(Opcode::neg, {operand});
   }
-  if (!(ir::is_combiner(code) || code == Opcode::replace) || !ir::admits(ir::info(code).domain, scalar_)) {
+  if ((!ir::is_combiner(code) && code != Opcode::replace) || !ir::admits(ir::info(code).domain, scalar_)) {
     fail(ErrorKind::type, fmt::format("there is no atomic `{}` on {}", name(code), name(scalar_)));
   }
   return update(code, {&operand, 1});

@@ -37,6 +37,7 @@ ir::Values trace_body(Context& context, const Routine& routine, std::span<const 
 
   const int block = begin_block();
   std::vector<Place> places;
+  places.reserve(routine.results.size());
   for (const ValueType& type : routine.results) places.push_back(declare_before(block, type));
   begin_if(apply(bit_and, {is_shallow, is_well}));
   const std::vector<Expr> results = body(parameters);

@@ -47,8 +47,7 @@ class Classifier : public Rewriter {
   }
 
   [[nodiscard]] static bool has_one_memory(const Accesses& accesses) {
-    return std::all_of(accesses.begin(), accesses.end(),
-                       [&](const Op* op) { return op->memory == accesses[0]->memory; });
+    return std::ranges::all_of(accesses, [&](const Op* op) { return op->memory == accesses[0]->memory; });
   }
 
   /// Whether each of the loop's indices can be told from the subscript, the same way in every access.
@@ -64,7 +63,7 @@ class Classifier : public Rewriter {
       const bool may_wrap = source[subscript].range == Interval::of(source.type(subscript).scalar);
       const std::uint64_t step = first.terms[0].coefficient;
       if (step == 0 || (step % 2 == 0 && may_wrap)) return false;
-      return std::all_of(accesses.begin(), accesses.end(), [&](const Op* op) { return form(op) == first; });
+      return std::ranges::all_of(accesses, [&](const Op* op) { return form(op) == first; });
     };
     for (const Value index : source[loop.regions[0]].arguments) {
       bool told = source[index].range.low == source[index].range.high;

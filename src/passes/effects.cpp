@@ -48,20 +48,20 @@ void Effects::summarise(const Function& function, RegionId region) {
     }
     summary.synchronises |= synchronises(op);
   }
-  std::sort(summary.written.begin(), summary.written.end());
-  summary.written.erase(std::unique(summary.written.begin(), summary.written.end()), summary.written.end());
+  std::ranges::sort(summary.written);
+  summary.written.erase(std::ranges::unique(summary.written).begin(), summary.written.end());
   regions_[region.index] = std::move(summary);
 }
 
 bool Effects::writes(RegionId region, AliasClass which) const {
-  return std::binary_search(written(region).begin(), written(region).end(), which);
+  return std::ranges::binary_search(written(region), which);
 }
 
 bool Effects::synchronises(const Op& op) const {
   if (op.code == Opcode::barrier || op.code == Opcode::call || op.code == Opcode::while_) return true;
   if (op.code == Opcode::atomic) return is_used(op.result()) || is_exchange(op.combiner);
   const std::span<const RegionId> inner = op.owned_regions();
-  return std::any_of(inner.begin(), inner.end(), [&](RegionId region) { return regions_[region.index].synchronises; });
+  return std::ranges::any_of(inner, [&](RegionId region) { return regions_[region.index].synchronises; });
 }
 
 }  // namespace raddle::passes

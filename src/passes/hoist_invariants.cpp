@@ -74,9 +74,8 @@ class Hoister : public Rewriter {
       const bool is_load = op.code == Opcode::load && !effects_.changes(loop, effects_.class_of(op.memory));
       if (!is_load && info(op.code).effect != Effect::pure) continue;
       const std::span<const Value> operands = source.operands(op);
-      invariant_[op.result().index] = std::all_of(operands.begin(), operands.end(), [&](Value operand) {
-        return source[operand].region != body || invariant_[operand.index];
-      });
+      invariant_[op.result().index] = std::ranges::all_of(
+          operands, [&](Value operand) { return source[operand].region != body || invariant_[operand.index]; });
       if (is_load && invariant_[op.result().index] &&
           !is_in_bounds(source[op.memory], source[operands[0]].range, op.immediate)) {
         return true;

@@ -43,7 +43,7 @@ class Legaliser : public Rewriter {
 
   [[nodiscard]] bool approximates(Opcode code, Scalar type) const {
     const auto& native = target_.approximations;
-    return source.fast_math && std::find(native.begin(), native.end(), std::pair(code, type)) != native.end();
+    return source.fast_math && std::ranges::find(native, std::pair(code, type)) != native.end();
   }
 
   const Target& target_;

@@ -1,5 +1,6 @@
 #include <algorithm>
-#include <cstdlib>
+#include <ranges>
+#include <utility>
 
 #include "ir/rewriter.h"
 #include "passes/affine.h"
@@ -53,18 +54,17 @@ class LayoutLowering : public Rewriter {
     Digit packed{1, 1, {}};
     result.axes.resize(memory.layout.axes.size());
     for (std::size_t axis = result.axes.size(); axis-- > 0;) {
-      const std::vector<Layout::Digit>& given = memory.layout.axes[axis].digits;
-      for (auto digit = given.rbegin(); digit != given.rend(); ++digit) {
+      for (const Layout::Digit& digit : std::views::reverse(memory.layout.axes[axis].digits)) {
         --number;
-        if (digit->stride != dynamic) {
-          append(result.axes[axis], {digit->extent, digit->stride, {}});
+        if (digit.stride != dynamic) {
+          append(result.axes[axis], {digit.extent, digit.stride, {}});
         } else if (memory.contiguous) {
-          append(result.axes[axis], {digit->extent, packed.factor, packed.scale});
+          append(result.axes[axis], {digit.extent, packed.factor, packed.scale});
         } else {
-          append(result.axes[axis], {digit->extent, 1, out.param(result.type, memory.stride_slot(number))});
+          append(result.axes[axis], {digit.extent, 1, out.param(result.type, memory.stride_slot(number))});
         }
-        if (digit->extent != dynamic) {
-          packed.factor *= digit->extent;
+        if (digit.extent != dynamic) {
+          packed.factor *= digit.extent;
         } else if (number > 0) {
           const Value extent = out.param(result.type, memory.extent_slot(number));
           packed.scale = packed.scale ? out.apply(Opcode::mul, {packed.scale, extent}) : extent;
@@ -118,7 +118,7 @@ class LayoutLowering : public Rewriter {
       add_digit(offset, type, rest, origin, axes[axis].back());
     }
 
-    std::sort(offset.terms.begin(), offset.terms.end(), [&](const Affine::Term& a, const Affine::Term& b) {
+    std::ranges::sort(offset.terms, [&](const Affine::Term& a, const Affine::Term& b) {
       return std::pair(out.depth(a.value), a.value.index) < std::pair(out.depth(b.value), b.value.index);
     });
     // The base may wrap, but its sum with a small displacement is a real offset, so then it has not.

@@ -1,6 +1,7 @@
 #include "passes/pipeline.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "passes/cost.h"
 #include "passes/cpu/privatise.h"
@@ -42,7 +43,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     step("hoist_invariants", hoist_invariants(code));
     step("remove_dead_code", remove_dead_code(code));
     lowered.call_bytes = std::max(lowered.call_bytes, largest_call_frame(code));
-    lowered.tasks.push_back({std::move(code), std::move(task.shape)});
+    lowered.tasks.push_back({std::exchange(code, {}), std::move(task.shape)});
   }
   return lowered;
 }

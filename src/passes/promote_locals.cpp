@@ -93,8 +93,8 @@ class Promoter : public Rewriter {
       std::erase_if(inside, [&](std::size_t slot) {
         return slots_[slot].local->first_access > start && slots_[slot].local->last_access <= position_;
       });
-      std::sort(inside.begin(), inside.end());
-      inside.erase(std::unique(inside.begin(), inside.end()), inside.end());
+      std::ranges::sort(inside);
+      inside.erase(std::ranges::unique(inside).begin(), inside.end());
       all.insert(all.end(), inside.begin(), inside.end());
     }
     return all;

@@ -77,7 +77,7 @@ class Sinker : public Rewriter {
       cell.push_back(index.index);
       needed = std::max(needed, out.depth(index));
     }
-    const auto loop = std::find_if(loops_.begin(), loops_.end(), [&](const Loop& around) {
+    const auto loop = std::ranges::find_if(loops_, [&](const Loop& around) {
       return around.depth >= needed &&
              updates_[around.op->regions[0].index].at(effects_.class_of(op.memory)) != nullptr;
     });

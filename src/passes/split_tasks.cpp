@@ -139,7 +139,7 @@ class Splitter {
       segments_[origin.segment].exports.push_back(value);
     }
     // An op is always made after its operands.
-    std::sort(segment.recomputed.begin(), segment.recomputed.end(), [](OpId a, OpId b) { return a.index < b.index; });
+    std::ranges::sort(segment.recomputed, [](OpId a, OpId b) { return a.index < b.index; });
   }
 
   std::int64_t place_frame() {

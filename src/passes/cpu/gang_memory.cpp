@@ -55,8 +55,7 @@ Value GangMemory::assemble(const Values& sources, const std::vector<Pick>& picks
   const int width = gang_.width();
   std::vector<int> used;
   for (int source = 0; source < std::ssize(sources); ++source) {
-    if (std::any_of(picks.begin(), picks.end(), [&](Pick pick) { return pick.source == source; }))
-      used.push_back(source);
+    if (std::ranges::any_of(picks, [&](Pick pick) { return pick.source == source; })) used.push_back(source);
   }
   Value result;
   for (std::size_t pair = 0; pair < used.size(); pair += 2) {
@@ -70,15 +69,16 @@ Value GangMemory::assemble(const Values& sources, const std::vector<Pick>& picks
       blend[position] = place[position] < 0 ? position : width + position;
     }
     const Value part = out_.shuffle(sources[a], sources[b], std::move(place));
-    result = result ? out_.shuffle(result, part, std::move(blend)) : part;
+    result = result ? out_.shuffle(result, part, blend) : part;
   }
   return result;
 }
 
 Value GangMemory::chunk_mask(const Chunk& chunk, Value mask) {
   std::vector<int> pattern;
+  pattern.reserve(chunk.contents.size());
   for (const Pick& pick : chunk.contents) pattern.push_back(pick.source < 0 ? gang_.width() : pick.lane);
-  const bool has_gaps = std::find(pattern.begin(), pattern.end(), gang_.width()) != pattern.end();
+  const bool has_gaps = std::ranges::find(pattern, gang_.width()) != pattern.end();
   return out_.shuffle(mask, has_gaps ? out_.boolean(false, gang_.width()) : mask, std::move(pattern));
 }
 

@@ -75,7 +75,7 @@ class ReductionFinder {
       } else {
         holds_ &= op.code == Opcode::load ? function_[op.memory].space != Space::local : is_lanewise(op.code);
       }
-      holds_ &= std::none_of(others.begin(), others.end(), [&](Value operand) { return slot_of(operand).has_value(); });
+      holds_ &= std::ranges::none_of(others, [&](Value operand) { return slot_of(operand).has_value(); });
     }
   }
 

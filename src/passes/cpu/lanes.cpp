@@ -59,8 +59,7 @@ Lanes Gang::apply(Opcode code, Scalar result, std::span<const Lanes> operands) {
 
 bool Gang::find_pattern(Opcode code, std::span<const Lanes> operands, Lanes& result) {
   using enum Opcode;
-  if (std::all_of(operands.begin(), operands.end(), [](const Lanes& operand) { return operand.stride == 0; }))
-    return true;
+  if (std::ranges::all_of(operands, [](const Lanes& operand) { return operand.stride == 0; })) return true;
   const Lanes& a = operands[code == select ? 1 : 0];
   const Lanes& b = operands.back();
   const Scalar type = out_.type(a.first).scalar;
