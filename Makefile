@@ -7,8 +7,8 @@ JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libzstd-dev lld-22 llvm-22-dev \
                   ninja-build python3-dev python3-venv zlib1g-dev
-# Taichi, the tests' oracle, links to X11.
-TEST_PACKAGES := libx11-6
+# Taichi, the tests' oracle, links to X11. The window's tests have a screen of their own, and type and click on it.
+TEST_PACKAGES := libx11-6 xdotool xvfb
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 
 CXX_FILES = $(shell find examples include python src tests -name '*.cpp' -o -name '*.h')

@@ -1,51 +1,61 @@
-"""A canvas with the interface of a window."""
+"""A canvas to draw on, shown in a window if there is a screen."""
 
-import enum
+import functools
 import os
+import sys
+import time
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from raddle import _native
-from raddle._images import as_floats, hex_to_rgb, imwrite
-from raddle.errors import RaddleArgumentError
+from raddle import _events, _native
+from raddle._events import Button, EventType, Keys, Label, Slider, Widget
+from raddle._images import as_bytes, as_floats, hex_to_rgb, imwrite
+from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleWarning
+
+if TYPE_CHECKING:
+    from raddle._window import Window
 
 _WHITE = 0xFFFFFF
+#: Bounds the queue of a program that never reads it.
+_MAX_EVENTS = 4096
+#: How long a program has to notice that its window was closed.
+_FRAMES_OF_GRACE = 5
 
 
-class EventType(enum.Enum):
-    MOTION = enum.auto()
-    PRESS = enum.auto()
-    RELEASE = enum.auto()
+@functools.cache
+def _window_class() -> "type[Window] | None":
+    """None if no window can open. Cached, so that it warns once."""
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return None
+    try:
+        from raddle import _window
+    except ImportError:
+        reason = "it needs the package pygame-ce"
+    else:
+        if _window.connect():
+            return _window.Window
+        reason = "the screen does not answer"
+    warnings.warn(f"GUI opens no window: {reason}", RaddleWarning, stacklevel=3)
+    return None
 
 
-class Widget:
-    def __init__(self, value: float) -> None:
-        self.value = value
-
-
-class GUI:
-    """Draws to an image, which `show` can save. There is no window, so the only events are those given to `post`.
+class GUI(Keys):
+    """Draws to an image, which `show` puts in the window, if there is one, and can save.
 
     Positions run from 0 to 1 with y upwards, radii are in pixels, and colours are 0xRRGGBB.
     """
 
-    class Event:
-        def __init__(self, type: EventType, key: str, pos: tuple[float, float] = (0.0, 0.0)) -> None:
-            self.type, self.key, self.pos = type, key, pos
-            self.modifier: list[str] = []
-            self.delta = (0, 0)
-
+    Event = _events.Event
     MOTION, PRESS, RELEASE = EventType.MOTION, EventType.PRESS, EventType.RELEASE
-    SHIFT, CTRL, ALT, CAPSLOCK = "Shift", "Control", "Alt", "Caps_Lock"
-    ESCAPE, RETURN, TAB, BACKSPACE, SPACE = "Escape", "Return", "Tab", "BackSpace", " "
-    UP, DOWN, LEFT, RIGHT = "Up", "Down", "Left", "Right"
-    LMB, MMB, RMB, WHEEL, MOVE = "LMB", "MMB", "RMB", "Wheel", "Motion"
-    EXIT = "WMClose"
+
+    running = True
+    fps_limit: float | None = 60
 
     def __init__(
         self,
@@ -56,20 +66,23 @@ class GUI:
         fullscreen: bool = False,
         fast_gui: bool = False,
     ) -> None:
-        del show_gui, fullscreen, fast_gui  # They describe a window.
+        del fast_gui  # It gives up drawing for speed, so it cannot change a picture.
         self.name = name
         width, height = np.broadcast_to(res, 2).tolist()
         self.res = (int(width), int(height))
+        if min(self.res) < 1:
+            raise RaddleArgumentError(f"res must be positive, but got {self.res}")
         self.background_color = background_color
-        self.running = True
         self.frame = 0
-        self.fps_limit: float | None = 60
-        self.event: GUI.Event | None = None
-        self._events: deque[GUI.Event] = deque()
+        self.event: _events.Event | None = None
+        self._queue: deque[_events.Event] = deque(maxlen=_MAX_EVENTS)
         self._pressed: set[str] = set()
         self._cursor = (0.0, 0.0)
         self._image = np.empty((*self.res, 4), np.float32)
         self.clear()
+        self._closed_at: int | None = None
+        window_class = _window_class() if show_gui and os.environ.get("TI_GUI_SHOW") != "0" else None
+        self._window = window_class(name, self.res, fullscreen) if window_class else None
 
     def __enter__(self) -> Self:
         return self
@@ -79,6 +92,9 @@ class GUI:
 
     def close(self) -> None:
         self.running = False
+        if self._window:
+            self._window.close()
+            self._window = None
 
     def clear(self, color: int | None = None) -> None:
         # One column, then copies of it: much quicker than broadcasting four numbers.
@@ -86,11 +102,20 @@ class GUI:
         self._image[1:] = self._image[0]
 
     def show(self, file: str | os.PathLike[str] | None = None) -> None:
-        """Ends the frame: saves it if a file is named, and clears the canvas."""
+        """Ends the frame: shows it, saves it if a file is named, and clears the canvas."""
         if file is not None:
             imwrite(self._image[..., :3], file)
+        if self._window:
+            self._window.show(as_bytes(self._image), self.fps_limit)
+            for event in self._window.poll():
+                self.post(event)
         self.frame += 1
         self.clear()
+        if self.running:
+            self._closed_at = None
+        elif self._closed_at is not None and self.frame > self._closed_at + _FRAMES_OF_GRACE:
+            self.close()
+            raise RaddleRuntimeError("the window was closed; to stop without an error, loop on `gui.running`")
 
     def get_image(self) -> NDArray[np.float32]:
         """A copy of the canvas, with shape (width, height, 4)."""
@@ -155,6 +180,26 @@ class GUI:
     def arrow(self, orig: Any, direction: Any, radius: float = 1, color: int = _WHITE, **tip: float) -> None:
         self.arrows(orig, direction, radius, color, **tip)
 
+    def point_field(self, radius: Any, color: Any = _WHITE, bound: float = 0.5) -> None:
+        """A grid of circles, one for each radius. `bound` is the margin, in cells."""
+        radii = _grid(radius, ())
+        self.circles(_spread(radii.shape, bound), radii, color)
+
+    def arrow_field(
+        self, direction: Any, radius: Any = 1, color: Any = _WHITE, bound: float = 0.5, **tip: float
+    ) -> None:
+        """A grid of arrows, one for each direction. `bound` is the margin, in cells."""
+        directions = _grid(direction, (2,))
+        self.arrows(_spread(directions.shape[:2], bound), directions, radius, color, **tip)
+
+    def vector_field(self, vector_field: Any, arrow_spacing: int = 5, color: int = _WHITE) -> None:
+        """An arrow every `arrow_spacing` cells, scaled so that the longest vector would span a tenth of the canvas."""
+        vectors = _grid(vector_field, (2,))
+        origins = np.moveaxis(np.indices(vectors.shape[:2]), 0, -1) / vectors.shape[:2]
+        scale = 0.1 / (np.linalg.norm(vectors, axis=-1).max() or 1)
+        chosen = np.s_[::arrow_spacing, ::arrow_spacing]
+        self.arrows(origins[chosen], scale * vectors[chosen], color=color)
+
     def triangles(self, a: Any, b: Any, c: Any, color: Any = _WHITE) -> None:
         first, second, third = map(self._pixels, (a, b, c))
         _native.draw_triangles(self._image, first, second, third, _one_each(color, np.uint32, len(first)))
@@ -173,31 +218,59 @@ class GUI:
         inked = coverage.nonzero()
         self._image[inked] += coverage[inked][:, None] / 255 * ((*hex_to_rgb(color), 1) - self._image[inked])
 
-    def slider(self, text: str, minimum: float, maximum: float, step: float = 1) -> Widget:
-        return Widget(float(minimum))
+    def slider(self, text: str, minimum: float, maximum: float, step: float = 1) -> Slider:
+        if minimum > maximum:
+            raise RaddleArgumentError(f"a slider's minimum, {minimum}, is above its maximum, {maximum}")
+        slider = Slider(text, float(minimum), float(minimum), float(maximum), step)
+        self._add(slider)
+        return slider
 
-    def label(self, text: str) -> Widget:
-        return Widget(0.0)
+    def label(self, text: str) -> Label:
+        label = Label(text, 0.0)
+        self._add(label)
+        return label
 
     def button(self, text: str, event_name: str | None = None) -> str:
         """The key of the event that pressing it sends."""
-        return event_name or f"WidgetButton_{text}"
+        button = Button(text, event_name or f"WidgetButton_{text}")
+        self._add(button)
+        return button.key
 
-    def post(self, event: Event) -> None:
+    def _add(self, widget: Widget) -> None:
+        if self._window:
+            self._window.add(widget)
+
+    def post(self, event: _events.Event) -> None:
         """Queues an event as if the user had caused it."""
-        self._events.append(event)
+        self._queue.append(event)
+        self._cursor = event.pos
+        if event.key == self.EXIT:
+            self.running, self._closed_at = False, self.frame
 
-    def get_events(self, *e_filter: Any) -> Iterator[Event]:
+    def has_key_event(self) -> bool:
+        """Whether an event of any type is waiting."""
+        if self._window and not self._queue:
+            for event in self._window.poll():
+                self.post(event)
+        return bool(self._queue)
+
+    def get_key_event(self) -> _events.Event:
+        """The next event of any type. Waits for one if there is a window."""
+        while not self.has_key_event():
+            if not self._window:
+                raise RaddleRuntimeError("no event is waiting, and there is no window to send one")
+            time.sleep(0.005)
+        event = self._queue.popleft()
+        if event.type is EventType.PRESS:
+            self._pressed.add(event.key)
+        elif event.type is EventType.RELEASE:
+            self._pressed.discard(event.key)
+        return event
+
+    def get_events(self, *e_filter: Any) -> Iterator[_events.Event]:
         """Drains the queue, giving the events that match a filter: a type, a key or a pair of them."""
-        while self._events:
-            event = self._events.popleft()
-            self._cursor = event.pos
-            if event.type is EventType.PRESS:
-                self._pressed.add(event.key)
-            elif event.type is EventType.RELEASE:
-                self._pressed.discard(event.key)
-            if event.key == self.EXIT:
-                self.running = False
+        while self.has_key_event():
+            event = self.get_key_event()
             if not e_filter or any(item in (event.type, event.key, (event.type, event.key)) for item in e_filter):
                 yield event
 
@@ -208,10 +281,37 @@ class GUI:
         return event is not None
 
     def is_pressed(self, *keys: str) -> bool:
-        return not self._pressed.isdisjoint(keys)
+        """As of the last event read. `SHIFT`, `CTRL` and `ALT` stand for the keys on both sides."""
+        return any(key + side in self._pressed for key in keys for side in ("", "_L", "_R"))
 
     def get_cursor_pos(self) -> tuple[float, float]:
         return self._cursor
+
+
+def imshow(img: Any, title: str = "imshow") -> None:
+    """Shows a field or array until the user closes the window or presses Escape."""
+    image = as_floats(img)
+    with GUI(title, image.shape[:2]) as gui:
+        if not gui._window:
+            warnings.warn("imshow has no window to show the image in", RaddleWarning, stacklevel=2)
+            return
+        while not gui.get_event(gui.ESCAPE, gui.EXIT):
+            gui.set_image(image)
+            gui.show()
+
+
+def _grid(values: Any, element_shape: tuple[int, ...]) -> NDArray[np.float32]:
+    array = np.asarray(values, np.float32)
+    if array.ndim < 2 or array.shape[2:] != element_shape:
+        wanted = ", ".join(map(str, ("width", "height", *element_shape)))
+        raise RaddleArgumentError(f"expected an array of shape ({wanted}), but got {array.shape}")
+    return array
+
+
+def _spread(shape: Sequence[int], margin: float) -> NDArray[np.float64]:
+    """Points spread evenly over the canvas, with shape (*shape, 2)."""
+    ticks = [np.linspace(margin / count, 1 - margin / count, count) for count in shape]
+    return np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1)
 
 
 def _one_each(values: Any, dtype: type, count: int) -> NDArray[Any]:

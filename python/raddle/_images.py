@@ -20,11 +20,18 @@ def as_floats(image: Any) -> NDArray[np.float32]:
     return np.atleast_3d(floats).astype(np.float32, copy=False)
 
 
+def as_bytes(floats: NDArray[np.float32]) -> NDArray[np.uint8]:
+    scaled = np.fmax(floats, 0)  # Unlike `clip`, this takes NaN to 0.
+    np.minimum(scaled, 1, out=scaled)
+    scaled *= 255
+    return np.rint(scaled, out=scaled).astype(np.uint8)
+
+
 def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
     """Saves a field or array in the format that the file's suffix names."""
     from PIL import Image
 
-    pixels = np.rint(np.clip(np.nan_to_num(as_floats(img)), 0, 1) * 255).astype(np.uint8)
+    pixels = as_bytes(as_floats(img))
     if pixels.shape[2] == 2:
         pixels = np.pad(pixels, ((0, 0), (0, 0), (0, 1)))
     rows = pixels.swapaxes(0, 1)[::-1]

@@ -1,9 +1,12 @@
+import os
 import warnings
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import raddle as ti
+
+os.environ["TI_GUI_SHOW"] = "0"  # No window opens on the user's screen, from here or from a child process.
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

@@ -98,6 +98,47 @@ def test_events_and_widgets():
     assert (gui.is_pressed(gui.LMB), gui.running) == (False, False)
 
 
+def test_events_one_at_a_time():
+    gui = ti.GUI(res=8)
+    gui.post(gui.Event(gui.PRESS, "Shift_R"))
+    assert (gui.has_key_event(), gui.get_key_event().key, gui.has_key_event()) == (True, "Shift_R", False)
+    assert (gui.is_pressed(gui.SHIFT), gui.is_pressed(gui.CTRL)) == (True, False)
+    with pytest.raises(ti.RaddleRuntimeError, match="no event is waiting"):
+        gui.get_key_event()
+
+
+def test_a_program_that_ignores_closing_is_stopped_unless_it_refuses():
+    def close_and_carry_on(refuse):
+        gui = ti.GUI(res=8)
+        gui.post(gui.Event(gui.PRESS, gui.EXIT))
+        gui.running |= refuse
+        for _ in range(10):
+            gui.show()
+        return gui.frame
+
+    assert close_and_carry_on(refuse=True) == 10
+    with pytest.raises(ti.RaddleRuntimeError, match="the window was closed"):
+        close_and_carry_on(refuse=False)
+
+
+def test_fields_of_points_and_arrows():
+    gui, expected = ti.GUI(res=100), ti.GUI(res=100)
+    gui.point_field(np.array([[3, 4], [5, 6]]), bound=0.2)
+    expected.circles([(0.1, 0.1), (0.1, 0.9), (0.9, 0.1), (0.9, 0.9)], [3, 4, 5, 6])
+    gui.arrow_field(np.array([[(0.1, 0.2)], [(0, -0.3)]]), color=RED)
+    expected.arrows([(0.25, 0.5), (0.75, 0.5)], [(0.1, 0.2), (0, -0.3)], color=RED)
+    wind = ti.Vector.field(2, float, (10, 5))
+    wind[5, 0], wind[1, 1] = (0, 4), (3, 4)
+    gui.vector_field(wind, color=BLUE)
+    expected.arrows([(0, 0), (0.5, 0)], [(0, 0), (0, 0.08)], color=BLUE)
+    np.testing.assert_allclose(gui.get_image(), expected.get_image(), atol=1e-4)
+
+
+def test_imshow_says_when_it_has_no_window():
+    with pytest.warns(ti.RaddleWarning, match="imshow has no window"):
+        ti.tools.imshow(np.zeros((4, 4)))
+
+
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
@@ -106,6 +147,9 @@ def test_events_and_widgets():
         (lambda gui: gui.circles(np.zeros((2, 3))), "points with 2 coordinates"),
         (lambda gui: gui.circles(np.zeros((3, 2)), color=[1, 2]), "one radius or colour, or 3"),
         (lambda gui: gui.circles(np.zeros((3, 2)), palette=[1]), "needs palette_indices"),
+        (lambda gui: gui.arrow_field(np.zeros((3, 2))), r"of shape \(width, height, 2\)"),
+        (lambda gui: gui.slider("speed", 2, 1), "minimum, 2, is above its maximum, 1"),
+        (lambda gui: ti.GUI(res=(4, 0)), "res must be positive"),
         (lambda gui: gui.lines(np.zeros((3, 2)), np.zeros((2, 2))), "differ in length"),
     ],
 )
