@@ -11,6 +11,7 @@ from raddle._gui import GUI
 from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique
 from raddle._images import hex_to_rgb, rgb_to_hex
 from raddle._kernel import assembly, data_oriented, ir, kernel
+from raddle._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
 from raddle._matrix import Matrix, Vector
 from raddle._native import bit_cast, bit_shr, frexp
@@ -68,7 +69,7 @@ from raddle._ops import (
 )
 from raddle._real_func import real_func
 from raddle._runtime import Arch, cfg, init, reset, sync
-from raddle._storage import Ndarray
+from raddle._storage import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from raddle._struct import Struct
 from raddle._struct_field import StructField
 from raddle.errors import (
@@ -83,7 +84,23 @@ from raddle.errors import (
     RaddleTypeError,
     RaddleWarning,
 )
-from raddle.types import field, ref, template
+from raddle.types import (
+    field,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    ref,
+    template,
+    uint1,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
 from raddle.types import make_ndarray as ndarray
 
 cpu = x64 = x86_64 = arm64 = Arch.cpu
@@ -91,10 +108,6 @@ cuda, interpreter = Arch.cuda, Arch.interpreter
 vulkan, metal, opengl, gles = Arch.vulkan, Arch.metal, Arch.opengl, Arch.gles
 dx11, dx12, amdgpu = Arch.dx11, Arch.dx12, Arch.amdgpu
 gpu = [cuda]
-
-float16, float32, float64 = f16, f32, f64
-int8, int16, int32, int64 = i8, i16, i32, i64
-uint1, uint8, uint16, uint32, uint64 = u1, u8, u16, u32, u64
 
 i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741
 ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l
@@ -110,23 +123,24 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 # fmt: off
 __all__ = [
-    "GUI", "Field", "FieldsBuilder", "Layout", "Matrix", "MatrixField", "Ndarray", "RaddleArgumentError",
-    "RaddleAssertionError", "RaddleCompilationError", "RaddleError", "RaddleIndexError", "RaddleNameError",
-    "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError", "RaddleWarning", "SNode", "ScalarField", "Struct",
-    "StructField", "TaichiAssertionError", "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError",
-    "TaichiRuntimeTypeError", "TaichiSyntaxError", "TaichiTypeError", "Vector", "abs", "acos", "amdgpu", "arm64",
-    "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap",
-    "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store",
-    "atomic_sub", "atomic_xor", "axes", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg",
-    "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11", "dx12", "eig", "erf", "exp", "expm1", "f16", "f32",
-    "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp", "func", "gles", "gpu", "grouped",
-    "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8",
-    "int16", "int32", "int64", "interpreter", "ir", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "log", "log1p",
+    "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "Field", "FieldsBuilder", "Layout", "Matrix",
+    "MatrixField", "MatrixNdarray", "Ndarray", "RaddleArgumentError", "RaddleAssertionError", "RaddleCompilationError",
+    "RaddleError", "RaddleIndexError", "RaddleNameError", "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError",
+    "RaddleWarning", "SNode", "ScalarField", "ScalarNdarray", "Struct", "StructField", "TaichiAssertionError",
+    "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
+    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "amdgpu", "arm64", "asin", "assembly",
+    "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap", "atomic_exchange",
+    "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor",
+    "axes", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg", "cos", "cpu", "cuda",
+    "data_oriented", "dataclass", "dx11", "dx12", "eig", "erf", "exp", "expm1", "f16", "f32", "f64", "field", "float16",
+    "float32", "float64", "floor", "fma", "frexp", "func", "gles", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16",
+    "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64",
+    "interpreter", "ir", "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "log", "log1p",
     "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray", "ndrange", "one", "opengl",
     "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "ref", "reset",
-    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "sin", "solve", "sqrt", "static",
-    "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc", "types",
-    "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64",
-    "x86_64", "zero",
+    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "sin", "solve", "sqrt",
+    "static", "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc",
+    "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds",
+    "x64", "x86_64", "zero",
 ]
 # fmt: on

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from raddle import _native
 from raddle._dtypes import DataType, f32, i32, u1
+from raddle._logging import set_logging_level
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleTypeError
 
 
@@ -29,11 +30,11 @@ class Arch(enum.Enum):
     amdgpu = enum.auto()
 
 
-# Taichi's options that tune its compiler, its memory pools or its logs, and cannot change a result.
+# Taichi's options that tune its compiler or its memory pools, and cannot change a result.
 _IGNORED_OPTIONS = frozenset(
     """ad_stack_size advanced_optimization cfg_optimization cuda_stack_limit default_cpu_block_dim default_gpu_block_dim
     demote_dense_struct_fors demote_no_access_mesh_fors device_memory_GB device_memory_fraction dynamic_index
-    experimental_auto_mesh_local flatten_if gdb_trigger half2_vectorization kernel_profiler log_level
+    experimental_auto_mesh_local flatten_if gdb_trigger half2_vectorization kernel_profiler
     mesh_localize_from_end_mapping mesh_localize_to_end_mapping offline_cache offline_cache_cleaning_factor
     offline_cache_cleaning_policy offline_cache_file_path offline_cache_max_size_of_files opt_level
     optimize_mesh_reordered_mapping print_preprocessed_ir real_matrix_scalarize require_version
@@ -81,6 +82,7 @@ def init(
     max_call_depth: int = 0,
     print_ir: bool = False,
     verify_ir: bool = False,
+    log_level: str | None = None,
     **options: Any,
 ) -> None:
     """Discards every field and compiled kernel, and starts on the first of the archs that this machine has."""
@@ -90,6 +92,8 @@ def init(
     real, integer = default_fp or f32, default_ip or i32
     if str(real) not in ("f16", "f32", "f64") or str(integer) not in ("i32", "i64"):
         raise RaddleArgumentError("default_fp must be f16, f32 or f64, and default_ip i32 or i64")
+    if log_level is not None:
+        set_logging_level(log_level)
     chosen = _choose(arch or Arch.cpu, enable_fallback)
     with lock:
         reset()

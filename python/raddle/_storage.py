@@ -146,6 +146,18 @@ class Storage(_native.Storage, Cells):
             raise RaddleArgumentError(f"expected an array of shape {wanted}, but got {array.shape}")
         self._view().copy_from(array)
 
+    def to_torch(self, device: Any = None) -> Any:
+        """A copy as a PyTorch tensor. It passes through the host."""
+        import torch
+
+        return torch.as_tensor(self.to_numpy(), device=device)
+
+    def from_torch(self, arr: Any) -> None:
+        """Copies a PyTorch tensor in through the host, converting its type."""
+        if not hasattr(arr, "detach"):
+            raise RaddleArgumentError(f"expected a PyTorch tensor, but got {type(arr).__name__}")
+        self.from_numpy(arr.numpy(force=True))
+
     def copy_from(self, other: "Storage") -> None:
         """Copies the cells of another field or ndarray of the same shape, converting their type."""
         from raddle._transfer import copy
@@ -204,3 +216,15 @@ class Ndarray(Storage):
 
     def __repr__(self) -> str:
         return f"<ndarray of {self._element}, shape {self.shape}>"
+
+
+class ScalarNdarray(Ndarray):
+    """An ndarray of scalars."""
+
+
+class VectorNdarray(Ndarray):
+    """An ndarray of vectors."""
+
+
+class MatrixNdarray(Ndarray):
+    """An ndarray of matrices."""

@@ -7,16 +7,26 @@ from typing import Any
 import numpy as np
 
 from raddle import _native
-from raddle._dtypes import DataType, ScalarType, is_scalar_type
+from raddle._dtypes import DataType, ScalarType, f16, f32, f64, i8, i16, i32, i64, is_scalar_type, u1, u8, u16, u32, u64
 from raddle._field import Field, lay_out, unplaced_field
 from raddle._matrix import Matrix
 from raddle._runtime import resolve
-from raddle._storage import Ndarray
+from raddle._storage import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from raddle._struct import Struct, matching
 from raddle._struct_field import StructField
 from raddle.errors import RaddleArgumentError, RaddleTypeError
 
-__all__ = ["is_integral", "is_real", "is_signed", "matrix", "ndarray", "struct", "template", "vector"]
+# fmt: off
+__all__ = [
+    "f16", "f32", "f64", "float16", "float32", "float64", "i8", "i16", "i32", "i64", "int8", "int16", "int32", "int64",
+    "is_integral", "is_real", "is_signed", "matrix", "ndarray", "struct", "template", "u1", "u8", "u16", "u32", "u64",
+    "uint1", "uint8", "uint16", "uint32", "uint64", "vector",
+]
+# fmt: on
+
+float16, float32, float64 = f16, f32, f64
+int8, int16, int32, int64 = i8, i16, i32, i64
+uint1, uint8, uint16, uint32, uint64 = u1, u8, u16, u32, u64
 
 
 class MatrixType:
@@ -196,7 +206,8 @@ def field(dtype: ScalarType | MatrixType | StructType, *args: Any, **kwargs: Any
 
 def make_ndarray(dtype: ScalarType | MatrixType, shape: int | Sequence[int]) -> Ndarray:
     """A zeroed ndarray."""
-    return Ndarray(value_type(dtype), shape)
+    element = value_type(dtype)
+    return (ScalarNdarray, VectorNdarray, MatrixNdarray)[len(element.shape)](element, shape)
 
 
 def is_real(dtype: ScalarType) -> bool:

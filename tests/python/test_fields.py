@@ -15,6 +15,8 @@ def test_fields_start_at_zero_and_describe_themselves():
     assert isinstance(cells, ti.MatrixField)
     assert ti.Vector.field(2, int, 3).to_numpy(keep_dims=True).shape == (3, 2, 1)
     assert ti.ndarray(ti.math.vec3, 2).element_shape == (3,)
+    kinds = [type(ti.ndarray(element, 2)) for element in (float, ti.math.vec2, ti.math.mat2)]
+    assert kinds == [ti.ScalarNdarray, ti.VectorNdarray, ti.MatrixNdarray]
 
 
 @pytest.mark.parametrize("make", [ti.field, ti.ndarray])

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -29,6 +30,7 @@ def test_a_list_of_archs_is_a_preference():
         ({"colour": 1}, "no option 'colour'"),
         ({"default_fp": ti.i32}, "default_fp must be"),
         ({"arch": 3}, "expected an arch"),
+        ({"log_level": "loud"}, "the logging level must be one of trace, debug"),
     ],
 )
 def test_bad_options(options, message):
@@ -64,5 +66,31 @@ def test_random_numbers_are_seeded_and_independent(arch):
 
 
 def test_importing_is_light_and_init_is_optional():
-    program = "import sys, raddle; print(raddle.field(int, 2).shape, 'PIL' in sys.modules)"
+    program = "import sys, raddle; print(raddle.field(int, 2).shape, bool({'PIL', 'pygame'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "(2,) False\n"
+
+
+def test_a_logging_level_above_warn_hides_warnings():
+    def count_warnings():
+        x = ti.field(int, ())
+
+        @ti.kernel
+        def truncate(value: float):
+            x[None] = value
+
+        truncate(1.5)
+        return len(caught)
+
+    with warnings.catch_warnings(record=True) as caught:
+        ti.init(log_level=ti.ERROR)
+        assert (count_warnings(), ti.is_logging_effective(ti.WARN), ti.is_logging_effective(ti.ERROR)) == (
+            0,
+            False,
+            True,
+        )
+        ti.set_logging_level(ti.INFO)
+        assert (count_warnings(), ti.is_logging_effective(ti.WARN), ti.is_logging_effective(ti.DEBUG)) == (
+            1,
+            True,
+            False,
+        )
