@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,12 @@ import raddle as ti
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("taichi") is None, reason="Taichi is not installed")
 
 ROOT = Path(__file__).parents[2]
+#: Modules that Taichi exposes only because its own code is in them.
+IMPLEMENTATION = {
+    "lang",
+    *("types.annotations", "types.compound_types", "types.ndarray_type", "types.primitive_types", "types.texture_type"),
+    *("types.utils", "tools.diagnose", "tools.image", "tools.np2ply", "tools.video", "tools.vtk"),
+}
 
 
 def python(script, *arguments):
@@ -70,3 +77,13 @@ def test_the_examples_run_unmodified(options, compiled_arch):
 def test_the_benchmarks_agree(options, compiled_arch):
     arguments = ["--arch", compiled_arch.name, "--size=small", "--seconds=0", *options.split()]
     assert "raddle over taichi" in python("benchmarks/compare.py", *arguments)
+
+
+def test_every_public_name_exists_or_is_documented_as_missing():
+    theirs = set(python("tests/python/programs/public_names.py", "taichi").splitlines()[-1].split())
+    ours = set(python("tests/python/programs/public_names.py", "raddle").split())
+    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    listed = set(" ".join(re.findall(r"`(.*?)`", manual.partition("| missing names |")[2])).split())
+    assert {"kernel", "types.vector", "math.vec3", "tools.imread", "GUI.show"} <= theirs
+    assert theirs - ours - listed - IMPLEMENTATION == set()
+    assert listed - theirs == set()
