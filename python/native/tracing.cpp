@@ -110,6 +110,11 @@ void bind_statements(nb::module_& module) {
 
   module.def("set_location", lang::set_location);
   module.def("call", call);
+  module.def("check_references", [](nb::handle objects) {
+    std::vector<lang::Place> places;
+    for (const nb::handle object : objects) places.push_back(nb::cast<const PlaceValue&>(object).place);
+    lang::check_references(places);
+  });
   module.def("enter_call", lang::enter_call);
   module.def("leave_call", lang::leave_call);
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from raddle import _native
 from raddle._dtypes import DataType, ScalarType
 from raddle._runtime import resolve
-from raddle.errors import RaddleTypeError
+from raddle.errors import RaddleIndexError, RaddleTypeError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -177,6 +177,9 @@ class Matrix:
     def __getitem__(self, index: Any) -> Any:
         if _native.is_runtime(index):
             return self._as_expr()[index]
+        if self.m > 1 and not isinstance(index, tuple):
+            # A row would be a copy, and a write to it would be lost.
+            raise RaddleIndexError("a matrix takes 2 indices: write m[i, j], or m[i, :] for a copy of a row")
         return on_host(lambda entries: entries[index].copy(), self)
 
     def __setitem__(self, index: Any, value: Any) -> None:

@@ -80,6 +80,7 @@ class RealFunc(Func):
             return results + [place.load() for place in leaves([local[name] for name in references])]
 
         places = leaves([arguments[name] for name in references])
+        _native.check_references(places)
         all_types = result_types + [place.type for place in places]
         results = _native.call(identity, leaves(list(passed.values())), all_types, body)
         for place, value in zip(places, results[len(result_types) :], strict=True):

@@ -211,7 +211,9 @@ class Folder {
       case pow:
         if (b == 1) return a;
         if (b == 2) return out_.apply(mul, {a, a});
-        return b == 0.5 && function_.fast_math ? out_.apply(sqrt, {a}) : Value{};
+        if (b != 0.5 || !function_.fast_math) return {};
+        return out_.apply(
+            sqrt, {out_.select(out_.apply(eq, {a, out_.real(type_, -HUGE_VAL)}), out_.real(type_, HUGE_VAL), a)});
       default:
         return {};
     }

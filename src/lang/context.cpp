@@ -126,6 +126,11 @@ Reports& Context::open_log() {
   return reports_.emplace(Reports{log, builder.function()[log].slot, builder.function().slot_count++});
 }
 
+ir::Value Context::has_failed() {
+  const ir::Value position = builder.integer(Scalar::i32, Log::failed);
+  return builder.apply(Opcode::ne, builder.load(open_log().log, {&position, 1}), 0);
+}
+
 void fail(ErrorKind kind, const std::string& message) {
   if (innermost == nullptr) throw Error(kind, message);
   throw Error(kind, message, innermost->builder.function().locations->chain(innermost->builder.location));

@@ -69,6 +69,8 @@ class Context {
   ir::MemoryId add_zeroed_local(const ValueType& type, int depth);
   ir::Value random_key();
   Reports& open_log();
+  /// Whether any check has failed since the log was last read.
+  ir::Value has_failed();
 
   ir::Builder& builder;
   Settings settings;

@@ -144,7 +144,12 @@ void begin_else() {
 
 void end_if() { close_frame(Context::current(), {Kind::then_branch, Kind::else_branch}); }
 
-void begin_loop() { Context::current().open({.kind = Kind::loop}); }
+void begin_loop() {
+  Context& context = Context::current();
+  context.open({.kind = Kind::loop});
+  // The failure may be why the loop would never end.
+  if (context.settings.debug) context.builder.exit(context.has_failed(), {});
+}
 
 void loop_while(const Expr& condition) {
   Context& context = Context::current();

@@ -110,7 +110,13 @@ ir::Value integer_power(ir::Builder& out, ir::Value base, ir::Value exponent) {
 
 ir::Value real_division(ir::Builder& out, Opcode code, ir::Value a, ir::Value b) {
   const ir::Value quotient = out.apply(code == rem ? trunc : floor, {out.apply(div, {a, b})});
-  return code == floor_div ? quotient : out.apply(sub, {a, out.apply(mul, {quotient, b})});
+  if (code == floor_div) return quotient;
+  // Adding -0 rounds the product on its own, so that 1 % 0.1 is 0 whether or not the target contracts.
+  const ir::Value rest = out.apply(sub, {a, out.apply(fma, {quotient, b, out.real(out.type(a), -0.0)})});
+  if (code == rem) return rest;
+  // A quotient that was rounded up leaves a speck of the wrong sign, which as an index would be -1.
+  const ir::Value zero = out.real(out.type(a), 0);
+  return out.select(out.apply(lt, {out.apply(mul, {rest, b}), zero}), zero, rest);
 }
 
 }  // namespace

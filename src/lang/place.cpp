@@ -134,6 +134,23 @@ Place Place::pick(std::span<const int> numbers, Shape shape) const {
   return part;
 }
 
+bool Place::is_private() const {
+  Context& context = Context::current();
+  const ir::Space space = context.builder.function()[memory_].space;
+  return space == ir::Space::local || (space == ir::Space::frame && context.parallel_loop() == nullptr);
+}
+
+bool Place::overlaps(const Place& other) const {
+  if (memory_ != other.memory_) return false;
+  const ir::Function& function = Context::current().builder.function();
+  for (const ir::Value ours : numbers_.components()) {
+    for (const ir::Value theirs : other.numbers_.components()) {
+      if (ours == theirs || !function.constant(ours) || !function.constant(theirs)) return true;
+    }
+  }
+  return false;
+}
+
 Place declare(const Expr& initial) {
   Context& context = Context::current();
   const int depth = context.builder.depth();

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "lang/context.h"
@@ -32,8 +33,7 @@ ir::Values trace_body(Context& context, const Routine& routine, std::span<const 
   const Expr is_shallow = context.wrap(out.apply(le, context.frames.front().call_depth, limit));
   check(is_shallow, ErrorKind::assertion,
         std::array{Piece{fmt::format("calls nest more than {} deep; raise max_call_depth if that is meant", limit)}});
-  const ir::Value flag = out.integer(Scalar::i32, Log::failed);
-  const Expr is_well = logical_not(context.wrap(out.load(context.open_log().log, {&flag, 1})));
+  const Expr is_well = logical_not(context.wrap(context.has_failed()));
 
   const int block = begin_block();
   std::vector<Place> places;
@@ -113,6 +113,16 @@ std::vector<Expr> call(const void* identity, std::span<const Expr> arguments, st
     next += type.shape.size();
   }
   return results;
+}
+
+void check_references(std::span<const Place> places) {
+  for (std::size_t k = 0; k < places.size(); ++k) {
+    const auto overlaps = [&](const Place& earlier) { return places[k].overlaps(earlier); };
+    if (!places[k].is_private() || std::ranges::any_of(places.first(k), overlaps)) {
+      fail(ErrorKind::type,
+           "a recursive call can take by reference only distinct locals of one iteration; for a field, pass the index");
+    }
+  }
 }
 
 }  // namespace raddle::lang

@@ -302,6 +302,7 @@ def place_after_use():
         (lambda: ti.root.dense(ti.i, 2)[0], "a level holds no values"),
         (place_after_use, "this tree is already in use"),
         (lambda: ti.types.ndarray(boundary="wrap"), "boundary must be"),
+        (lambda: ti.Matrix.field(2, 2, int, 1)[0][0], "a matrix takes 2 indices"),
         (lambda: ti.Vector("ab"), "made from a list of numbers"),
         (lambda: ti.math.vec3(1, 2), r"vector\(3, f32\) has 3 components, but got 2"),
     ],

@@ -209,3 +209,27 @@ def test_functions_that_taichi_lacks(arch):
 
     expected = [1e-8, 1e-8, 1.128379e-8, 1e-8, -(2.0**-28), -1, 2]
     np.testing.assert_allclose(run(1e-8, 2.0**-14).to_numpy(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("divisor", [0.1, -0.3])
+def test_a_float_remainder_never_has_the_wrong_sign(arch, divisor):
+    @ti.kernel
+    def wrap(a: ti.types.ndarray(), b: float):
+        for i in a:
+            a[i] %= b
+
+    b = np.float32(divisor)
+    a = (np.arange(-500, 500) * divisor).astype(np.float32)
+    expected = a - np.floor(a / b) * b
+    wrap(a, b)
+    np.testing.assert_array_equal(a, np.where(expected * b < 0, 0, expected))
+
+
+def test_constant_operands_keep_the_rules_of_run_time_ones(arch):
+    @ti.kernel
+    def run(x: float, low: float) -> tuple[float, float]:
+        larger = max(1, 0.5)
+        larger *= x
+        return larger, low**0.5
+
+    assert run(2.5, -np.inf) == (2.5, np.inf)

@@ -97,3 +97,33 @@ def test_mistakes(cpu):
         by_value()
     with pytest.raises(ti.RaddleSyntaxError, match="must match its '->' annotation"):
         unannotated()
+
+
+def test_a_reference_that_copying_would_betray_is_refused(cpu):
+    cell = ti.field(int, ())
+
+    @ti.real_func
+    def count(n: int, a: ti.ref(int), b: ti.ref(int)):
+        a += 1
+        b += 10
+        if n > 1:
+            count(n - 1, a, b)
+
+    @ti.kernel
+    def run(case: ti.template()) -> ti.math.ivec2:
+        v = ti.math.ivec2(0)
+        if ti.static(case == "field"):
+            count(3, v.x, cell[None])
+        elif ti.static(case == "twice"):
+            count(3, v.x, v.x)
+        elif ti.static(case == "shared"):
+            for _ in range(4):
+                count(3, v.x, v.y)
+        else:
+            count(3, v.x, v.y)
+        return v
+
+    assert run("distinct").to_list() == [3, 30]
+    for case in "field", "twice", "shared":
+        with pytest.raises(ti.RaddleTypeError, match="only distinct locals of one iteration"):
+            run(case)

@@ -116,3 +116,18 @@ def test_warnings_name_their_line(cpu):
         (__file__, 7, "this store may "),
         (__file__, 8, "iterations race"),
     }
+
+
+def test_a_failure_ends_a_loop_that_it_would_make_endless(arch):
+    ti.init(arch, debug=True)
+    x = ti.field(int, 8)
+
+    @ti.kernel
+    def search():
+        for start in range(4):
+            i = ti.i64(start)
+            while x[i] == 0:
+                i += 1
+
+    with pytest.raises(ti.RaddleAssertionError, match=r"index \[8\] is out of range"):
+        search()

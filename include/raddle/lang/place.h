@@ -33,6 +33,11 @@ class Place {
   [[nodiscard]] Place element(std::span<const Expr> indices) const;
   [[nodiscard]] Place pick(std::span<const int> numbers, Shape shape) const;
 
+  /// Whether it is a variable that no other thread can reach.
+  [[nodiscard]] bool is_private() const;
+  /// Whether two variables may share a component.
+  [[nodiscard]] bool overlaps(const Place& other) const;
+
  private:
   friend class ArrayRef;
   friend Place declare(const Expr& initial);

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "raddle/lang/expr.h"
+#include "raddle/lang/place.h"
 
 namespace raddle::lang {
 
@@ -16,5 +16,8 @@ using RoutineBody = std::function<std::vector<Expr>(std::span<const Expr> parame
 /// than the device allows give zeros, and its next synchronisation throws.
 std::vector<Expr> call(const void* identity, std::span<const Expr> arguments, std::span<const ValueType> result_types,
                        const RoutineBody& body);
+
+/// A front end passes references by copying them in and out. This throws unless no one could tell the difference.
+void check_references(std::span<const Place> places);
 
 }  // namespace raddle::lang

@@ -33,7 +33,10 @@ def _extreme(builtin: Callable[..., Any], ours: Callable[..., Any]) -> Callable[
         operands = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
         if not kwargs and any(map(_is_for_kernel, operands)):
             return ours(*operands)
-        return builtin(*args, **kwargs)
+        result = builtin(*args, **kwargs)
+        # A local that it declares must not take its type from whichever operand won.
+        is_mixed = isinstance(result, int) and not kwargs and any(isinstance(item, float) for item in operands)
+        return float(result) if is_mixed else result
 
     return extreme
 
