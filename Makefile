@@ -4,6 +4,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 JOBS ?= $(shell nproc)
+# Off by default, so that a newer compiler's new warning cannot stop a user's build.
+WARNINGS_AS_ERRORS ?= OFF
 
 BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libzstd-dev lld-22 llvm-22-dev \
                   ninja-build python3-dev python3-venv zlib1g-dev
@@ -21,7 +23,8 @@ demo: build $(VENV)/demo.installed
 	$(BIN)/python examples/python/mpm.py
 
 configure: $(VENV)/build.installed
-	cmake --preset default -DRADDLE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python --log-level=WARNING
+	cmake --preset default -DRADDLE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python \
+	  -DRADDLE_WARNINGS_AS_ERRORS=$(WARNINGS_AS_ERRORS) --log-level=WARNING
 
 build: configure
 	cmake --build --preset default --parallel $(JOBS)
