@@ -1,6 +1,7 @@
 #include "passes/cpu/inner_loops.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <unordered_map>
 
@@ -100,6 +101,8 @@ class InnerLoopRewriter : public Rewriter {
   [[nodiscard]] double saving() const {
     return estimate(source, Function::body, [&](const Op& op) {
       if (!reductions_.contains(&op)) return 0.0;
+      // On the short, ragged rows of a sparse matrix, a gather and a reduction measure slower than scalar code.
+      if (vectoriser_.goes_by_lane(op.regions[0])) return -HUGE_VAL;
       const double turns = estimate_turns(source, op);
       const double on_lanes = ((turns / width_) + 1) * vectoriser_.gang_cost(op.regions[0]);
       return (turns * estimate_cost(source, op.regions[0])) - on_lanes - (op.result_count * info(Opcode::reduce).cost);

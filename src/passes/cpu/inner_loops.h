@@ -12,7 +12,7 @@ struct InnerLoops {
 };
 
 /// When each iteration of a parallel loop sums along a row, lanes across iterations would gather from far apart. This
-/// lays the lanes along the row instead, in each innermost serial loop that only reads memory and reduces.
+/// lays the lanes along the row instead, in each innermost serial loop that only reads along rows and reduces.
 InnerLoops vectorise_inner_loops(const ir::Function& task, const Target& target);
 
 }  // namespace raddle::passes

@@ -230,6 +230,12 @@ Update Vectoriser::update(const Op& op) {
 
 void Vectoriser::flush_updates() { atomics_.accumulate_by_lane(std::exchange(postponed_, {}), mask_); }
 
+bool Vectoriser::goes_by_lane(RegionId body) const {
+  bool found = false;
+  source_.walk(body, [&](const Op& op) { found |= goes_by_lane_[&op - source_.ops.data()]; });
+  return found;
+}
+
 double Vectoriser::gang_cost(RegionId body) const {
   const auto weigh = [&](const Op& op) {
     return info(op.code).cost * (goes_by_lane_[&op - source_.ops.data()] ? gang_.width() : 1);

@@ -32,6 +32,8 @@ class Vectoriser {
 
   /// What a gang of a body that has been emitted costs, in the op table's units.
   [[nodiscard]] double gang_cost(ir::RegionId body) const;
+  /// Whether any access in such a body goes lane by lane.
+  [[nodiscard]] bool goes_by_lane(ir::RegionId body) const;
 
  private:
   /// The state of a loop that lanes leave at different times, and that runs until the last has.

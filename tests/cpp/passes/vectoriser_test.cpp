@@ -141,6 +141,25 @@ TEST(Vectoriser, LaysLanesAlongTheRowOfAMatrixTimesAVector) {
   EXPECT_EQ(code.gathers + code.atomics_in_loops, 0);
 }
 
+TEST(Vectoriser, KeepsTheRowsOfASparseMatrixScalar) {
+  const Census code = vectorised(R"(
+    @start = argument i32[65] slot=0
+    @column = argument i32[1000] slot=1
+    @y = argument f32[64] slot=2 group=1
+    @x = argument f32[64] slot=3
+    parallel %i in 0 to 64 {
+      %next = add %i, 1
+      %begin = load @start[%i]
+      %end = load @start[%next]
+      for %k in %begin to %end {
+        %j = load @column[%k]
+        %v = load @x[%j]
+        atomic.add @y[%i], %v
+      }
+    })");
+  EXPECT_EQ(code.width, 1);
+}
+
 TEST(Vectoriser, KeepsASpinLockScalar) {
   EXPECT_EQ(vectorised(R"(
     @a = argument f32[1000] slot=0
