@@ -20,6 +20,8 @@ constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 constexpr std::size_t smallest_mapping = std::size_t{64} << 10;
 constexpr std::size_t least_margin = 256;
+/// The frame holds copies of fields, which are entitled to the same slack past their edges.
+constexpr std::size_t frame_margin = std::size_t{256} << 10;
 constexpr std::size_t greatest_margin = std::size_t{64} << 20;
 
 Error out_of_memory(std::size_t bytes) {
@@ -81,7 +83,7 @@ class CpuBackend final : public Backend {
     std::unique_ptr<Buffer> frame;
     if (frame_bytes > small_frame.size()) {
       frame.reset(spare_frame_.exchange(nullptr));
-      if (!frame || frame->size() < frame_bytes) frame = allocate(frame_bytes, 0);
+      if (!frame || frame->size() < frame_bytes) frame = allocate(frame_bytes, frame_margin);
     }
     slots[kernel.frame_slot] = frame ? frame->address() : address_of(small_frame.data());
     for (const CompiledTask& task : kernel.tasks) {
