@@ -26,7 +26,7 @@ Value* shuffle(llvm::IRBuilder<>& builder, Value* a, Value* b, const std::vector
 
 Value* iota(Emission& emission, ir::Type type) {
   llvm::SmallVector<llvm::Constant*> lanes;
-  for (int lane = 0; lane < type.lanes; ++lane) {
+  for (unsigned lane = 0; lane < type.lanes; ++lane) {
     const Bits bits = bits_from_integer(type.scalar, lane);
     lanes.push_back(
         llvm::ConstantInt::get(emission.builder.getContext(), llvm::APInt(64, bits).trunc(bit_width(type.scalar))));
