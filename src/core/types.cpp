@@ -23,7 +23,8 @@ Bits saturate(Scalar type, double value) {
 }  // namespace
 
 std::string to_string(const ValueType& type) {
-  const auto [rank, rows, columns] = type.shape;
+  const auto [rank, rows, columns, is_complex] = type.shape;
+  if (is_complex) return fmt::format("complex{}", 2 * bit_width(type.scalar));
   if (rank == 0) return std::string(name(type.scalar));
   if (rank == 1) return fmt::format("vector({}, {})", rows, name(type.scalar));
   return fmt::format("matrix({}, {}, {})", rows, columns, name(type.scalar));

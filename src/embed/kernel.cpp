@@ -147,7 +147,7 @@ std::string UntypedKernel::assembly(std::span<const Passed> arguments) const {
 
 View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable) {
   const std::int64_t size = byte_size(element.scalar);
-  const auto [rank, rows, columns] = element.shape;
+  const auto [rank, rows, columns, is_complex] = element.shape;
   const std::array<std::int64_t, 3> extents = {static_cast<std::int64_t>(count), rows, columns};
   const std::array<std::int64_t, 3> strides = {size * rows * columns, size * columns, size};
   return View::borrow(const_cast<void*>(cells), element, std::span(extents).first(rank + 1),

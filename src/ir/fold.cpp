@@ -87,7 +87,7 @@ class Folder {
 
   Value exchange(Opcode code, std::span<const Value> operands) {
     if (code != replace_if) return operands[code == keep ? 0 : 1];
-    const Scalar bits = is_float(type_.scalar) ? integer_type(bit_width(type_.scalar), false) : type_.scalar;
+    const Scalar bits = is_float(type_.scalar) ? as_unsigned(type_.scalar) : type_.scalar;
     const Value matches = out_.apply(eq, {out_.bit_cast(operands[0], bits), out_.bit_cast(operands[2], bits)});
     return out_.select(matches, operands[1], operands[0]);
   }

@@ -14,7 +14,12 @@ Values Op::results() const {
 }
 
 Function Function::without_code() const {
-  return {.name = name, .fast_math = fast_math, .slot_count = slot_count, .memories = memories, .locations = locations};
+  return {.name = name,
+          .fast_math = fast_math,
+          .slot_count = slot_count,
+          .memories = memories,
+          .externals = externals,
+          .locations = locations};
 }
 
 std::map<std::int64_t, const Op*> Function::routines() const {

@@ -13,6 +13,7 @@
 #include "ir/interval.h"
 #include "ir/locations.h"
 #include "ir/ops.h"
+#include "raddle/core/external.h"
 #include "raddle/core/layout.h"
 
 namespace raddle::ir {
@@ -127,6 +128,7 @@ struct Function {
   bool fast_math = true;
   std::uint32_t slot_count = 0;
   std::vector<Memory> memories;
+  std::vector<External> externals;
   std::shared_ptr<Locations> locations = std::make_shared<Locations>();
 
   std::vector<Op> ops;
@@ -135,7 +137,7 @@ struct Function {
   std::vector<Region> regions{1};
   std::vector<std::vector<int>> patterns;
 
-  /// A function with the same name, arguments and memories, and no code.
+  /// A function with the same name, arguments, memories and externals, and no code.
   [[nodiscard]] Function without_code() const;
 
   const Op& operator[](OpId id) const { return ops[id.index]; }

@@ -2,13 +2,13 @@
 
 namespace raddle::ir {
 
-std::uint32_t Locations::intern(std::string_view file) {
+std::uint32_t Locations::intern(std::string_view text) {
   // A kernel spans a handful of files, and the latest is the likeliest.
-  for (std::size_t number = files_.size(); number-- > 0;) {
-    if (files_[number] == file) return number;
+  for (std::size_t number = texts_.size(); number-- > 0;) {
+    if (texts_[number] == text) return number;
   }
-  files_.emplace_back(file);
-  return files_.size() - 1;
+  texts_.emplace_back(text);
+  return texts_.size() - 1;
 }
 
 LocationId Locations::add(const Entry& entry) {
@@ -20,7 +20,7 @@ std::vector<SourceLocation> Locations::chain(LocationId id) const {
   std::vector<SourceLocation> locations;
   for (; id; id = entries_[id.index].caller) {
     const Entry& entry = entries_[id.index];
-    locations.push_back({files_[entry.file], entry.line, entry.column});
+    locations.push_back({texts_[entry.file], entry.line, entry.column});
   }
   return locations;
 }

@@ -11,7 +11,7 @@
 namespace raddle::ir {
 namespace {
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
     if (c == '"' || c == '\\' || c == '\n') result += '\\';
@@ -89,7 +89,7 @@ class Printer {
         memory_numbers_(function.memories.size()) {}
 
   std::string run() {
-    text_ = "function " + (is_plain_name(function_.name) ? function_.name : quoted(function_.name));
+    text_ = "function " + (is_plain_name(function_.name) ? function_.name : in_quotes(function_.name));
     if (function_.slot_count != implied_slot_count(function_)) text_ += fmt::format(" slots={}", function_.slot_count);
     text_ += function_.fast_math ? " {\n" : " ieee {\n";
     const std::vector<bool> used = used_memories(function_);
@@ -143,7 +143,7 @@ class Printer {
     }
     if (options_.locations) {
       for (const SourceLocation& where : function_.locations->chain(op.location)) {
-        text_ += fmt::format(" at {}:{}:{}", quoted(where.file), where.line, where.column);
+        text_ += fmt::format(" at {}:{}:{}", in_quotes(where.file), where.line, where.column);
       }
     }
     text_ += '\n';

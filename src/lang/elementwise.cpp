@@ -81,7 +81,7 @@ ir::Value real_power(ir::Builder& out, ir::Value base, ir::Value exponent) {
     return range.low < 0 ? out.apply(div, {out.real(type, 1), product}) : product;
   }
   // A large odd exponent may become even as a float, so the sign is settled apart.
-  const Scalar bits = integer_type(bit_width(type.scalar), true);
+  const Scalar bits = as_signed(type.scalar);
   const ir::Value magnitude = out.apply(pow, {out.apply(abs, {base}), out.convert(exponent, type.scalar)});
   const ir::Value is_odd = out.apply(ne, out.apply(bit_and, exponent, 1), 0);
   const ir::Value is_negative = out.apply(lt, out.bit_cast(base, bits), 0);
@@ -94,7 +94,7 @@ ir::Value integer_power(ir::Builder& out, ir::Value base, ir::Value exponent) {
     if (out.range(exponent).high < 0) fail(ErrorKind::type, "an integer cannot be raised to a negative power");
     return power_by_squaring(out, base, *bits);
   }
-  const Scalar counter = integer_type(bit_width(out.type(exponent).scalar), false);
+  const Scalar counter = as_unsigned(out.type(exponent).scalar);
   const ir::Value magnitude = out.convert(out.apply(abs, {exponent}), counter);
   const ir::Value product = out.while_({out.integer(type, 1), base, magnitude}, [&](const ir::Values& carried) {
     const auto [so_far, square, rest] = std::array{carried[0], carried[1], carried[2]};
@@ -156,7 +156,7 @@ Expr true_divide(const Expr& a, const Expr& b) {
 
 Expr logical_shift_right(const Expr& a, const Expr& count) {
   if (!is_signed_integer(a.scalar())) return apply(shr, {a, count});
-  return cast(apply(shr, {cast(a, integer_type(bit_width(a.scalar()), false)), count}), a.scalar());
+  return cast(apply(shr, {cast(a, as_unsigned(a.scalar())), count}), a.scalar());
 }
 
 Expr logical_not(const Expr& a) { return apply(eq, {a, integer(a.scalar(), 0)}); }

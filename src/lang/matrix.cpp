@@ -71,7 +71,7 @@ Expr reduce(Opcode code, const Expr& a) {
 }
 
 Expr transpose(const Expr& matrix) {
-  const auto [rank, rows, columns] = matrix.shape();
+  const auto [rank, rows, columns, is_complex] = matrix.shape();
   if (rank < 2) return matrix;
   std::vector<int> numbers;
   for (int column = 0; column < columns; ++column) {

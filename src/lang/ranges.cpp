@@ -79,7 +79,7 @@ Expr begin_for(const Range& range, const Expr& step, const LoopConfig& config) {
   if (out.function().constant(stride) == 1) return begin_for({&range, 1}, config).front();
 
   // Unsigned, because the distance between two signed bounds may not fit their type.
-  const Scalar magnitude = integer_type(bit_width(type), false);
+  const Scalar magnitude = as_unsigned(type);
   const ir::Value falls = out.apply(lt, stride, 0);
   const ir::Value low = out.select(falls, end, begin);
   const ir::Value high = out.select(falls, begin, end);

@@ -22,7 +22,7 @@ ir::Values make_record(Context& context, ErrorKind kind, std::span<const Piece> 
     message.parts.back().type = piece.value->type();
     const Scalar type = piece.value->scalar();
     for (const ir::Value component : piece.value->components()) {
-      const ir::Value bits = is_float(type) ? out.bit_cast(component, integer_type(bit_width(type), false)) : component;
+      const ir::Value bits = is_float(type) ? out.bit_cast(component, as_unsigned(type)) : component;
       words.push_back(out.convert(bits, Scalar::u64));
     }
   }

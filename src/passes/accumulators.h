@@ -17,7 +17,7 @@ inline ir::Value differs_from_identity(ir::Builder& out, Opcode combiner, ir::Va
   // Combining two NaN identities need not keep their bits.
   if (is_float(type) && (combiner == Opcode::min || combiner == Opcode::max))
     return out.apply(Opcode::eq, {partial, partial});
-  const Scalar bits = is_float(type) ? integer_type(bit_width(type), false) : type;
+  const Scalar bits = is_float(type) ? as_unsigned(type) : type;
   return out.apply(Opcode::ne, {out.bit_cast(partial, bits), out.constant(bits, ir::identity(combiner, type))});
 }
 

@@ -16,6 +16,15 @@ enum class Arch : std::uint8_t {
   interpreter,
 };
 
+/// Machine code is kept on disk, so that later runs need not generate it again.
+struct CacheOptions {
+  bool enabled = true;
+  /// Empty for `raddle` in the user's cache folder, `$XDG_CACHE_HOME` or `~/.cache`.
+  std::string folder;
+  /// Past this, the entries that have gone unused for longest are deleted.
+  std::int64_t max_bytes = std::int64_t{256} << 20;
+};
+
 struct DeviceOptions {
   bool fast_math = true;
   Scalar default_integer = Scalar::i32;
@@ -39,6 +48,9 @@ struct DeviceOptions {
   std::function<void(std::string_view)> on_print;
   /// By default warnings go to the standard error.
   WarningHandler on_warning;
+  CacheOptions cache;
+  /// Time every task: see `profiler.h`. Each launch then waits for its kernel.
+  bool profile = false;
 };
 
 /// A processor, its memory and the kernels compiled for it. Copies share one device.

@@ -10,15 +10,18 @@
 
 namespace raddle {
 
-/// An f16 on the host, where it is only stored.
-struct half {
+/// A 16-bit float on the host, where it is only stored.
+template <Scalar type>
+struct NarrowFloat {
   std::uint16_t bits = 0;
 
-  half() = default;
-  explicit half(double value) : bits(static_cast<std::uint16_t>(bits_from_double(Scalar::f16, value))) {}
-  explicit operator float() const { return static_cast<float>(bits_to_double(Scalar::f16, bits)); }
-  bool operator==(const half& other) const { return static_cast<float>(*this) == static_cast<float>(other); }
+  NarrowFloat() = default;
+  explicit NarrowFloat(double value) : bits(static_cast<std::uint16_t>(bits_from_double(type, value))) {}
+  explicit operator float() const { return static_cast<float>(bits_to_double(type, bits)); }
+  bool operator==(const NarrowFloat& other) const { return static_cast<float>(*this) == static_cast<float>(other); }
 };
+using half = NarrowFloat<Scalar::f16>;
+using bfloat16 = NarrowFloat<Scalar::bf16>;
 
 /// Packed, with no padding.
 template <class T, int size>
@@ -74,9 +77,13 @@ struct Describe<T> {
                                                           : integer_type(8 * sizeof(T), std::is_signed_v<T>)};
 };
 template <class T>
-  requires std::is_same_v<T, half> || std::is_same_v<T, float> || std::is_same_v<T, double>
+  requires std::is_same_v<T, float> || std::is_same_v<T, double>
 struct Describe<T> {
-  static constexpr ValueType type{sizeof(T) == 2 ? Scalar::f16 : sizeof(T) == 4 ? Scalar::f32 : Scalar::f64};
+  static constexpr ValueType type{sizeof(T) == 4 ? Scalar::f32 : Scalar::f64};
+};
+template <Scalar scalar>
+struct Describe<NarrowFloat<scalar>> {
+  static constexpr ValueType type{scalar};
 };
 template <class T, int size>
 struct Describe<vec<T, size>> {
@@ -97,7 +104,7 @@ struct Nth<0, First, Rest...> : std::type_identity<First> {};
 
 template <Scalar scalar>
 using HostScalar = Nth<static_cast<int>(scalar), bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
-                       std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, half, float, double>::type;
+                       std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, half, bfloat16, float, double>::type;
 
 template <Scalar scalar, int rank, int rows, int columns>
 using HostType =

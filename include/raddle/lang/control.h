@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +36,7 @@ struct LoopConfig {
   bool serial = false;
   int block_size = 0;   ///< Threads in a GPU block; 0 lets the compiler choose.
   int max_threads = 0;  ///< CPU threads; 0 for all.
+  std::string name;     ///< For the profiler and for remarks.
 };
 
 /// One flat loop over every combination of the ranges, last fastest, giving an index for each. It is parallel if
@@ -59,6 +61,10 @@ void leave_block(int block);
 void end_block();
 /// Whether the code being traced runs whenever the open block does: no run-time `if`, loop or early exit lies between.
 bool is_unconditional_in(int block);
+
+/// The number of the thread that runs this code: a worker on the CPU, a thread of the grid on a GPU. Which iterations
+/// each one gets is the compiler's choice.
+Expr global_thread_index();
 
 /// What a counter-based generator hashes. No two draws in a process have the same three parts.
 struct Draw {

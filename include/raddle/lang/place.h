@@ -33,6 +33,9 @@ class Place {
   [[nodiscard]] Place element(std::span<const Expr> indices) const;
   [[nodiscard]] Place pick(std::span<const int> numbers, Shape shape) const;
 
+  /// Where its first component lies in the device's memory, as a u64. A variable has no address.
+  [[nodiscard]] Expr address() const;
+
   /// Whether it is a variable that no other thread can reach.
   [[nodiscard]] bool is_private() const;
   /// Whether two variables may share a component.
