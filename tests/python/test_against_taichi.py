@@ -16,12 +16,14 @@ import raddle as ti
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("taichi") is None, reason="Taichi is not installed")
 
 ROOT = Path(__file__).parents[2]
-#: Modules that Taichi exposes only because its own code is in them.
-IMPLEMENTATION = {
-    "lang",
-    *("types.annotations", "types.compound_types", "types.ndarray_type", "types.primitive_types", "types.texture_type"),
-    *("types.utils", "tools.diagnose", "tools.image", "tools.np2ply", "tools.video", "tools.vtk"),
-}
+#: What Taichi exposes only because its own code is in it, or uses it.
+IMPLEMENTATION = re.compile(
+    r"""lang | types\.(annotations|utils|\w+_types?) | tools\.(diagnose|image|np2ply|video|vtk)
+    | linalg\.(matrixfree_cg|sparse_\w+|sqrt|ti|Taichi\w+) | profiler\.(kernel_metrics|(kernel|memory|scoped)_profiler)
+    | GUI\.(canvas|core) | FieldsBuilder\.(empty|finalized|root) | tools\.PLYWriter\.(print_header|sanity_check)
+    | \w+\.(ptr|arr|vars|host_accessors?|is_host_access|methods|struct_methods)""",
+    re.VERBOSE,
+)
 
 
 def python(script, *arguments):
@@ -82,8 +84,14 @@ def test_the_benchmarks_agree(options, compiled_arch):
 def test_every_public_name_exists_or_is_documented_as_missing():
     theirs = set(python("tests/python/programs/public_names.py", "taichi").splitlines()[-1].split())
     ours = set(python("tests/python/programs/public_names.py", "raddle").split())
-    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/from-taichi.md").read_text(encoding="utf-8")
     listed = set(" ".join(re.findall(r"`(.*?)`", manual.partition("| missing names |")[2])).split())
-    assert {"kernel", "types.vector", "math.vec3", "tools.imread", "GUI.show"} <= theirs
-    assert theirs - ours - listed - IMPLEMENTATION == set()
-    assert listed - theirs == set()
+    assert {"kernel", "types.vector", "math.vec3", "GUI.show", "SNode.dense", "linalg.SparseSolver.solve"} <= theirs
+
+    def covers(entry, name):
+        """An entry stands for all that is inside it, and one that starts with a dot for that member of any class."""
+        return name.endswith(entry) if entry.startswith(".") else f"{name}.".startswith(f"{entry}.")
+
+    missing = {name for name in theirs - ours if not IMPLEMENTATION.fullmatch(name)}
+    assert {name for name in missing if not any(covers(entry, name) for entry in listed)} == set()
+    assert {entry for entry in listed if not any(covers(entry, name) for name in missing)} == set()
