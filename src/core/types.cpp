@@ -20,6 +20,13 @@ Bits saturate(Scalar type, double value) {
   return value <= -limit ? ~highest : static_cast<Bits>(static_cast<std::int64_t>(value));
 }
 
+/// The top half of an f32, rounded to nearest even. Rounding a NaN could make it infinite.
+Bits round_to_bf16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  if (std::isnan(value)) return (bits >> 16) | 0x40;
+  return (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+}
+
 }  // namespace
 
 std::string to_string(const ValueType& type) {
@@ -45,6 +52,8 @@ Bits bits_from_double(Scalar type, double value) {
       return value != 0 ? 1 : 0;
     case Scalar::f16:
       return std::bit_cast<std::uint16_t>(static_cast<_Float16>(static_cast<float>(value)));
+    case Scalar::bf16:
+      return round_to_bf16(static_cast<float>(value));
     case Scalar::f32:
       return std::bit_cast<std::uint32_t>(static_cast<float>(value));
     case Scalar::f64:
@@ -58,6 +67,8 @@ double bits_to_double(Scalar type, Bits bits) {
   switch (type) {
     case Scalar::f16:
       return static_cast<double>(std::bit_cast<_Float16>(static_cast<std::uint16_t>(bits)));
+    case Scalar::bf16:
+      return std::bit_cast<float>(static_cast<std::uint32_t>(bits << 16));
     case Scalar::f32:
       return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
     case Scalar::f64:

@@ -102,7 +102,7 @@ class Folder {
     const Scalar first = out_.type(inner.a).scalar;
     const Interval range = out_.range(inner.a);
     const bool kept_integer = range.is_known() && is_integer(from) && range.wrapped_to(from) == range;
-    const bool kept_real = is_float(first) && is_float(from) && from > first;
+    const bool kept_real = is_float(first) && is_float(from) && bit_width(from) > bit_width(first);
     return kept_integer || kept_real ? out_.convert(inner.a, type_.scalar) : Value{};
   }
 
@@ -222,7 +222,7 @@ class Folder {
   [[nodiscard]] bool has_reciprocal(double divisor) const {
     int exponent = 0;
     const bool is_exact = std::abs(std::frexp(divisor, &exponent)) == 0.5;
-    const bool stays_normal = type_.scalar != Scalar::f16 && std::isnormal(divisor) && std::abs(exponent) < 120;
+    const bool stays_normal = !is_narrow_float(type_.scalar) && std::isnormal(divisor) && std::abs(exponent) < 120;
     return stays_normal && (is_exact || function_.fast_math);
   }
 

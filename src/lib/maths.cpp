@@ -77,7 +77,7 @@ constexpr auto routines = std::to_array<Routine>({
 }  // namespace
 
 bool has_polyfill(Opcode code, Scalar type) {
-  return std::ranges::find(routines, code, &Routine::code) != routines.end() && type != Scalar::f16 &&
+  return std::ranges::find(routines, code, &Routine::code) != routines.end() && !is_narrow_float(type) &&
          ir::admits(ir::info(code).domain, type);
 }
 

@@ -60,6 +60,8 @@ Expr random(Scalar type) {
   switch (type) {
     case Scalar::f16:
       return lang::cast(fraction(second, 11, Scalar::f32), type);
+    case Scalar::bf16:
+      return lang::cast(fraction(second, 8, Scalar::f32), type);
     case Scalar::f32:
       return fraction(second, 24, type);
     case Scalar::f64: {

@@ -13,7 +13,7 @@ inline void require_2x2_or_3x3(const Expr& matrix, std::string_view function) {
 struct Scaled {
   Expr matrix;
   Expr scale;     ///< What to multiply by to undo it.
-  Scalar result;  ///< The type that the caller gets; f16 is worked on as f32.
+  Scalar result;  ///< The type that the caller gets; a 16-bit float is worked on as f32.
 };
 
 /// Scales by a power of two, so that the largest entry is near 1: then no square overflows, and whatever underflows is

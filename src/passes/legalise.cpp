@@ -19,7 +19,7 @@ class Legaliser : public Rewriter {
   void rewrite(const Op& op) override {
     if (!info(op.code).is(OpInfo::elementwise) && op.code != Opcode::reduce) return copy(op);
     Values operands = map(source.operands(op));
-    if (out.type(operands[0]).scalar == Scalar::f16) {
+    if (is_narrow_float(out.type(operands[0]).scalar)) {
       for (Value& operand : operands) operand = out.convert(operand, Scalar::f32);
     }
     const Value result = op.code == Opcode::reduce ? out.reduce(op.combiner, operands[0]) : compute(op.code, operands);

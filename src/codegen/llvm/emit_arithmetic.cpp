@@ -22,14 +22,27 @@ Value* integer_like(Value* model, std::int64_t value) { return llvm::ConstantInt
 Value* real_like(Value* model, double value) { return llvm::ConstantFP::get(model->getType(), value); }
 llvm::Type* lanes_of(Value* model, llvm::Type* lane) { return model->getType()->getWithNewType(lane); }
 
-Value* widen_half(llvm::IRBuilder<>& builder, Value* bits) {
-  return builder.CreateFPExt(builder.CreateBitCast(bits, lanes_of(bits, builder.getHalfTy())),
-                             lanes_of(bits, builder.getFloatTy()));
+/// An f16 or bf16 as an f32. Few processors convert bf16, and it takes only integer ops.
+Value* widen(llvm::IRBuilder<>& builder, Value* bits, Scalar from) {
+  llvm::Type* single = lanes_of(bits, builder.getFloatTy());
+  if (from == Scalar::f16) {
+    return builder.CreateFPExt(builder.CreateBitCast(bits, lanes_of(bits, builder.getHalfTy())), single);
+  }
+  Value* word = builder.CreateZExt(bits, lanes_of(bits, builder.getInt32Ty()));
+  return builder.CreateBitCast(builder.CreateShl(word, 16), single);
 }
 
-Value* narrow_to_half(llvm::IRBuilder<>& builder, Value* single) {
-  return builder.CreateBitCast(builder.CreateFPTrunc(single, lanes_of(single, builder.getHalfTy())),
-                               lanes_of(single, builder.getInt16Ty()));
+Value* narrow(llvm::IRBuilder<>& builder, Value* single, Scalar to) {
+  llvm::Type* bits = lanes_of(single, builder.getInt16Ty());
+  if (to == Scalar::f16) {
+    return builder.CreateBitCast(builder.CreateFPTrunc(single, lanes_of(single, builder.getHalfTy())), bits);
+  }
+  Value* word = builder.CreateBitCast(single, lanes_of(single, builder.getInt32Ty()));
+  Value* is_odd = builder.CreateAnd(builder.CreateLShr(word, 16), 1);
+  Value* rounded = builder.CreateAdd(builder.CreateAdd(word, integer_like(word, 0x7fff)), is_odd);
+  Value* quiet = builder.CreateOr(word, 0x400000);
+  Value* chosen = builder.CreateSelect(builder.CreateFCmpUNO(single, single), quiet, rounded);
+  return builder.CreateTrunc(builder.CreateLShr(chosen, 16), bits);
 }
 
 /// A min or max that also puts -0 below 0. `llvm.maximumnum` means the same, but for scalars on AVX-512 LLVM 22 lets a
@@ -193,12 +206,12 @@ Value* saturate(Emission& emission, Value* x, Scalar to, llvm::Type* result) {
 Value* convert(Emission& emission, Value* x, Scalar from, ir::Type to) {
   auto& builder = emission.builder;
   if (from == to.scalar) return x;
-  if (from == Scalar::f16) return convert(emission, widen_half(builder, x), Scalar::f32, to);
-  if (to.scalar == Scalar::f16) {
+  if (is_narrow_float(from)) return convert(emission, widen(builder, x, from), Scalar::f32, to);
+  if (is_narrow_float(to.scalar)) {
     // The fence keeps LLVM from making two roundings into one.
     Value* single = convert(emission, x, from, to.with(Scalar::f32));
     if (from != Scalar::f32) single = builder.CreateArithmeticFence(single, single->getType());
-    return narrow_to_half(builder, single);
+    return narrow(builder, single, to.scalar);
   }
   llvm::Type* result = emission.type(to);
   if (is_float(from)) {
@@ -216,7 +229,7 @@ Value* lanewise(Emission& emission, const ir::Op& op, ir::Type result, llvm::Arr
   if (op.code == Opcode::select) return emission.builder.CreateSelect(x[0], x[1], x[2]);
   if (op.code == Opcode::bit_cast) return emission.builder.CreateBitCast(x[0], emission.type(result));
   if (op.code == Opcode::convert) return convert(emission, x[0], scalar, result);
-  if (scalar == Scalar::f16) unexpected(op.code, scalar);
+  if (is_narrow_float(scalar)) unexpected(op.code, scalar);
   if (is_float(scalar)) {
     Value* approximate = source.fast_math && scalar == Scalar::f32 ? emit_approximation(emission, op) : nullptr;
     return approximate != nullptr ? approximate : real_op(emission, op.code, scalar, x);
@@ -234,9 +247,9 @@ Value* lanewise(Emission& emission, const ir::Op& op, ir::Type result, llvm::Arr
 
 Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, Value* a, Value* b) {
   auto& builder = emission.builder;
-  if (scalar == Scalar::f16) {
-    return narrow_to_half(builder,
-                          real_op(emission, combiner, scalar, {widen_half(builder, a), widen_half(builder, b)}));
+  if (is_narrow_float(scalar)) {
+    Value* wide = real_op(emission, combiner, scalar, {widen(builder, a, scalar), widen(builder, b, scalar)});
+    return narrow(builder, wide, scalar);
   }
   return is_float(scalar) ? real_op(emission, combiner, scalar, {a, b}) : integer_op(builder, combiner, scalar, {a, b});
 }

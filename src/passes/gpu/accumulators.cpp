@@ -18,8 +18,8 @@ constexpr std::int64_t iterations_worth_an_entry = 8;
 /// Allows for aligning a copy.
 constexpr std::int64_t padding = 16;
 
-/// There is no f16 arithmetic at this stage.
-Scalar working_type(Scalar scalar) { return scalar == Scalar::f16 ? Scalar::f32 : scalar; }
+/// There is no f16 or bf16 arithmetic at this stage.
+Scalar working_type(Scalar scalar) { return is_narrow_float(scalar) ? Scalar::f32 : scalar; }
 
 }  // namespace
 

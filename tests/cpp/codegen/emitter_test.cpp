@@ -37,7 +37,7 @@ TEST_P(Emit, ElementwiseOps) {
   const std::array emitted{neg, abs, add,      sub, mul, div, rem, min, max,   fma,  bit_not, bit_and, bit_or, bit_xor,
                            shl, shr, popcount, clz, eq,  ne,  lt,  le,  floor, ceil, trunc,   rint,    sqrt};
   for (const Scalar type : all_scalars()) {
-    if (type == Scalar::f16) continue;
+    if (is_narrow_float(type)) continue;
     const std::array<Column, 3> columns = awkward_rows(type);
     Bench bench(GetParam(), columns[0].size());
     const std::array inputs{bench.input(type, columns[0]), bench.input(type, columns[1]),

@@ -93,7 +93,7 @@ Expr Generator::real_op(Scalar type, int depth) {
   if (kind < 5) return lang::apply(dice_.pick({neg, abs, floor, ceil, trunc, rint, round, sqrt}), {a});
   if (kind < 7) return lang::apply(fma, {a, scalar(type, depth), scalar(type, depth)});
   // The interpreter's own sin is the C library's, but the polyfill is exact code, with a branch and a loop.
-  if (kind == 7 && type != Scalar::f16) return lib::polyfill(dice_.pick({exp, log, cos}), {&a, 1});
+  if (kind == 7 && !is_narrow_float(type)) return lib::polyfill(dice_.pick({exp, log, cos}), {&a, 1});
   const Opcode code = dice_.pick({add, add, sub, sub, mul, mul, div, min, max, floor_mod});
   return op(code, a, scalar(type, depth));
 }

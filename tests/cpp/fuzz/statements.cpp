@@ -16,7 +16,7 @@ constexpr int longest_loop = 70;
 std::optional<Opcode> exact_combiner(const Target& target, Dice& dice) {
   if (!is_float(target.scalar())) return dice.pick({add, add, add, sub, mul, min, max, bit_and, bit_or, bit_xor});
   if (!target.storage.holds_counts) return dice.pick({min, max});
-  return target.scalar() == Scalar::f16 ? std::nullopt : std::optional(add);
+  return is_narrow_float(target.scalar()) ? std::nullopt : std::optional(add);
 }
 
 }  // namespace
