@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "raddle/lang/complex.h"
+
 namespace raddle::python {
 namespace {
 
@@ -24,6 +26,7 @@ lang::Expr from_sequence(nb::handle sequence) {
   if (parts.empty()) lang::fail(ErrorKind::type, "a vector or matrix cannot be empty");
   const Shape row = parts.front().shape();
   for (const lang::Expr& part : parts) {
+    if (part.shape().is_complex) lang::fail(ErrorKind::type, "a vector or matrix does not take complex numbers");
     if (part.shape() != row || row.rank == 2) {
       lang::fail(ErrorKind::type, "a vector needs a list of scalars, and a matrix a list of rows of one length");
     }
@@ -51,6 +54,11 @@ lang::Expr to_expr(nb::handle object) {
   if (PyBool_Check(pointer)) return lang::boolean(pointer == Py_True);
   if (PyLong_Check(pointer)) return lang::integer_literal(to_int64(object));
   if (PyFloat_Check(pointer)) return lang::real_literal(PyFloat_AsDouble(pointer));
+  if (PyComplex_Check(pointer)) {
+    const Scalar type = promote(lang::default_float(), Scalar::f32);
+    const auto [real, imaginary] = to_complex_bits(type, object);
+    return lang::make_complex(lang::constant(type, real), lang::constant(type, imaginary));
+  }
   if (is_list_or_tuple(object)) return from_sequence(object);
   if (nb::hasattr(object.type(), "_as_expr")) return to_expr(object.attr("_as_expr")());
   if (nb::hasattr(object.type(), "tolist")) {
@@ -79,14 +87,38 @@ std::vector<lang::Expr> to_indices(nb::handle subscript) {
 }
 
 Scalar to_scalar(nb::handle dtype) {
-  if (dtype.is(reinterpret_cast<PyObject*>(&PyLong_Type))) return lang::default_integer();
-  if (dtype.is(reinterpret_cast<PyObject*>(&PyFloat_Type))) return lang::default_float();
+  const ValueType type = to_type(dtype);
+  if (type.shape.is_complex)
+    throw Error(ErrorKind::type, "expected a real type such as f32, but got " + to_string(type));
+  return type.scalar;
+}
+
+int type_code(const ValueType& type) {
+  return static_cast<int>(type.scalar) + (type.shape.is_complex ? scalar_count : 0);
+}
+
+ValueType to_type(nb::handle dtype, const Shape& shape) {
+  const auto is = [&](PyTypeObject& builtin) { return dtype.is(reinterpret_cast<PyObject*>(&builtin)); };
+  const auto complex_of = [&](Scalar part) -> ValueType {
+    if (shape.rank == 0) return {part, Shape::complex()};
+    throw Error(ErrorKind::type, "a vector or matrix does not take complex numbers");
+  };
+  if (is(PyBool_Type)) return {Scalar::u1, shape};
+  if (is(PyLong_Type)) return {lang::default_integer(), shape};
+  if (is(PyFloat_Type)) return {lang::default_float(), shape};
+  if (is(PyComplex_Type)) return complex_of(promote(lang::default_float(), Scalar::f32));
   const nb::object code = nb::getattr(dtype, "_code", nb::none());
   if (code.is_none()) {
     throw Error(ErrorKind::type,
                 fmt::format("expected a scalar type such as f32, but got {}", nb::repr(dtype).c_str()));
   }
-  return static_cast<Scalar>(nb::cast<int>(code));
+  const int number = nb::cast<int>(code);
+  const auto scalar = static_cast<Scalar>(number % scalar_count);
+  return number < scalar_count ? ValueType{scalar, shape} : complex_of(scalar);
+}
+
+lang::Expr cast_to(const lang::Expr& value, nb::handle dtype) {
+  return lang::coerce(value, to_type(dtype, value.shape().is_complex ? Shape{} : value.shape()));
 }
 
 Shape to_shape(nb::handle extents) {
@@ -103,7 +135,7 @@ Shape to_shape(nb::handle extents) {
 }
 
 nb::tuple from_shape(const Shape& shape) {
-  if (shape.rank == 0) return nb::make_tuple();
+  if (shape.rank == 0 || shape.is_complex) return nb::make_tuple();
   return shape.rank == 1 ? nb::make_tuple(shape.rows) : nb::make_tuple(shape.rows, shape.columns);
 }
 
@@ -121,6 +153,16 @@ Bits to_bits(Scalar type, nb::handle number) {
     if (PyBool_Check(plain.ptr())) return to_bits(type, plain);
   }
   throw Error(ErrorKind::argument, fmt::format("expected {}, but got {}", name(type), class_name_of(number)));
+}
+
+std::array<Bits, 2> to_complex_bits(Scalar type, nb::handle number) {
+  const Py_complex value = PyComplex_AsCComplex(number.ptr());
+  if (value.real == -1 && PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    throw Error(ErrorKind::argument,
+                fmt::format("expected {}, but got {}", to_string({type, Shape::complex()}), class_name_of(number)));
+  }
+  return {bits_from_double(type, value.real), bits_from_double(type, value.imag)};
 }
 
 nb::object from_bits(Scalar type, Bits bits) {

@@ -1,6 +1,7 @@
 // Between Python's objects and Raddle's.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,12 +43,20 @@ std::vector<lang::Expr> to_indices(nb::handle subscript);
 
 /// From a `DataType`; in a kernel, from `int` and `float` too.
 Scalar to_scalar(nb::handle dtype);
-/// Shapes are tuples in Python.
+/// A `DataType`'s code is its `Scalar`, plus `scalar_count` for a complex number of those.
+int type_code(const ValueType& type);
+/// Components of that type, which may be complex if the shape is a scalar's.
+ValueType to_type(nb::handle dtype, const Shape& shape = {});
+/// Converts each component, to a complex type too.
+lang::Expr cast_to(const lang::Expr& value, nb::handle dtype);
+/// Shapes are tuples in Python, where a complex number is a scalar.
 Shape to_shape(nb::handle extents);
 nb::tuple from_shape(const Shape& shape);
 
 /// Throws an argument error if the object is no number, or a float where the type is an integer.
 Bits to_bits(Scalar type, nb::handle number);
+/// The real and imaginary parts of any number, each of that type.
+std::array<Bits, 2> to_complex_bits(Scalar type, nb::handle number);
 nb::object from_bits(Scalar type, Bits bits);
 
 }  // namespace raddle::python

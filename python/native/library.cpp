@@ -1,9 +1,11 @@
 // The functions of `lang` and `lib`, taking anything that converts to a value.
 #include <fmt/format.h>
+#include <nanobind/ndarray.h>
 
 #include <string>
 
 #include "convert.h"
+#include "raddle/lang/complex.h"
 #include "raddle/lib/complex.h"
 #include "raddle/lib/eigen.h"
 #include "raddle/lib/functions.h"
@@ -40,13 +42,34 @@ lang::Lazy lazily(nb::handle function) {
 
 /// A Python number in this type, without passing through the default one.
 Expr typed_literal(nb::handle number, nb::handle dtype) {
-  const Scalar type = to_scalar(dtype);
+  const auto [type, shape] = to_type(dtype);
+  if (shape.is_complex) {
+    const auto [real, imaginary] = to_complex_bits(type, number);
+    return lang::make_complex(lang::constant(type, real), lang::constant(type, imaginary));
+  }
+  if (PyComplex_Check(number.ptr())) return lang::cast(to_expr(number), type);
   if (PyFloat_Check(number.ptr())) return lang::real(type, PyFloat_AsDouble(number.ptr()));
   const Bits bits = to_bits(type, number);
   if (is_integer(type) && !from_bits(type, bits).equal(number)) {
     lang::fail(ErrorKind::type, fmt::format("the integer {} does not fit in {}", nb::str(number).c_str(), name(type)));
   }
   return lang::constant(type, bits);
+}
+
+/// A draw, or one for each part of a complex number.
+template <Expr (*distribution)(Scalar)>
+nb::object draw(nb::handle dtype) {
+  const auto [type, shape] = to_type(dtype);
+  const Expr first = distribution(type);
+  return wrap(shape.is_complex ? lang::make_complex(first, distribution(type)) : first);
+}
+
+void round_to_bf16(const nb::ndarray<const float, nb::c_contig, nb::device::cpu>& values,
+                   const nb::ndarray<std::uint16_t, nb::c_contig, nb::device::cpu>& bits) {
+  if (values.size() != bits.size()) throw Error(ErrorKind::internal, "two host arrays differ in size");
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    bits.data()[k] = static_cast<std::uint16_t>(bits_from_double(Scalar::bf16, values.data()[k]));
+  }
 }
 
 nb::dict opcodes() {
@@ -61,6 +84,11 @@ void bind_language(nb::module_& module) {
   nb::dict scalar_codes;
   for (int code = 0; code < scalar_count; ++code)
     scalar_codes[std::string(name(static_cast<Scalar>(code))).c_str()] = code;
+  for (const Scalar part : {Scalar::f32, Scalar::f64}) {
+    const ValueType type{part, Shape::complex()};
+    scalar_codes[to_string(type).c_str()] = type_code(type);
+  }
+  module.def("round_to_bf16", round_to_bf16);
   module.attr("scalar_codes") = scalar_codes;
   module.def("apply", [](int code, nb::handle operands) {
     return wrap(lang::apply(static_cast<Opcode>(code), to_exprs(operands)));
@@ -88,8 +116,8 @@ void bind_language(nb::module_& module) {
 }
 
 void bind_routines(nb::module_& module) {
-  module.def("random", [](nb::handle dtype) { return wrap(lib::random(to_scalar(dtype))); });
-  module.def("randn", [](nb::handle dtype) { return wrap(lib::randn(to_scalar(dtype))); });
+  module.def("random", draw<lib::random>);
+  module.def("randn", draw<lib::randn>);
   module.def("identity", [](int size, nb::handle dtype) { return wrap(lib::identity(size, to_scalar(dtype))); });
   module.def("svd", [](nb::handle matrix) {
     const auto [u, sigma, v] = lib::svd(to_expr(matrix));
@@ -111,6 +139,9 @@ void bind_routines(nb::module_& module) {
     return nb::make_tuple(wrap(fraction), wrap(exponent));
   });
 
+  define(module, "make_complex", lang::make_complex, "real", "imag");
+  define(module, "phase", lang::phase, "z");
+  define(module, "ffs", lib::ffs, "x");
   define(module, "isnan", lib::isnan, "x");
   define(module, "isinf", lib::isinf, "x");
   define(module, "clamp", lib::clamp, "x", "xmin", "xmax");

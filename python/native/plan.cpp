@@ -52,6 +52,10 @@ class Call {
   enum class Tag : std::uint8_t { field, integer, real, tuple, method, identity };
 
   void add_value(const ValueType& type, nb::handle object) {
+    if (type.shape.is_complex) {
+      for (const Bits part : to_complex_bits(type.scalar, object)) arguments_.push_back({.bits = part});
+      return;
+    }
     if (type.shape.rank == 0) {
       arguments_.push_back({.bits = to_bits(type.scalar, object)});
       return;
@@ -169,7 +173,7 @@ nb::object launch(const Program& program, const Call& call, nb::handle compiler,
     throw;
   }
   if (types.empty()) return nb::none();
-  if (returns_scalar) return from_bits(types[0].scalar, results[0]);
+  if (returns_scalar && !types[0].shape.is_complex) return from_bits(types[0].scalar, results[0]);
   nb::list components;
   for (const ValueType& type : types) {
     for (int k = 0; k < type.shape.size(); ++k) components.append(from_bits(type.scalar, results[components.size()]));

@@ -68,8 +68,14 @@ View borrow(const Py_buffer& buffer, int element_rank) {
     throw Error(ErrorKind::argument,
                 fmt::format("the element needs {} axes, but the array has {}", element_rank, buffer.ndim));
   }
-  const Integers extents(buffer.shape, buffer.shape + buffer.ndim);
-  const Integers strides(buffer.strides, buffer.strides + buffer.ndim);
+  Integers extents(buffer.shape, buffer.shape + buffer.ndim);
+  Integers strides(buffer.strides, buffer.strides + buffer.ndim);
+  if (const std::string_view format = buffer.format; element_rank == 0 && (format == "Zf" || format == "Zd")) {
+    extents.push_back(2);
+    strides.push_back(buffer.itemsize / 2);
+    const ValueType element{format == "Zf" ? Scalar::f32 : Scalar::f64, Shape::complex()};
+    return View::borrow(buffer.buf, element, extents, strides, buffer.readonly == 0);
+  }
   const auto from_end = [&](int count) { return static_cast<int>(extents[extents.size() - count]); };
   Shape shape;
   if (element_rank == 1) shape = Shape::vector(from_end(1));
@@ -169,7 +175,7 @@ void bind_view(nb::module_& module) {
 
 std::string array_signature(const View& view) {
   const ValueType& element = view.element_type();
-  std::string bytes = {static_cast<char>(element.scalar), static_cast<char>(element.shape.rank),
+  std::string bytes = {static_cast<char>(type_code(element)), static_cast<char>(element.shape.rank),
                        static_cast<char>(view.rank()), static_cast<char>(needs_wide_indices(view))};
   append(bytes, element.shape.rows);
   append(bytes, element.shape.columns);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "convert.h"
+#include "raddle/lang/complex.h"
 #include "raddle/lib/linear_algebra.h"
 
 namespace raddle::python {
@@ -25,6 +26,12 @@ Expr binary(const Expr& a, const Expr& b) {
 ValueType type_of(nb::handle value) {
   if (const auto* place = instance<PlaceValue>(value)) return place->place.type();
   return nb::cast<const ExprValue&>(value).expr.type();
+}
+
+/// A complex number counts as a scalar.
+Shape shape_of(nb::handle value) {
+  const Shape shape = type_of(value).shape;
+  return shape.is_complex ? Shape{} : shape;
 }
 
 /// Of a place, a place; of a value, a value.
@@ -57,7 +64,7 @@ Selection select_along(nb::handle index, int extent) {
 }
 
 nb::object slice(nb::handle value, const nb::tuple& indices) {
-  const Shape shape = type_of(value).shape;
+  const Shape shape = shape_of(value);
   if (std::cmp_not_equal(indices.size(), shape.rank)) {
     lang::fail(ErrorKind::index, fmt::format("expected {} indices, but got {}", shape.rank, indices.size()));
   }
@@ -97,7 +104,8 @@ std::optional<std::vector<int>> swizzle_numbers(std::string_view name) {
 nb::object swizzle(nb::handle value, std::string_view name) {
   const ValueType type = type_of(value);
   const auto numbers = swizzle_numbers(name);
-  if (!numbers || type.shape.rank == 0 || type.shape.columns != 1 || std::ranges::max(*numbers) >= type.shape.rows) {
+  if (!numbers || shape_of(value).rank == 0 || type.shape.columns != 1 ||
+      std::ranges::max(*numbers) >= type.shape.rows) {
     throw nb::attribute_error(fmt::format("{} has no attribute '{}'", to_string(type), name).c_str());
   }
   return pick(value, *numbers, name.size() == 1 ? Shape{} : Shape::vector(static_cast<int>(name.size())));
@@ -106,7 +114,7 @@ nb::object swizzle(nb::handle value, std::string_view name) {
 /// The components of a vector, or the rows of a matrix.
 nb::list unpack(nb::handle value) {
   const Expr whole = to_expr(value);
-  const Shape shape = whole.shape();
+  const Shape shape = shape_of(value);
   if (shape.rank == 0) lang::fail(ErrorKind::type, "a scalar cannot be unpacked or iterated over");
   nb::list items;
   std::vector<int> numbers(shape.columns);
@@ -117,8 +125,22 @@ nb::list unpack(nb::handle value) {
   return items;
 }
 
+nb::list to_list(nb::handle value) {
+  nb::list items;
+  for (const nb::handle item : unpack(value)) {
+    items.append(shape_of(item).rank == 0 ? nb::borrow(item) : nb::object(unpack(item)));
+  }
+  return items;
+}
+
+/// The parts of a complex place can be assigned.
+nb::object complex_part(nb::handle value, int number) {
+  if (type_of(value).shape.is_complex) return pick(value, {&number, 1}, {});
+  return wrap((number == 0 ? lang::real_part : lang::imaginary_part)(to_expr(value)));
+}
+
 int rows_of(nb::handle value) {
-  const Shape shape = type_of(value).shape;
+  const Shape shape = shape_of(value);
   if (shape.rank == 0) lang::fail(ErrorKind::type, "a scalar has no length");
   return shape.rows;
 }
@@ -163,7 +185,7 @@ void bind_operators(nb::class_<Value>& type) {
     type.def(name, [op = code](nb::handle a) { return wrap(lang::apply(op, {to_expr(a)})); });
   }
   type.def("__pos__", [](nb::handle a) { return wrap(to_expr(a)); });
-  for (const char* name : {"__bool__", "__index__", "__float__"}) {
+  for (const char* name : {"__bool__", "__index__", "__float__", "__complex__"}) {
     type.def(name, [](nb::handle) {
       lang::fail(ErrorKind::type, "Python needs this value while compiling, but it is known only at run time");
     });
@@ -175,6 +197,7 @@ void bind_operators(nb::class_<Value>& type) {
 void bind_methods(nb::class_<Value>& type) {
   using Unary = Expr (*)(const Expr&);
   for (const auto& [name, function] : {std::pair<const char*, Unary>{"transpose", lang::transpose},
+                                       {"conjugate", lang::conjugate},
                                        {"trace", lib::trace},
                                        {"determinant", lib::determinant},
                                        {"inverse", lib::inverse},
@@ -204,8 +227,7 @@ void bind_methods(nb::class_<Value>& type) {
   for (const auto& [name, code] : {std::pair{"all", Opcode::bit_and}, {"any", Opcode::bit_or}}) {
     type.def(name, [op = code](nb::handle a) { return wrap(lang::reduce(op, lang::cast(to_expr(a), Scalar::u1))); });
   }
-  type.def(
-      "cast", [](nb::handle a, nb::handle dtype) { return wrap(lang::cast(to_expr(a), to_scalar(dtype))); }, "dtype"_a);
+  type.def("cast", [](nb::handle a, nb::handle dtype) { return wrap(cast_to(to_expr(a), dtype)); }, "dtype"_a);
 }
 
 bool is_runtime(nb::handle object) {
@@ -220,8 +242,8 @@ bool is_runtime(nb::handle object) {
 void bind_values(nb::module_& module) {
   nb::class_<ValueType>(module, "ValueType")
       .def("__init__",
-           [](ValueType* self, nb::handle dtype, nb::handle shape) { *self = {to_scalar(dtype), to_shape(shape)}; })
-      .def_prop_ro("code", [](const ValueType& type) { return static_cast<int>(type.scalar); })
+           [](ValueType* self, nb::handle dtype, nb::handle shape) { *self = to_type(dtype, to_shape(shape)); })
+      .def_prop_ro("code", type_code)
       .def_prop_ro("shape", [](const ValueType& type) { return from_shape(type.shape); })
       .def(
           "__eq__", [](const ValueType& a, const ValueType& b) { return a == b; }, nb::is_operator())
@@ -233,6 +255,10 @@ void bind_values(nb::module_& module) {
   value.def_prop_ro("type", type_of)
       .def_prop_ro("n", rows_of)
       .def_prop_ro("m", [](nb::handle self) { return type_of(self).shape.columns; })
+      .def_prop_ro("ndim", [](nb::handle self) { return shape_of(self).rank; })
+      .def_prop_ro("real", [](nb::handle self) { return complex_part(self, 0); })
+      .def_prop_ro("imag", [](nb::handle self) { return complex_part(self, 1); })
+      .def("to_list", to_list)
       .def("get_shape", [](nb::handle self) { return from_shape(type_of(self).shape); })
       .def("__len__", rows_of)
       .def("__iter__", [](nb::handle self) { return nb::iter(unpack(self)); })

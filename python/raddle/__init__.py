@@ -3,7 +3,7 @@
 from raddle import math, tools, types
 from raddle._bounds import set_bounds, with_bounds
 from raddle._dataclass import dataclass
-from raddle._dtypes import f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
+from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
 from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
 from raddle._fields_builder import FieldsBuilder
 from raddle._func import func, pyfunc
@@ -85,6 +85,7 @@ from raddle.errors import (
     RaddleWarning,
 )
 from raddle.types import (
+    bfloat16,
     field,
     float16,
     float32,
@@ -131,16 +132,16 @@ __all__ = [
     "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "amdgpu", "arm64", "asin", "assembly",
     "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap", "atomic_exchange",
     "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor",
-    "axes", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg", "cos", "cpu", "cuda",
-    "data_oriented", "dataclass", "dx11", "dx12", "eig", "erf", "exp", "expm1", "f16", "f32", "f64", "field", "float16",
-    "float32", "float64", "floor", "fma", "frexp", "func", "gles", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16",
-    "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64",
-    "interpreter", "ir", "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "log", "log1p",
-    "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray", "ndrange", "one", "opengl",
-    "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "ref", "reset",
-    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "sin", "solve", "sqrt",
-    "static", "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc",
-    "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds",
-    "x64", "x86_64", "zero",
+    "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg",
+    "complex64", "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11", "dx12", "eig", "erf", "exp",
+    "expm1", "f16", "f32", "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp", "func", "gles",
+    "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il",
+    "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_logging_effective", "j", "jk", "jkl", "jl", "k",
+    "kernel", "kl", "l", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray",
+    "ndrange", "one", "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod",
+    "real_func", "ref", "reset", "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds",
+    "set_logging_level", "sin", "solve", "sqrt", "static", "static_assert", "static_print", "svd", "sym_eig", "sync",
+    "tan", "tanh", "template", "tools", "trunc", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16",
+    "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

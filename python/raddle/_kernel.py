@@ -136,6 +136,8 @@ class KernelCompiler:
         values = []
         for result in self._result_types:
             count, dtype = math.prod(result.shape), scalar_of(result)
+            if dtype._numpy.kind == "c":
+                components = [complex(*components[:2]), *components[2:]]
             mine, components = components[:count], components[count:]
             values.append(
                 Matrix._of(np.array(mine, dtype._numpy).reshape(result.shape), dtype) if result.shape else mine[0]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from raddle import _native
-from raddle._dtypes import DataType, f32, i32, u1
+from raddle._dtypes import DataType, complex64, complex128, f32, f64, i32, u1
 from raddle._logging import set_logging_level
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleTypeError
 
@@ -182,6 +182,8 @@ def resolve(dtype: object) -> DataType:
         return cfg.default_fp
     if dtype is int:
         return cfg.default_ip
+    if dtype is complex:
+        return complex128 if cfg.default_fp is f64 else complex64
     if dtype is bool:
         return u1
     raise RaddleTypeError(f"expected a scalar type such as f32, but got {dtype!r}")

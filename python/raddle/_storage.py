@@ -103,13 +103,15 @@ class Storage(_native.Storage, Cells):
         return _native.capture(self)
 
     def _read(self, subscript: tuple[int, ...]) -> NDArray[Any]:
-        return np.frombuffer(self._view().read(subscript), self.dtype._numpy).reshape(self.element_shape)
+        return self.dtype._decode(np.frombuffer(self._view().read(subscript), self.dtype._stored)).reshape(
+            self.element_shape
+        )
 
     def _pack(self, value: Any) -> bytes:
         cell = np.asarray(value)
-        if cell.dtype.kind not in "biuf" or cell.shape not in ((), self.element_shape):
+        if cell.dtype.kind not in "biufc" or cell.shape not in ((), self.element_shape):
             raise RaddleArgumentError(f"cannot store {value!r} in an element of type {self._element}")
-        return np.full(self.element_shape, cell, self.dtype._numpy).tobytes()
+        return self.dtype._encode(np.full(self.element_shape, cell)).tobytes()
 
     def __getitem__(self, index: Any) -> Any:
         if _native.is_tracing():
@@ -133,13 +135,14 @@ class Storage(_native.Storage, Cells):
 
     def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
         """A copy, with the element's axes last."""
-        array = np.empty(self.shape + self.element_shape, self.dtype._numpy)
+        array = np.empty(self.shape + self.element_shape, self.dtype._stored)
         self._view().copy_to(array)
+        array = self.dtype._decode(array)
         return array if dtype is None else array.astype(dtype._numpy if isinstance(dtype, DataType) else dtype)
 
     def from_numpy(self, arr: Any) -> None:
         """Copies an array in, converting its type."""
-        array = np.asarray(arr, self.dtype._numpy, order="C")
+        array = self.dtype._encode(arr)
         wanted = self.shape + self.element_shape
         # A column may come with or without its last axis.
         if array.shape not in (wanted, (*wanted, 1), wanted[:-1]) or array.size != math.prod(wanted):

@@ -1,5 +1,6 @@
 """The functions and vector types of shading languages."""
 
+import cmath
 from math import e, inf, nan, pi
 from typing import Any
 
@@ -18,6 +19,7 @@ from raddle._native import (
     csqrt,
     degrees,
     distance,
+    ffs,
     fract,
     isinf,
     isnan,
@@ -67,13 +69,13 @@ from raddle.types import matrix, vector
 
 # fmt: off
 __all__ = [
-    "acos", "asin", "atan", "atan2", "cconj", "cdiv", "ceil", "cexp", "cinv", "clamp", "clog", "clz", "cmul", "cos",
-    "cpow", "cross", "csqrt", "ctz", "degrees", "determinant", "distance", "dot", "e", "erf", "exp", "expm1", "eye",
-    "floor", "fma", "fract", "inf", "inverse", "isinf", "isnan", "ivec2", "ivec3", "ivec4", "length", "log", "log1p",
-    "log2", "mat2", "mat3", "mat4", "max", "min", "mix", "mod", "nan", "normalize", "pi", "popcnt", "pow", "radians",
-    "reflect", "refract", "reverse", "rint", "rot_by_axis", "rot_yaw_pitch_roll", "rotation2d", "rotation3d", "round",
-    "scale", "sign", "sin", "smoothstep", "sqrt", "step", "tan", "tanh", "translate", "trunc", "uvec2", "uvec3",
-    "uvec4", "vdir", "vec2", "vec3", "vec4",
+    "acos", "arg", "asin", "atan", "atan2", "cconj", "cdiv", "ceil", "cexp", "cinv", "clamp", "clog", "clz", "cmul",
+    "conj", "cos", "cpow", "cross", "csqrt", "ctz", "degrees", "determinant", "distance", "dot", "e", "erf", "exp",
+    "expm1", "eye", "ffs", "floor", "fma", "fract", "inf", "inverse", "isinf", "isnan", "ivec2", "ivec3", "ivec4",
+    "length", "log", "log1p", "log2", "mat2", "mat3", "mat4", "max", "min", "mix", "mod", "nan", "normalize", "phase",
+    "pi", "popcnt", "pow", "radians", "reflect", "refract", "reverse", "rint", "rot_by_axis", "rot_yaw_pitch_roll",
+    "rotation2d", "rotation3d", "round", "scale", "sign", "sin", "smoothstep", "sqrt", "step", "tan", "tanh",
+    "translate", "trunc", "uvec2", "uvec3", "uvec4", "vdir", "vec2", "vec3", "vec4",
 ]
 # fmt: on
 
@@ -109,6 +111,18 @@ def inverse(mat: Any) -> Any:
 
 def eye(n: int) -> Any:
     return Matrix.identity(float, n)
+
+
+def conj(z: Any) -> Any:
+    return z.conjugate()
+
+
+def phase(z: Any) -> Any:
+    """The angle of a complex number from the positive real axis, in [-pi, pi]."""
+    return _native.phase(z) if _native.is_runtime(z) else cmath.phase(z)
+
+
+arg = phase
 
 
 def popcnt(x: Any) -> _native.Expr:

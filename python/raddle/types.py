@@ -7,7 +7,26 @@ from typing import Any
 import numpy as np
 
 from raddle import _native
-from raddle._dtypes import DataType, ScalarType, f16, f32, f64, i8, i16, i32, i64, is_scalar_type, u1, u8, u16, u32, u64
+from raddle._dtypes import (
+    DataType,
+    ScalarType,
+    bf16,
+    complex64,
+    complex128,
+    f16,
+    f32,
+    f64,
+    i8,
+    i16,
+    i32,
+    i64,
+    is_scalar_type,
+    u1,
+    u8,
+    u16,
+    u32,
+    u64,
+)
 from raddle._field import Field, lay_out, unplaced_field
 from raddle._matrix import Matrix
 from raddle._runtime import resolve
@@ -18,13 +37,14 @@ from raddle.errors import RaddleArgumentError, RaddleTypeError
 
 # fmt: off
 __all__ = [
-    "f16", "f32", "f64", "float16", "float32", "float64", "i8", "i16", "i32", "i64", "int8", "int16", "int32", "int64",
-    "is_integral", "is_real", "is_signed", "matrix", "ndarray", "struct", "template", "u1", "u8", "u16", "u32", "u64",
-    "uint1", "uint8", "uint16", "uint32", "uint64", "vector",
+    "bf16", "bfloat16", "complex64", "complex128", "f16", "f32", "f64", "float16", "float32", "float64", "i8", "i16",
+    "i32", "i64", "int8", "int16", "int32", "int64", "is_complex", "is_integral", "is_real", "is_signed", "is_tensor",
+    "matrix", "ndarray", "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32",
+    "uint64", "vector",
 ]
 # fmt: on
 
-float16, float32, float64 = f16, f32, f64
+float16, bfloat16, float32, float64 = f16, bf16, f32, f64
 int8, int16, int32, int64 = i8, i16, i32, i64
 uint1, uint8, uint16, uint32, uint64 = u1, u8, u16, u32, u64
 
@@ -111,6 +131,8 @@ class StructType:
         dtype = resolve(kind)
         if _native.is_tracing():
             return _native.coerce(dtype(value), value_type(dtype))
+        if dtype._numpy.kind == "c" and isinstance(value, int | float | complex | np.generic):
+            return complex(value)
         if not isinstance(value, int | float | np.generic):
             raise RaddleTypeError(f"the member '{name}' is {dtype}, but got {value!r}")
         return {"f": float, "b": bool}.get(dtype._numpy.kind, int)(value)
@@ -215,8 +237,17 @@ def is_real(dtype: ScalarType) -> bool:
 
 
 def is_integral(dtype: ScalarType) -> bool:
-    return not is_real(dtype)
+    return resolve(dtype)._numpy.kind in "biu"
+
+
+def is_complex(dtype: ScalarType) -> bool:
+    return resolve(dtype)._numpy.kind == "c"
+
+
+def is_tensor(dtype: object) -> bool:
+    """Whether it is a vector or matrix type."""
+    return isinstance(dtype, MatrixType)
 
 
 def is_signed(dtype: ScalarType) -> bool:
-    return resolve(dtype)._numpy.kind in "if"
+    return resolve(dtype)._numpy.kind in "ifc"

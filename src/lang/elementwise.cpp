@@ -1,8 +1,10 @@
 // Promotion and broadcasting, and the operators that the op table has only for some types.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "lang/complex_ops.h"
 #include "lang/context.h"
 #include "raddle/lang/report.h"
 
@@ -127,6 +129,7 @@ Expr apply(Opcode code, std::span<const Expr> operands) {
   if (std::ssize(operands) != op.operand_count) {
     fail(ErrorKind::type, fmt::format("`{}` takes {} operands, not {}", op.name, op.operand_count, operands.size()));
   }
+  if (std::ranges::any_of(operands, is_complex)) return apply_to_complex(code, operands);
   if ((code == min || code == max) && promote(operands[0].scalar(), operands[1].scalar()) == Scalar::u1) {
     code = code == min ? bit_and : bit_or;
   }
@@ -150,6 +153,7 @@ Expr apply(Opcode code, std::span<const Expr> operands) {
 }
 
 Expr true_divide(const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return apply(div, {a, b});
   const auto as_real = [](const Expr& x) { return is_float(x.scalar()) ? x : cast(x, default_float()); };
   return apply(div, {as_real(a), as_real(b)});
 }
@@ -162,6 +166,7 @@ Expr logical_shift_right(const Expr& a, const Expr& count) {
 Expr logical_not(const Expr& a) { return apply(eq, {a, integer(a.scalar(), 0)}); }
 
 Expr select(const Expr& condition, const Expr& a, const Expr& b) {
+  if (is_complex(a) || is_complex(b)) return select_complex(condition, a, b);
   const Scalar type = promote(a.scalar(), b.scalar());
   ir::Builder& out = Context::current().builder;
   return map_components("select", std::array{cast(condition, Scalar::u1), cast(a, type), cast(b, type)},

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "lang/complex_ops.h"
 #include "lang/context.h"
 
 namespace raddle::lang {
@@ -49,6 +50,10 @@ Scalar default_integer() { return Context::current().settings.integer; }
 Scalar default_float() { return Context::current().settings.real; }
 
 Expr cast(const Expr& a, Scalar to) {
+  if (is_complex(a)) {
+    fail(ErrorKind::type,
+         fmt::format("cannot convert {} to {}; take its real part or its `abs`", to_string(a.type()), name(to)));
+  }
   ir::Values components = a.components();
   if (a.scalar() != to) {
     ir::Builder& builder = Context::current().builder;
@@ -58,6 +63,7 @@ Expr cast(const Expr& a, Scalar to) {
 }
 
 Expr bit_cast(const Expr& a, Scalar to) {
+  require_real(a, "`bit_cast`");
   if (bit_width(a.scalar()) != bit_width(to)) {
     fail(ErrorKind::type, fmt::format("cannot reinterpret {} as {}: their widths differ", name(a.scalar()), name(to)));
   }
@@ -68,7 +74,10 @@ Expr bit_cast(const Expr& a, Scalar to) {
 }
 
 Expr coerce(const Expr& a, const ValueType& to) {
-  if (a.shape() == to.shape) return cast(a, to.scalar);
+  if (to.shape.is_complex && (is_complex(a) || a.shape().rank == 0)) {
+    return make_complex(cast(real_part(a), to.scalar), cast(imaginary_part(a), to.scalar));
+  }
+  if (a.shape() == to.shape || (is_complex(a) && to.shape.rank == 0)) return cast(a, to.scalar);
   if (a.shape().rank != 0) {
     fail(ErrorKind::type, fmt::format("cannot convert {} to {}", to_string(a.type()), to_string(to)));
   }

@@ -22,7 +22,8 @@ ir::Values flatten_indices(std::span<const Expr> indices, Scalar type) {
 
 ir::Value component_number(const ValueType& type, std::span<const Expr> indices) {
   const auto [rank, rows, columns, is_complex] = type.shape;
-  if (rank == 0) fail(ErrorKind::type, fmt::format("{} is a scalar, and cannot be indexed", to_string(type)));
+  if (rank == 0 || is_complex)
+    fail(ErrorKind::type, fmt::format("{} is a scalar, and cannot be indexed", to_string(type)));
   ir::Values flat = flatten_indices(indices, Scalar::i32);
   const bool is_column = flat.size() == 1 && columns == 1;
   if (std::ssize(flat) != rank && !is_column) {

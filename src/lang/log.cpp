@@ -24,6 +24,11 @@ std::string bracketed(std::span<const std::string> items) { return fmt::format("
 std::string render_value(const ValueType& type, std::span<const Bits> words, const std::string& format) {
   std::vector<std::string> scalars;
   for (const Bits word : words) scalars.push_back(render_scalar(type.scalar, read_bits(type.scalar, &word), format));
+  if (type.shape.is_complex) {
+    const std::string imaginary = scalars[1].substr(scalars[1].find_first_not_of(' '));
+    const bool has_sign = imaginary.starts_with('-') || imaginary.starts_with('+');
+    return fmt::format("({}{}{}j)", scalars[0], has_sign ? "" : "+", imaginary);
+  }
   if (type.shape.rank < 2) return type.shape.rank == 0 ? scalars[0] : bracketed(scalars);
   std::vector<std::string> rows;
   for (std::size_t first = 0; first < scalars.size(); first += type.shape.columns) {

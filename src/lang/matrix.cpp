@@ -3,8 +3,10 @@
 
 #include <utility>
 
+#include "lang/complex_ops.h"
 #include "lang/context.h"
 #include "lang/indices.h"
+#include "lang/rolled.h"
 
 namespace raddle::lang {
 namespace {
@@ -20,13 +22,19 @@ void check_size(Shape shape, std::size_t count) {
 
 Expr compose(Shape shape, std::span<const Expr> parts) {
   Scalar type = Scalar::u1;
-  for (const Expr& part : parts) type = promote(type, part.scalar());
-  ir::Builder& out = Context::current().builder;
+  for (const Expr& part : parts) {
+    if (is_complex(part) && shape.is_complex && parts.size() == 1) return part;
+    require_real(part, "a vector or matrix");
+    type = promote(type, part.scalar());
+  }
+  const Context& context = Context::current();
+  ir::Builder& out = context.builder;
   ir::Values components;
   for (const Expr& part : parts) {
     for (const ir::Value component : part.components()) components.push_back(out.convert(component, type));
   }
   check_size(shape, components.size());
+  if (shape.is_complex) return make_complex(context.wrap(components[0]), context.wrap(components[1]));
   return {{type, shape}, std::move(components)};
 }
 
@@ -55,6 +63,10 @@ Expr element(const Expr& a, std::span<const Expr> indices) {
   const ir::Value wanted = component_number(a.type(), indices);
   const ir::Values& all = a.components();
   if (const std::optional<Bits> number = context.builder.function().constant(wanted)) return context.wrap(all[*number]);
+  if (const std::optional<Rolled> rolled = Rolled::of(all)) {
+    ir::Builder& out = context.builder;
+    return context.wrap(rolled->at(out.apply(Opcode::max, out.apply(Opcode::min, wanted, std::ssize(all) - 1), 0)));
+  }
   ir::Value found = all.front();
   for (int number = 1; number < std::ssize(all); ++number) {
     found = context.builder.select(context.builder.apply(Opcode::eq, wanted, number), all[number], found);
@@ -63,9 +75,23 @@ Expr element(const Expr& a, std::span<const Expr> indices) {
 }
 
 Expr reduce(Opcode code, const Expr& a) {
+  require_real(a, "a reduction over components");
   const Context& context = Context::current();
   const ir::Values& all = a.components();
   Expr total = context.wrap(all.front());
+  if (const std::optional<Rolled> rolled = Rolled::of(all)) {
+    ir::Builder& out = context.builder;
+    const auto step = [&](const Expr& so_far, ir::Value number) {
+      return Context::unwrap(apply(code, {so_far, context.wrap(rolled->at(number))}));
+    };
+    // The first step settles the type, which for a sum of u1 is not theirs.
+    const ir::Value first = step(context.wrap(rolled->at(out.integer(Scalar::i32, 0))), out.integer(Scalar::i32, 1));
+    const auto turn = [&](ir::Value number, const ir::Values& carried) {
+      return ir::Values{step(context.wrap(carried[0]), number)};
+    };
+    return context.wrap(
+        out.for_(out.integer(Scalar::i32, 2), out.integer(Scalar::i32, std::ssize(all)), {first}, turn)[0]);
+  }
   for (const ir::Value next : std::span(all).subspan(1)) total = apply(code, {total, context.wrap(next)});
   return total;
 }
@@ -81,6 +107,8 @@ Expr transpose(const Expr& matrix) {
 }
 
 Expr matmul(const Expr& a, const Expr& b) {
+  require_real(a, "a matrix product");
+  require_real(b, "a matrix product");
   // A vector on the left is a row.
   const int rows = a.shape().rank == 2 ? a.shape().rows : 1;
   const int inner = a.shape().size() / rows;
@@ -90,6 +118,9 @@ Expr matmul(const Expr& a, const Expr& b) {
   }
   Scalar type = promote(a.scalar(), b.scalar());
   if (type == Scalar::u1) type = default_integer();
+  if (inner > Rolled::most_unrolled && a.shape().rank == 1 && b.shape().rank == 1) {
+    return reduce(Opcode::add, apply(Opcode::mul, {a, b}));
+  }
   const ir::Values left = cast(a, type).components();
   const ir::Values right = cast(b, type).components();
 

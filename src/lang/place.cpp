@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "lang/context.h"
 #include "lang/indices.h"
+#include "lang/rolled.h"
 #include "raddle/lang/report.h"
 
 namespace raddle::lang {
@@ -15,6 +18,33 @@ Expr no_subscript() { return {{Scalar::i32, Shape::vector(0)}, {}}; }
 Opcode on_truth_values(Opcode code) {
   using enum Opcode;
   return code == add || code == max ? bit_or : code == mul || code == min ? bit_and : code == sub ? bit_xor : code;
+}
+
+/// Stores many components by a loop, as far as that is possible. Returns which it stored.
+std::vector<bool> store_by_loop(ir::MemoryId memory, const ir::Values& cell, const ir::Values& numbers,
+                                const ir::Values& components) {
+  ir::Builder& out = Context::current().builder;
+  std::vector<bool> is_stored(components.size());
+  const std::optional<Rolled> targets = Rolled::of(numbers);
+  if (!targets) return is_stored;
+  ir::Values looped = components;
+  std::optional<Rolled> values = Rolled::of(looped);
+  if (!values || !values->survives_stores(memory, cell, numbers)) {
+    // Most may be zero, as in an identity matrix. Only in a local can no one see zeros that are then overwritten.
+    const ir::Value zero = out.constant(out.type(components[0]), 0);
+    const bool is_local = out.function()[memory].space != ir::Space::argument;
+    if (!is_local || 2 * std::ranges::count(components, zero) < std::ssize(components)) return is_stored;
+    std::ranges::fill(looped, zero);
+    values = Rolled::of(looped);
+  }
+  if (!values) return is_stored;
+  out.for_(out.integer(Scalar::i32, 0), out.integer(Scalar::i32, std::ssize(numbers)), [&](ir::Value k) {
+    ir::Values subscript = cell;
+    subscript.push_back(targets->at(k));
+    out.store(memory, subscript, values->at(k));
+  });
+  for (std::size_t k = 0; k < components.size(); ++k) is_stored[k] = components[k] == looped[k];
+  return is_stored;
 }
 
 }  // namespace
@@ -74,8 +104,10 @@ Expr Place::load() const {
 
 void Place::store(const Expr& value) const {
   const ir::Values components = converted(value, "store").components();
+  std::vector<bool> is_stored;
   for_each_component(false, [&](ir::Builder& out, std::size_t k, const ir::Values& subscript) {
-    out.store(memory_, subscript, components[k]);
+    if (k == 0) is_stored = store_by_loop(memory_, cell_.components(), numbers_.components(), components);
+    if (!is_stored[k]) out.store(memory_, subscript, components[k]);
     return ir::Value{};
   });
   Context& context = Context::current();
@@ -85,10 +117,20 @@ void Place::store(const Expr& value) const {
 }
 
 Expr Place::update(Opcode combiner, std::span<const Expr> operands) const {
+  if (type().shape.is_complex && combiner != Opcode::add) {
+    fail(ErrorKind::type, "the only atomics on complex numbers are addition and subtraction");
+  }
+  if (type().shape.size() > Rolled::most_unrolled && ir::is_combiner(combiner) && is_private()) {
+    const Expr old = load();
+    store(apply(combiner, {old, operands[0]}));
+    return old;
+  }
   const ir::Type result = scalar_;
+  std::vector<const ir::Values*> sources;
+  for (const Expr& operand : operands) sources.push_back(&operand.components());
   return {type(), for_each_component(true, [&](ir::Builder& out, std::size_t k, const ir::Values& subscript) {
             ir::Values all;
-            for (const Expr& operand : operands) all.push_back(operand.components()[k]);
+            for (const ir::Values* source : sources) all.push_back((*source)[k]);
             all.insert(all.end(), subscript.begin(), subscript.end());
             return out.emit(Opcode::atomic, {&result, 1}, all, {.memory = memory_, .combiner = combiner}).result();
           })};

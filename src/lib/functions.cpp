@@ -18,7 +18,10 @@ Expr real_beside(const Expr& a, const Expr& other) {
 
 Expr isnan(const Expr& x) { return unequal(x, x); }
 
-Expr isinf(const Expr& x) { return equal(abs(as_real(x)), infinity); }
+Expr isinf(const Expr& x) {
+  if (x.shape().is_complex) return isinf(lang::component(x, 0)) | isinf(lang::component(x, 1));
+  return equal(abs(as_real(x)), infinity);
+}
 
 Frexp frexp(const Expr& x) {
   require(is_float(x.scalar()), "frexp", "a float", x);
@@ -32,6 +35,11 @@ Frexp frexp(const Expr& x) {
   const Expr exponent = where(is_denormal, biased - format.mantissa_bits, biased) - (format.bias - 1);
   const Expr is_ordinary = (abs(real) > 0.0) & (abs(real) < infinity);
   return {lang::cast(where(is_ordinary, fraction, real), x.scalar()), where(is_ordinary, exponent, 0)};
+}
+
+Expr ffs(const Expr& x) {
+  require(!is_float(x.scalar()), "ffs", "integers", x);
+  return where(equal(x, 0), 0, operate(Opcode::ctz, x) + 1);
 }
 
 Expr clamp(const Expr& x, const Expr& low, const Expr& high) { return min(max(x, low), high); }

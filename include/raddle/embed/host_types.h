@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -49,6 +50,9 @@ struct mat {
   }
 };
 
+using complex64 = std::complex<float>;
+using complex128 = std::complex<double>;
+
 using vec2 = vec<float, 2>;
 using vec3 = vec<float, 3>;
 using vec4 = vec<float, 4>;
@@ -85,12 +89,19 @@ template <Scalar scalar>
 struct Describe<NarrowFloat<scalar>> {
   static constexpr ValueType type{scalar};
 };
+template <class T>
+  requires std::is_same_v<T, float> || std::is_same_v<T, double>
+struct Describe<std::complex<T>> {
+  static constexpr ValueType type{Describe<T>::type.scalar, Shape::complex()};
+};
 template <class T, int size>
 struct Describe<vec<T, size>> {
+  static_assert(Describe<T>::type.shape.rank == 0, "the components of a vector are real scalars");
   static constexpr ValueType type{Describe<T>::type.scalar, Shape::vector(size)};
 };
 template <class T, int rows, int columns>
 struct Describe<mat<T, rows, columns>> {
+  static_assert(Describe<T>::type.shape.rank == 0, "the components of a matrix are real scalars");
   static constexpr ValueType type{Describe<T>::type.scalar, Shape::matrix(rows, columns)};
 };
 
@@ -106,13 +117,14 @@ template <Scalar scalar>
 using HostScalar = Nth<static_cast<int>(scalar), bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
                        std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, half, bfloat16, float, double>::type;
 
-template <Scalar scalar, int rank, int rows, int columns>
-using HostType =
-    Nth<rank, HostScalar<scalar>, vec<HostScalar<scalar>, rows>, mat<HostScalar<scalar>, rows, columns>>::type;
+template <Scalar scalar, int rank, int rows, int columns, bool is_complex = false>
+using HostType = Nth<is_complex ? 3 : rank, HostScalar<scalar>, vec<HostScalar<scalar>, rows>,
+                     mat<HostScalar<scalar>, rows, columns>, std::complex<HostScalar<scalar>>>::type;
 
 /// The host type in the shape of `X`; by default, that of `X` itself.
 template <class X, Scalar scalar = type_of<X>.scalar>
-using HostLike = HostType<scalar, type_of<X>.shape.rank, type_of<X>.shape.rows, type_of<X>.shape.columns>;
+using HostLike = HostType<scalar, type_of<X>.shape.rank, type_of<X>.shape.rows, type_of<X>.shape.columns,
+                          type_of<X>.shape.is_complex>;
 
 }  // namespace embed
 }  // namespace raddle

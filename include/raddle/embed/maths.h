@@ -2,16 +2,19 @@
 #pragma once
 
 #include "raddle/embed/forward.h"
+#include "raddle/lang/complex.h"
 #include "raddle/lib/complex.h"
 #include "raddle/lib/functions.h"
 #include "raddle/lib/random.h"
 
 namespace raddle {
 
-/// Converts each component to the scalar type `To`. Floats truncate and saturate, and NaN gives 0.
+/// Converts each component to the real or complex scalar type `To`. Floats truncate and saturate, and NaN gives 0.
 template <embed::HostValue To, embed::KernelValue X>
 auto cast(const X& x, const embed::Where& where = embed::Where::current()) {
-  return embed::typed<ValueType{embed::type_of<To>.scalar, embed::type_of<X>.shape}>(embed::Argument(x, where).use());
+  constexpr ValueType to = embed::type_of<To>;
+  constexpr Shape shape = to.shape.is_complex ? to.shape : embed::as_part(embed::type_of<X>).shape;
+  return embed::typed<ValueType{to.scalar, shape}>(embed::Argument(x, where).use());
 }
 
 template <embed::HostValue To, embed::KernelValue X>
@@ -75,6 +78,7 @@ RADDLE_FORWARD_3(select, lang::select, embed::common({embed::as_truth(a), b, c})
 // See raddle/lib/functions.h.
 RADDLE_FORWARD_1(isnan, lib::isnan, embed::as_truth(a))
 RADDLE_FORWARD_1(isinf, lib::isinf, embed::as_truth(a))
+RADDLE_FORWARD_1(ffs, lib::ffs, embed::as_number(a))
 RADDLE_FORWARD_1(fract, lib::fract, embed::as_real(a))
 RADDLE_FORWARD_1(sign, lib::sign, embed::as_real(a))
 RADDLE_FORWARD_1(log2, lib::log2, embed::as_real(a))
@@ -97,6 +101,12 @@ Result frexp(const X& x, const embed::Where& where = embed::Where::current()) {
   const auto [fraction, exponent] = lib::frexp(embed::Argument(x, where).use());
   return {decltype(Result::fraction)(fraction), decltype(Result::exponent)(exponent)};
 }
+
+// See raddle/lang/complex.h.
+RADDLE_FORWARD_1(real, lang::real_part, embed::as_part(a))
+RADDLE_FORWARD_1(imag, lang::imaginary_part, embed::as_part(a))
+RADDLE_FORWARD_1(conj, lang::conjugate, a)
+RADDLE_FORWARD_1(arg, lang::phase, embed::as_real(embed::as_part(a)))
 
 // See raddle/lib/complex.h.
 RADDLE_FORWARD_1(cconj, lib::cconj, embed::as_real(a))

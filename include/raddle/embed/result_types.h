@@ -21,7 +21,9 @@ constexpr ValueType as_number(ValueType type) {
   return {type.scalar == Scalar::u1 ? Scalar::i32 : type.scalar, type.shape};
 }
 constexpr ValueType as_real(ValueType type) { return {is_float(type.scalar) ? type.scalar : Scalar::f32, type.shape}; }
-constexpr ValueType as_truth(ValueType type) { return {Scalar::u1, type.shape}; }
+/// A complex type as the type of its parts.
+constexpr ValueType as_part(ValueType type) { return {type.scalar, type.shape.is_complex ? Shape{} : type.shape}; }
+constexpr ValueType as_truth(ValueType type) { return {Scalar::u1, as_part(type).shape}; }
 constexpr ValueType reshaped(ValueType type, Shape shape = {}) { return {type.scalar, shape}; }
 
 constexpr ValueType result_of(Opcode code, std::initializer_list<ValueType> operands) {
@@ -46,8 +48,9 @@ constexpr ValueType result_of(Opcode code, std::initializer_list<ValueType> oper
       return as_number(left);
     case pow:
       return as_number(is_float((operands.end() - 1)->scalar) ? all : left);
-    case neg:
     case abs:
+      return as_number(as_part(all));
+    case neg:
     case add:
     case sub:
     case mul:

@@ -12,7 +12,8 @@ namespace embed {
 
 template <ValueType type>
 auto typed(const lang::Expr& value) {
-  return Value<HostType<type.scalar, type.shape.rank, type.shape.rows, type.shape.columns>>(value);
+  return Value<HostType<type.scalar, type.shape.rank, type.shape.rows, type.shape.columns, type.shape.is_complex>>(
+      value);
 }
 
 template <Opcode code, class... Xs>
@@ -24,9 +25,9 @@ auto operate(const Where& where, const Xs&... xs) {
 // The two sides convert alike, or C++20 would find `a == b` ambiguous with its reversed form.
 template <Shape shape>
 class Comparisons {
-#define RADDLE_COMPARISON(symbol, code, first, second)                                                      \
-  friend auto operator symbol(const Shaped<shape>& a, const Shaped<shape>& b) {                             \
-    return typed<ValueType{Scalar::u1, shape}>(lang::apply(Opcode::code, {(first).use(), (second).use()})); \
+#define RADDLE_COMPARISON(symbol, code, first, second)                                                       \
+  friend auto operator symbol(const Shaped<shape>& a, const Shaped<shape>& b) {                              \
+    return typed<as_truth({Scalar::u1, shape})>(lang::apply(Opcode::code, {(first).use(), (second).use()})); \
   }
   RADDLE_COMPARISON(==, eq, a, b)
   RADDLE_COMPARISON(!=, ne, a, b)
@@ -115,18 +116,29 @@ class Indexable : public Operand<T> {
   [[nodiscard]] auto y(const Where& where = Where::current()) const { return swizzle<1>(where); }
   [[nodiscard]] auto z(const Where& where = Where::current()) const { return swizzle<2>(where); }
   [[nodiscard]] auto w(const Where& where = Where::current()) const { return swizzle<3>(where); }
+
+  [[nodiscard]] auto real(const Where& where = Where::current()) const
+    requires(shape.is_complex)
+  {
+    return swizzle<0>(where);
+  }
+  [[nodiscard]] auto imag(const Where& where = Where::current()) const
+    requires(shape.is_complex)
+  {
+    return swizzle<1>(where);
+  }
 };
 
 /// Conversions that promotion would make anyway, and constants that keep their kind of number.
 template <class From, class To>
 inline constexpr bool converts_implicitly =
-    type_of<From>.shape == type_of<To>.shape &&
+    (type_of<From>.shape == type_of<To>.shape || (type_of<From>.shape.rank == 0 && type_of<To>.shape.is_complex)) &&
     (promote(type_of<From>.scalar, type_of<To>.scalar) == type_of<To>.scalar ||
      (HostValue<From> && is_float(type_of<From>.scalar) == is_float(type_of<To>.scalar)));
 
 }  // namespace embed
 
-/// A scalar, vector or matrix that the kernel computes. It never changes.
+/// A real or complex scalar, a vector or a matrix that the kernel computes. It never changes.
 template <class T>
 class Value : public embed::Indexable<T, Value> {
   using Base = embed::Indexable<T, Value>;

@@ -17,6 +17,9 @@ struct Frexp {
 };
 Frexp frexp(const lang::Expr& x);
 
+/// The position of an integer's lowest set bit, counting from 1; 0 if it has none.
+lang::Expr ffs(const lang::Expr& x);
+
 lang::Expr clamp(const lang::Expr& x, const lang::Expr& low, const lang::Expr& high);
 /// `x * (1 - amount) + y * amount`.
 lang::Expr mix(const lang::Expr& x, const lang::Expr& y, const lang::Expr& amount);

@@ -28,6 +28,12 @@ def _conversion(kind: type) -> Callable[..., Any]:
     return convert
 
 
+def _complex(real: Any = 0, imag: Any = None) -> Any:
+    if not _native.is_runtime((real, imag)):
+        return complex(real) if imag is None else complex(real, imag)
+    return _native.as_expr(real).cast(complex) if imag is None else _native.make_complex(real, imag)
+
+
 def _extreme(builtin: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*args: Any, **kwargs: Any) -> Any:
         operands = args[0] if len(args) == 1 and isinstance(args[0], list | tuple) else args
@@ -70,6 +76,7 @@ def _round(value: Any, *digits: Any) -> Any:
 REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(int): _conversion(int),
     id(float): _conversion(float),
+    id(complex): _complex,
     id(bool): _conversion(bool),
     id(min): _extreme(min, _ops.min),
     id(max): _extreme(max, _ops.max),

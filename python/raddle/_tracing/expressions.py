@@ -15,7 +15,7 @@ from raddle._loops import grouped, static
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._ops import ATOMICS
-from raddle._struct import Struct, as_runtime, each_leaf
+from raddle._struct import Struct, as_runtime, each_leaf, is_assignable
 from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
 from raddle._tracing.failure import locate
@@ -101,6 +101,13 @@ def _choose(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any
     return each_leaf(functools.partial(_native.select, condition), *structs)
 
 
+def _is_temporary(node: ast.expr, value: Struct) -> bool:
+    """Whether it is part of a value that was just computed, rather than of something with a name."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return isinstance(node, ast.Call | ast.IfExp) and not is_assignable(value)
+
+
 def unpack(value: Any, targets: Sequence[ast.expr]) -> Iterator[tuple[ast.expr, Any]]:
     items = list(value)
     if len(items) != len(targets):
@@ -129,6 +136,10 @@ class Evaluator:
             return self._EXPRESSIONS[type(node)](self, node)
         except Exception as error:
             raise locate(error, self, self.source, node) from None
+
+    def mark(self, node: ast.expr | ast.stmt) -> None:
+        """The ops that follow come from this node."""
+        _native.set_location(self.source.file, node.lineno + self.source.line_offset, node.col_offset + 1)
 
     def value(self, node: ast.expr) -> Any:
         return read(self.evaluate(node))
@@ -256,7 +267,17 @@ class Evaluator:
         return self.value(node.target)
 
     def _binary(self, node: ast.BinOp) -> Any:
-        return OPERATORS[type(node.op)](self.value(node.left), self.value(node.right))
+        """Takes `a + b + c...` in a loop, since a generated formula would exhaust Python's stack."""
+        chain = [node]
+        while isinstance(chain[-1].left, ast.BinOp):
+            chain.append(chain[-1].left)
+        result = self.value(chain[-1].left)
+        for link in reversed(chain):
+            try:
+                result = OPERATORS[type(link.op)](result, self.value(link.right))
+            except Exception as error:
+                raise locate(error, self, self.source, link) from None
+        return result
 
     def _unary(self, node: ast.UnaryOp) -> Any:
         operand = self.value(node.operand)
@@ -333,7 +354,10 @@ class Evaluator:
             args, kwargs = self._arguments(
                 node, lambda key: function.takes_reference(key + is_bound if isinstance(key, int) else key)
             )
-            _native.set_location(self.source.file, node.lineno + self.source.line_offset, node.col_offset + 1)
+            self.mark(node)
+            if is_bound and isinstance(callee.__self__, Struct) and _is_temporary(node.func, callee.__self__):
+                # The method may change `self`, so that needs a home.
+                return function(each_leaf(_native.declare, as_runtime(callee.__self__)), *args, **kwargs)
             return callee(*args, **kwargs)
         if callee is super and not node.args:
             first_parameter = self.source.definition.args.args[0].arg

@@ -37,7 +37,11 @@ class TracingError(Exception):
         if isinstance(self.cause, RaddleError):
             kind, message = type(self.cause), str(self.cause)
         elif isinstance(self.cause, RecursionError):
-            kind, message = RaddleCompilationError, "funcs are inlined, so their recursion must end while compiling"
+            kind, message = RaddleCompilationError, "this is nested too deeply to compile; split it up with locals"
+            if len({source for source, _ in self.sites}) < len(self.sites):
+                message = "funcs are inlined, so their recursion must end while compiling"
+            elif self._python_frames():
+                message = "a Python function that the kernel calls recurses too deeply"
         else:
             kind = next((ours for theirs, ours in _KINDS if isinstance(self.cause, theirs)), RaddleCompilationError)
             message = f"{type(self.cause).__name__}: {self.cause}"

@@ -50,7 +50,7 @@ class _Loop:
 
 def declare(value: Any) -> Any:
     """A local that holds a copy of the value, or a container of them. Other objects stand for themselves."""
-    if isinstance(value, Value | int | float | Matrix | np.number | np.bool_):
+    if isinstance(value, Value | int | float | complex | Matrix | np.number | np.bool_):
         return _native.declare(value)
     if isinstance(value, Struct):
         return each_leaf(_native.declare, as_runtime(value))
@@ -81,7 +81,7 @@ class Executor(Evaluator):
         source, jump = self.source, None
         for node in body:
             try:
-                _native.set_location(source.file, node.lineno + source.line_offset, node.col_offset + 1)
+                self.mark(node)
                 jump = self._STATEMENTS.get(type(node), Executor._unsupported_statement)(self, node)
             except Exception as error:
                 raise locate(error, self, source, node) from None
@@ -162,18 +162,35 @@ class Executor(Evaluator):
             place.store(OPERATORS[kind](place.load(), self.value(node.value)))
 
     def _if(self, node: ast.If) -> Jump | None:
-        condition, is_static = self.evaluate_marked(node.test)
-        if is_static:
-            return self._block(node.body if condition else node.orelse)
-        _native.begin_if(condition)
-        first, second = self._block(node.body), None
-        if node.orelse:
-            _native.begin_else()
-            second = self._block(node.orelse)
-        _native.end_if()
-        if first and second:
-            return first if first is second else Jump.IN_LOOP
-        return None
+        """Takes a chain of `elif`s in a loop, since a long one would exhaust Python's stack."""
+        outer, jumps, opened = self.names, list[Jump | None](), 0
+        while True:
+            condition, is_static = self.evaluate_marked(node.test)
+            if is_static and condition:
+                jumps.append(self._block(node.body))
+                break
+            if not is_static:
+                self._begin_if(node, condition)
+                opened += 1
+                jumps.append(self._block(node.body))
+                _native.begin_else()
+            if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
+                jumps.append(self._block(node.orelse))
+                break
+            node, self.names = node.orelse[0], dict(self.names)
+            self.mark(node)
+        for _ in range(opened):
+            _native.end_if()
+        self.names = outer
+        if None in jumps:
+            return None
+        return jumps[0] if len(set(jumps)) == 1 else Jump.IN_LOOP
+
+    def _begin_if(self, node: ast.If, condition: Any) -> None:
+        try:
+            _native.begin_if(condition)
+        except Exception as error:
+            raise locate(error, self, self.source, node.test) from None
 
     def _loop_body(self, node: ast.For | ast.While) -> _Loop:
         self._loops.append(_Loop())

@@ -36,7 +36,7 @@ class Text:
 def text_of(value: Any, spec: str = "") -> Text:
     if isinstance(value, Text):
         return value
-    if isinstance(value, _native.Value | Matrix | float | np.floating | bool):
+    if isinstance(value, _native.Value | Matrix | float | complex | np.inexact | bool):
         return Text([("", _native.as_expr(value), re.sub("[iu]$", "d", spec))])
     if isinstance(value, Struct):
         return "{" + joined([f"'{name}': " + text_of(item, spec) for name, item in value._members.items()], ", ") + "}"

@@ -35,6 +35,7 @@ TEST_P(Language, ExchangesAndComparesAtEveryWidth) {
   const Device device = exact_device();
   expect_exchanges<std::int8_t>(device);
   expect_exchanges<half>(device);
+  expect_exchanges<bfloat16>(device);
   expect_exchanges<float>(device);
   expect_exchanges<std::uint64_t>(device);
 }

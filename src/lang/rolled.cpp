@@ -1,0 +1,124 @@
+#include "lang/rolled.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "lang/context.h"
+
+namespace raddle::lang {
+namespace {
+
+/// Bounds our own recursion.
+constexpr int deepest_recipe = 200;
+
+ir::Builder& builder() { return Context::current().builder; }
+
+/// The difference between neighbours, if they are i32 constants in even steps.
+std::optional<std::int64_t> stride_of(const ir::Values& values) {
+  const ir::Function& function = builder().function();
+  if (function.type(values[0]) != Scalar::i32) return std::nullopt;
+  const std::optional<Bits> first = function.constant(values[0]);
+  const std::optional<Bits> second = function.constant(values[1]);
+  if (!first || !second) return std::nullopt;
+  for (std::size_t k = 2; k < values.size(); ++k) {
+    if (function.constant(values[k]) != *first + (k * (*second - *first))) return std::nullopt;
+  }
+  return static_cast<std::int64_t>(*second - *first);
+}
+
+bool may_overlap(ir::MemoryId a, ir::MemoryId b) {
+  const ir::Function& function = builder().function();
+  return a == b || (function[a].space == ir::Space::argument && function[b].space == ir::Space::argument);
+}
+
+}  // namespace
+
+std::optional<Rolled> Rolled::of(const ir::Values& values) {
+  Rolled rolled;
+  if (std::ssize(values) <= most_unrolled || !rolled.add(values, 0) || !rolled.is_current()) return std::nullopt;
+  return rolled;
+}
+
+std::optional<std::size_t> Rolled::add(const ir::Values& values, int depth) {
+  for (auto [known, end] = by_last_value_.equal_range(values.back().index); known != end; ++known) {
+    if (steps_[known->second].values == values) return known->second;
+  }
+  Step step{.values = values};
+  if (const std::optional<std::int64_t> stride = stride_of(values)) {
+    step.stride = *stride;
+  } else if (std::ranges::count(values, values[0]) != std::ssize(values)) {
+    const ir::Function& function = builder().function();
+    if (!function[values[0]].op || depth > deepest_recipe) return std::nullopt;
+    const ir::Op& model = step.op.emplace(function[function[values[0]].op]);
+    if (model.code != Opcode::load && !ir::is_lanewise(model.code)) return std::nullopt;
+
+    std::vector<ir::Values> columns(model.operand_count);
+    for (const ir::Value value : values) {
+      const ir::Op* op = function.match(value, model.code);
+      if (op == nullptr || op->memory != model.memory || function.type(value) != function.type(values[0])) {
+        return std::nullopt;
+      }
+      // In a loop entered since, a write that is yet to be traced could run first.
+      if (op->memory && function[value].region != builder().region_at(builder().depth())) return std::nullopt;
+      for (std::uint32_t k = 0; k < model.operand_count; ++k) columns[k].push_back(function.operand(*op, k));
+    }
+    for (const ir::Values& column : columns) {
+      const std::optional<std::size_t> operand = add(column, depth + 1);
+      if (!operand) return std::nullopt;
+      step.operands.push_back(*operand);
+    }
+  }
+  by_last_value_.emplace(values.back().index, steps_.size());
+  steps_.push_back(std::move(step));
+  return steps_.size() - 1;
+}
+
+bool Rolled::is_current() const {
+  const ir::Function& function = builder().function();
+  for (const Step& step : steps_) {
+    if (!step.op || !step.op->memory) continue;
+    const ir::Value earliest = std::ranges::min(step.values, {}, [](ir::Value value) { return value.index; });
+    const bool is_shared = function[step.op->memory].space == ir::Space::argument;
+    for (const ir::Op& later : std::span(function.ops).subspan(function[earliest].op.index)) {
+      const ir::Effect effect = ir::info(later.code).effect;
+      if (effect == ir::Effect::orders && is_shared) return false;
+      if (later.memory && effect != ir::Effect::reads && may_overlap(later.memory, step.op->memory)) return false;
+    }
+  }
+  return true;
+}
+
+ir::Value Rolled::at(ir::Value number) const {
+  ir::Builder& out = builder();
+  ir::Values built;
+  for (const Step& step : steps_) {
+    ir::Values operands;
+    for (const std::size_t operand : step.operands) operands.push_back(built[operand]);
+    const ir::Value first = step.values[0];
+    if (!step.op) {
+      built.push_back(step.stride == 0 ? first
+                                       : out.apply(Opcode::add, {out.apply(Opcode::mul, number, step.stride), first}));
+    } else if (step.op->memory) {
+      built.push_back(out.load(step.op->memory, operands));
+    } else {
+      built.push_back(out.pure(step.op->code, out.type(first), operands));
+    }
+  }
+  return built.back();
+}
+
+bool Rolled::survives_stores(ir::MemoryId memory, const ir::Values& cell, const ir::Values& numbers) const {
+  return std::ranges::all_of(steps_, [&](const Step& step) {
+    if (!step.op || !step.op->memory || !may_overlap(step.op->memory, memory)) return true;
+    if (step.op->memory != memory) return false;
+    const Step& component = steps_[step.operands.back()];
+    if (component.stride == 0 || component.values != numbers) return false;
+    for (std::size_t axis = 0; axis < cell.size(); ++axis) {
+      const Step& index = steps_[step.operands[axis]];
+      if (index.op || index.stride != 0 || index.values[0] != cell[axis]) return false;
+    }
+    return true;
+  });
+}
+
+}  // namespace raddle::lang

@@ -1,0 +1,111 @@
+"""Large local vectors and matrices."""
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+N = 300
+
+
+def test_whole_operations_become_loops(compiled_arch):
+    rows, out = ti.Vector.field(4096, float, 8), ti.field(float, 8)
+
+    @ti.func
+    def doubled(a):
+        a *= 2
+        return a
+
+    @ti.kernel
+    def compute(k: int):
+        for i in out:
+            a = ti.Vector([0.0] * 4096)
+            m = ti.Matrix.identity(float, 24)
+            a.fill(i)
+            a[k] = 5
+            b = a
+            b += doubled(a) + rows[i]
+            rows[i] = b
+            out[i] = b.sum() + a.dot(a) + (a + 1)[k] + m[i, k]
+
+    rows.fill(1)
+    compute(3)
+    a = np.repeat(np.arange(8.0), 4096).reshape(8, -1)
+    a[:, 3] = 5
+    np.testing.assert_array_equal(rows.to_numpy(), 3 * a + 1)
+    np.testing.assert_array_equal(out.to_numpy(), (3 * a + 1 + a * a).sum(1) + 6 + np.eye(8)[3])
+    assert ti.assembly(compute, 3).count("\n") < 4096
+
+
+@ti.func
+def swapped(a, b, k):
+    a, b = b, a
+    return a - 2 * b
+
+
+@ti.func
+def reversed_in_place(a, b, k):
+    a = a[::-1]
+    return a
+
+
+@ti.func
+def shifted_in_place(a, b, k):
+    a[1:] = a[:-1]
+    return a
+
+
+@ti.func
+def divided_by_its_own(a, b, k):
+    a = a // a[k]
+    return a
+
+
+@ti.func
+def read_before_a_write(a, b, k):
+    return a + ti.atomic_add(a, b) + a
+
+
+@ti.func
+def mostly_zero(a, b, k):
+    a = [a[j - 1] if ti.static(j % 100 == 1) else 0 for j in range(N)]
+    return a + (b > 2 * N).sum()
+
+
+A, B = np.arange(1, N + 1), np.arange(N) * 3
+
+
+@pytest.mark.parametrize(
+    ("function", "wanted"),
+    [
+        (swapped, B - 2 * A),
+        (reversed_in_place, A[::-1]),
+        (shifted_in_place, np.r_[1, A[:-1]]),
+        (divided_by_its_own, A // 3),
+        (read_before_a_write, 3 * A + B),
+        (mostly_zero, (A - 1) * (A % 100 == 2) + (B > 2 * N).sum()),
+    ],
+    ids=lambda item: getattr(item, "__name__", ""),
+)
+def test_a_loop_reads_what_the_statement_would(function, wanted, arch):
+    cells = ti.Vector.field(N, int, 3)
+
+    @ti.kernel
+    def compute(k: int):
+        cells[2] = function(cells[0], cells[1], k)
+
+    cells.from_numpy(np.stack([A, B, A]))
+    compute(2)
+    np.testing.assert_array_equal(cells.to_numpy()[2], wanted)
+
+
+def test_arguments_that_overlap(arch):
+    rows = ti.types.ndarray(ti.types.vector(N, int))
+
+    @ti.kernel
+    def copy(to: rows, source: rows):
+        to[0] = source[0]
+
+    memory = np.arange(N + 1, dtype=np.int32)
+    copy(memory[None, 1:], memory[None, :-1])
+    assert memory.tolist() == [0, *range(N)]
