@@ -2,6 +2,10 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "raddle/algorithms/scan.h"
+#include "raddle/algorithms/solvers.h"
+#include "raddle/algorithms/sort.h"
+#include "raddle/algorithms/sparse_matrix.h"
 #include "raddle/embed/array.h"
 #include "raddle/embed/control.h"
 #include "raddle/embed/eigen.h"

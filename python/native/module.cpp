@@ -73,4 +73,5 @@ NB_MODULE(_native, module) {
   python::bind_tracing(module);
   python::bind_launcher(module);
   python::bind_canvas(module);
+  python::bind_algorithms(module);
 }

@@ -13,6 +13,7 @@ void bind_storage(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_launcher(nb::module_& module);
 void bind_canvas(nb::module_& module);
+void bind_algorithms(nb::module_& module);
 
 /// Call from a `catch` block: raises the C++ exception in Python.
 void raise_current_exception() noexcept;

@@ -1,6 +1,6 @@
 """Parallel kernels for SIMD CPUs and CUDA, written in Python. `import raddle as ti` runs Taichi programs."""
 
-from raddle import math, tools, types
+from raddle import algorithms, linalg, math, tools, types
 from raddle._bounds import set_bounds, with_bounds
 from raddle._dataclass import dataclass
 from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
@@ -95,6 +95,7 @@ from raddle.types import (
     int32,
     int64,
     ref,
+    sparse_matrix_builder,
     template,
     uint1,
     uint8,
@@ -129,7 +130,7 @@ __all__ = [
     "RaddleError", "RaddleIndexError", "RaddleNameError", "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError",
     "RaddleWarning", "SNode", "ScalarField", "ScalarNdarray", "Struct", "StructField", "TaichiAssertionError",
     "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
-    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "amdgpu", "arm64", "asin", "assembly",
+    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "algorithms", "amdgpu", "arm64", "asin", "assembly",
     "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap", "atomic_exchange",
     "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor",
     "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg",
@@ -137,11 +138,11 @@ __all__ = [
     "expm1", "f16", "f32", "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp", "func", "gles",
     "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il",
     "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_logging_effective", "j", "jk", "jkl", "jl", "k",
-    "kernel", "kl", "l", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray",
-    "ndrange", "one", "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod",
+    "kernel", "kl", "l", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal", "min",
+    "ndarray", "ndrange", "one", "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod",
     "real_func", "ref", "reset", "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds",
-    "set_logging_level", "sin", "solve", "sqrt", "static", "static_assert", "static_print", "svd", "sym_eig", "sync",
-    "tan", "tanh", "template", "tools", "trunc", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16",
-    "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "set_logging_level", "sin", "solve", "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print",
+    "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc", "types", "u1", "u8", "u16", "u32", "u64",
+    "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

@@ -16,12 +16,13 @@ from raddle._dtypes import scalar_of
 from raddle._field import Field
 from raddle._matrix import Matrix
 from raddle._tracing.arguments import ArrayArgument, FieldArgument, FieldIdentityNeeded
+from raddle._tracing.builder import BuilderArgument
 from raddle._tracing.failure import TracingError
 from raddle._tracing.results import KernelResults, is_result_type, leaf_types, unflatten
 from raddle._tracing.source import Source
 from raddle._tracing.statements import Executor
 from raddle.errors import RaddleArgumentError, RaddleError, RaddleSyntaxError
-from raddle.types import StructType, is_template, is_value_type, ndarray, template, value_type
+from raddle.types import StructType, is_template, is_value_type, ndarray, sparse_matrix_builder, template, value_type
 
 Class = TypeVar("Class", bound=type)
 
@@ -121,7 +122,7 @@ class KernelCompiler:
                     annotation._check(array.element, array.rank)
                 except RaddleArgumentError as error:
                     self.reject(position, str(error))
-                names[name] = ArrayArgument(
+                names[name] = (BuilderArgument if isinstance(annotation, sparse_matrix_builder) else ArrayArgument)(
                     array.with_bounds(_native.Bounds.clamped) if annotation._is_clamped else array
                 )
             elif is_template(annotation):

@@ -39,8 +39,8 @@ from raddle.errors import RaddleArgumentError, RaddleTypeError
 __all__ = [
     "bf16", "bfloat16", "complex64", "complex128", "f16", "f32", "f64", "float16", "float32", "float64", "i8", "i16",
     "i32", "i64", "int8", "int16", "int32", "int64", "is_complex", "is_integral", "is_real", "is_signed", "is_tensor",
-    "matrix", "ndarray", "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32",
-    "uint64", "vector",
+    "matrix", "ndarray", "sparse_matrix_builder", "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1",
+    "uint8", "uint16", "uint32", "uint64", "vector",
 ]
 # fmt: on
 
@@ -203,6 +203,14 @@ class ndarray:  # noqa: N801
         ):
             expected = self.dtype if is_matrix else resolve(scalar)
             raise RaddleArgumentError(f"expected an array of {expected}, but got one of {element}")
+
+
+class sparse_matrix_builder(ndarray):  # noqa: N801
+    """Annotates an argument that takes a `linalg.SparseMatrixBuilder`."""
+
+    def _check(self, element: _native.ValueType, rank: int) -> None:
+        if (element.code, element.shape, rank) != (u64._code, (3,), 1):
+            raise RaddleArgumentError(f"expected a SparseMatrixBuilder, but got an array of {element}")
 
 
 def is_template(annotation: object) -> bool:

@@ -9,7 +9,7 @@
 
 #include "codegen/compiler.h"
 #include "driver/log_reader.h"
-#include "raddle/driver/device.h"
+#include "raddle/driver/program.h"
 #include "runtime/backend.h"
 
 namespace raddle {
@@ -36,6 +36,15 @@ struct Device::State {
   std::mutex transfer_mutex;
   std::unique_ptr<runtime::Buffer> scratch;
   std::map<std::pair<Scalar, std::size_t>, Code> copiers;  ///< By scalar and number of axes.
+
+  /// A handle that does not keep the device alive, for what the device itself owns.
+  static Device unowned(Device device) {
+    device.state_ = {std::shared_ptr<State>(), device.state_.get()};
+    return device;
+  }
+  /// The kernels of `src/algorithms`, traced once for each device.
+  std::mutex library_mutex;
+  std::unordered_map<std::string, Program> library;
 
  private:
   std::atomic<std::uint64_t> random_launches_ = 0;

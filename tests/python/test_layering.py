@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["core", "runtime", "ir", "lang", "lib", "passes", "interp", "codegen", "driver", "embed"]
+LAYERS = ["core", "runtime", "ir", "lang", "lib", "passes", "interp", "codegen", "driver", "embed", "algorithms"]
 
 
 def includes(folder):

@@ -108,10 +108,13 @@ class Executor(Evaluator):
         _native.fail_assertion(text_of(message).pieces)
         _native.end_if()
 
-    def _place(self, target: ast.expr) -> Any:
+    def _place(self, target: ast.expr, is_sum: bool = False) -> Any:
         """A place, or a struct of them."""
         place = self.evaluate(target)
-        if not is_assignable(place):
+        if isinstance(place, _native.SparseEntry):
+            if not is_sum:
+                raise RaddleSyntaxError("an entry of a sparse matrix builder takes only += and -=")
+        elif not is_assignable(place):
             reason = (
                 "arguments of a kernel and variables of a loop are read-only; copy it to a local"
                 if isinstance(leaves(place)[0] if isinstance(place, Struct) else place, Value)
@@ -153,7 +156,7 @@ class Executor(Evaluator):
         self.assign(node.target, value)
 
     def _augmented_assign(self, node: ast.AugAssign) -> None:
-        place, kind = self._place(node.target), type(node.op)
+        place, kind = self._place(node.target, isinstance(node.op, ast.Add | ast.Sub)), type(node.op)
         if isinstance(place, Struct):
             raise RaddleTypeError("a struct has no arithmetic; update its members")
         if kind in _ATOMIC_UPDATES:
