@@ -12,7 +12,7 @@ function(ask_llvm variable)
   set(${variable} ${answer} PARENT_SCOPE)
 endfunction()
 ask_llvm(llvm_headers --includedir)
-ask_llvm(llvm_archives --link-static --libfiles orcjit nativecodegen nvptx instcombine scalaropts)
+ask_llvm(llvm_archives --link-static --libfiles orcjit native nvptx instcombine scalaropts ipo irreader linker)
 ask_llvm(llvm_system_libraries --link-static --system-libs)
 # Only parts of LLVM that we leave out use these.
 list(FILTER llvm_system_libraries EXCLUDE REGEX "z3|xml2")
@@ -32,7 +32,7 @@ set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-isystem${llv
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_property(TARGET raddle APPEND PROPERTY LINK_DEPENDS ${exports})
 target_link_options(raddle PRIVATE LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,--as-needed
-                                   LINKER:-Bsymbolic-functions)
+                                   LINKER:-Bsymbolic-functions,--build-id)
 check_linker_flag(CXX -fuse-ld=lld RADDLE_HAS_LLD)
 if(RADDLE_HAS_LLD)
   target_link_options(raddle PUBLIC $<BUILD_INTERFACE:-fuse-ld=lld>)

@@ -37,12 +37,11 @@ nb::object plan_of(PyObject* self) {
   return nb::borrow(kernel.plan);
 }
 
-nb::object describe(nb::handle kernel, const nb::tuple& arguments, bool as_assembly) {
+nb::object describe(nb::handle kernel, const nb::tuple& arguments, Action action) {
   const nb::handle compiler = kernel_of(kernel.ptr()).compiler;
   const nb::object plan = plan_of(kernel.ptr());
   const nb::object ordered = compiler.attr("bind")(*arguments);
-  return nb::inst_ptr<Plan>(plan)->call(compiler, {PySequence_Fast_ITEMS(ordered.ptr()), nb::len(ordered)},
-                                        as_assembly ? Action::show_assembly : Action::show_ir);
+  return nb::inst_ptr<Plan>(plan)->call(compiler, {PySequence_Fast_ITEMS(ordered.ptr()), nb::len(ordered)}, action);
 }
 
 PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_count, PyObject* keywords) noexcept {
@@ -135,6 +134,10 @@ void bind_launcher(nb::module_& module) {
   const nb::object type = nb::steal(PyType_FromSpec(&spec));
   if (!type.is_valid()) throw nb::python_error();
   module.attr("Kernel") = type;
+  nb::enum_<Action>(module, "Action")
+      .value("show_ir", Action::show_ir)
+      .value("show_assembly", Action::show_assembly)
+      .value("show_remarks", Action::show_remarks);
   module.def("describe", describe);
 }
 

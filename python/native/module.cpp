@@ -68,6 +68,8 @@ NB_MODULE(_native, module) {
   });
   python::bind_values(module);
   python::bind_library(module);
+  python::bind_device(module);
+  python::bind_external(module);
   python::bind_storage(module);
   python::bind_reports(module);
   python::bind_tracing(module);

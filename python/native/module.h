@@ -9,6 +9,8 @@ namespace nb = nanobind;
 
 void bind_values(nb::module_& module);
 void bind_library(nb::module_& module);
+void bind_device(nb::module_& module);
+void bind_external(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_launcher(nb::module_& module);

@@ -208,7 +208,9 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
   }
   const Program& traced = *nb::inst_ptr<Program>(program);
   if (action == Action::launch) return launch(traced, call, compiler, returns_scalar);
-  return nb::str((action == Action::show_ir ? traced.ir() : traced.assembly(call.arguments())).c_str());
+  if (action == Action::show_ir) return nb::str(traced.ir().c_str());
+  const auto show = action == Action::show_assembly ? &Program::assembly : &Program::remarks;
+  return nb::str((traced.*show)(call.arguments()).c_str());
 }
 
 void bind_plan(nb::module_& module) {

@@ -27,12 +27,14 @@ void print_to_python(std::string_view text) {
 }
 
 void warn_in_python(const std::string& message, const std::vector<SourceLocation>& locations) {
-  const SourceLocation where = locations.empty() ? SourceLocation{} : locations.front();
+  const nb::gil_scoped_acquire locked;
   const nb::object category = nb::module_::import_("raddle.errors").attr("RaddleWarning");
-  // The registry keeps an unrolled loop from repeating itself.
-  const nb::object registry = nb::module_::import_("raddle._runtime").attr("warnings_given")(where.file);
-  nb::module_::import_("warnings")
-      .attr("warn_explicit")(message, category, where.file, where.line, where.file, registry);
+  const nb::module_ warnings = nb::module_::import_("warnings");
+  if (locations.empty()) {
+    warnings.attr("warn")(message, category);
+  } else {
+    warnings.attr("warn_explicit")(message, category, locations[0].file, locations[0].line, locations[0].file);
+  }
 }
 
 void bind_reports(nb::module_& module) {

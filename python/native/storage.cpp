@@ -13,7 +13,6 @@
 #include "convert.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
-#include "reports.h"
 
 namespace raddle::python {
 namespace {
@@ -88,35 +87,6 @@ void check_size(const View& view, std::int64_t cells, std::size_t bytes) {
   if (std::cmp_not_equal(bytes, cells * element.shape.size() * byte_size(element.scalar))) {
     throw Error(ErrorKind::internal, "a host array has the wrong size for its view");
   }
-}
-
-void bind_device(nb::module_& module) {
-  nb::enum_<Arch>(module, "Arch")
-      .value("cpu", Arch::cpu)
-      .value("cuda", Arch::cuda)
-      .value("interpreter", Arch::interpreter);
-
-  nb::class_<Device>(module, "Device")
-      .def("__init__",
-           [](Device* self, Arch arch, nb::handle default_float, nb::handle default_integer, bool fast_math,
-              std::uint64_t random_seed, int threads, bool print_ir, bool verify_ir, Bounds bounds, bool debug,
-              int max_call_depth) {
-             new (self) Device(arch, {.fast_math = fast_math,
-                                      .default_integer = to_scalar(default_integer),
-                                      .default_float = to_scalar(default_float),
-                                      .random_seed = random_seed,
-                                      .threads = threads,
-                                      .verify_ir = verify_ir,
-                                      .print_ir = print_ir,
-                                      .bounds = bounds,
-                                      .debug = debug,
-                                      .max_call_depth = max_call_depth,
-                                      .on_print = print_to_python,
-                                      .on_warning = warn_in_python});
-           })
-      .def_static("is_available", &Device::is_available)
-      .def("name", &Device::name)
-      .def("synchronise", &Device::synchronise, WithoutGil());
 }
 
 void bind_view(nb::module_& module) {
@@ -199,7 +169,6 @@ ArrayArgument::ArrayArgument(nb::handle object, int element_rank) {
 }
 
 void bind_storage(nb::module_& module) {
-  bind_device(module);
   bind_view(module);
   nb::class_<Storage>(module, "Storage")
       .def("__init__", [](Storage* self, bool is_field) { new (self) Storage{is_field}; })

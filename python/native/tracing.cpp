@@ -122,8 +122,8 @@ void bind_statements(nb::module_& module) {
   module.def("begin_else", lang::begin_else);
   module.def("end_if", lang::end_if);
 
-  module.def("configure_loop", [](bool serial, int block_size, int max_threads) {
-    current().next_loop = {.serial = serial, .block_size = block_size, .max_threads = max_threads};
+  module.def("configure_loop", [](bool serial, int block_size, int max_threads, std::string name) {
+    current().next_loop = {serial, block_size, max_threads, std::move(name)};
   });
   module.def("begin_for", begin_for);
   module.def("begin_stepped_for", [](nb::handle begin, nb::handle end, nb::handle step) {

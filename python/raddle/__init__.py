@@ -1,20 +1,22 @@
 """Parallel kernels for SIMD CPUs and CUDA, written in Python. `import raddle as ti` runs Taichi programs."""
 
-from raddle import algorithms, linalg, math, tools, types
+from raddle import algorithms, linalg, math, profiler, tools, types
 from raddle._bounds import set_bounds, with_bounds
 from raddle._dataclass import dataclass
+from raddle._describe import assembly, ir, remarks
 from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
+from raddle._external import external, get_addr
 from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
 from raddle._fields_builder import FieldsBuilder
 from raddle._func import func, pyfunc
 from raddle._gui import GUI
 from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique
 from raddle._images import hex_to_rgb, rgb_to_hex
-from raddle._kernel import assembly, data_oriented, ir, kernel
+from raddle._kernel import data_oriented, kernel
 from raddle._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
 from raddle._matrix import Matrix, Vector
-from raddle._native import bit_cast, bit_shr, frexp
+from raddle._native import bit_cast, bit_shr, frexp, global_thread_idx
 from raddle._ops import (
     abs,
     acos,
@@ -135,14 +137,15 @@ __all__ = [
     "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor",
     "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg",
     "complex64", "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11", "dx12", "eig", "erf", "exp",
-    "expm1", "f16", "f32", "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp", "func", "gles",
-    "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il",
-    "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_logging_effective", "j", "jk", "jkl", "jl", "k",
-    "kernel", "kl", "l", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal", "min",
-    "ndarray", "ndrange", "one", "opengl", "polar_decompose", "pow", "pyfunc", "randn", "random", "raw_div", "raw_mod",
-    "real_func", "ref", "reset", "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds",
-    "set_logging_level", "sin", "solve", "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print",
-    "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc", "types", "u1", "u8", "u16", "u32", "u64",
-    "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "expm1", "external", "f16", "f32", "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp", "func",
+    "get_addr", "gles", "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij",
+    "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64", "interpreter", "ir",
+    "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "linalg", "log", "log1p", "loop_config",
+    "loop_unique", "math", "max", "metal", "min", "ndarray", "ndrange", "one", "opengl", "polar_decompose", "pow",
+    "profiler", "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "ref", "remarks", "reset", "rgb_to_hex",
+    "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "sin", "solve",
+    "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh",
+    "template", "tools", "trunc", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32",
+    "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

@@ -6,7 +6,6 @@ import inspect
 import math
 import weakref
 from collections.abc import Callable
-from types import MethodType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -164,24 +163,6 @@ def _guard(item: object, forget: Callable[[object], None]) -> object:
 def kernel(function: Callable[..., Any]) -> Any:
     """Makes a function whose outermost `for` loops run in parallel on the device. Its first call compiles it."""
     return functools.update_wrapper(_native.Kernel(KernelCompiler(function)), function)
-
-
-def _describe(kernel: Any, args: tuple[Any, ...], as_assembly: bool) -> str:
-    if isinstance(kernel, MethodType):
-        kernel, args = kernel.__func__, (kernel.__self__, *args)
-    if not isinstance(kernel, _native.Kernel):
-        raise RaddleArgumentError(f"expected a kernel, but got {kernel!r}")
-    return _native.describe(kernel, args, as_assembly)
-
-
-def ir(kernel: Any, /, *args: Any) -> str:
-    """The IR that the kernel is traced to for these arguments. It is not run."""
-    return _describe(kernel, args, as_assembly=False)
-
-
-def assembly(kernel: Any, /, *args: Any) -> str:
-    """The assembly or PTX that the kernel would run for these arguments."""
-    return _describe(kernel, args, as_assembly=True)
 
 
 def data_oriented(cls: Class) -> Class:

@@ -76,7 +76,13 @@ def loop_config(
     serialize: bool = False,
     parallelize: int | None = None,
     block_dim_adaptive: bool = True,
+    bit_vectorize: bool = False,
+    name: str = "",
 ) -> None:
-    """Sets the next loop's GPU block size or its number of CPU threads, or makes it run in order."""
+    """Sets the next loop's GPU block size or its number of CPU threads, or makes it run in order.
+
+    The profiler shows a parallel loop by its `name`.
+    """
     del block_dim_adaptive  # CPU threads always share out work as they go.
-    _native.configure_loop(bool(serialize) or parallelize == 1, block_dim or 0, parallelize or 0)
+    del bit_vectorize  # It concerns only quantised fields.
+    _native.configure_loop(bool(serialize) or parallelize == 1, block_dim or 0, parallelize or 0, name)

@@ -2,7 +2,7 @@
 
 import atexit
 import enum
-import functools
+import os
 import threading
 import warnings
 import weakref
@@ -34,9 +34,8 @@ class Arch(enum.Enum):
 _IGNORED_OPTIONS = frozenset(
     """ad_stack_size advanced_optimization cfg_optimization cuda_stack_limit default_cpu_block_dim default_gpu_block_dim
     demote_dense_struct_fors demote_no_access_mesh_fors device_memory_GB device_memory_fraction dynamic_index
-    experimental_auto_mesh_local flatten_if gdb_trigger half2_vectorization kernel_profiler
-    mesh_localize_from_end_mapping mesh_localize_to_end_mapping offline_cache offline_cache_cleaning_factor
-    offline_cache_cleaning_policy offline_cache_file_path offline_cache_max_size_of_files opt_level
+    experimental_auto_mesh_local flatten_if gdb_trigger half2_vectorization mesh_localize_from_end_mapping
+    mesh_localize_to_end_mapping offline_cache_cleaning_factor offline_cache_cleaning_policy opt_level
     optimize_mesh_reordered_mapping print_preprocessed_ir real_matrix_scalarize require_version
     short_circuit_operators unrolling_limit verbose""".split()  # noqa: SIM905
 )
@@ -50,7 +49,7 @@ class Config:
         self.default_fp = f32
         self.default_ip = i32
         self.fast_math = True
-        self.debug = self.check_out_of_bound = False
+        self.debug = self.check_out_of_bound = self.kernel_profiler = False
         self.random_seed = 0
         self.device_name = ""
 
@@ -80,6 +79,10 @@ def init(
     debug: bool = False,
     check_out_of_bound: bool = False,
     max_call_depth: int = 0,
+    kernel_profiler: bool = False,
+    offline_cache: bool = True,
+    offline_cache_file_path: str | os.PathLike[str] = "",
+    offline_cache_max_size_of_files: int | None = None,
     print_ir: bool = False,
     verify_ir: bool = False,
     log_level: str | None = None,
@@ -95,21 +98,18 @@ def init(
     if log_level is not None:
         set_logging_level(log_level)
     chosen = _choose(arch or Arch.cpu, enable_fallback)
+    wanted = _native.DeviceOptions(real, integer)
+    wanted.fast_math, wanted.random_seed, wanted.threads = bool(fast_math), random_seed, cpu_max_num_threads
+    wanted.print_ir, wanted.verify_ir, wanted.profile = bool(print_ir), bool(verify_ir), bool(kernel_profiler)
+    wanted.bounds = _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked
+    wanted.debug, wanted.max_call_depth = bool(debug), max_call_depth
+    wanted.cache.enabled, wanted.cache.folder = bool(offline_cache), os.fspath(offline_cache_file_path)
+    if offline_cache_max_size_of_files is not None:
+        wanted.cache.max_bytes = offline_cache_max_size_of_files
     with lock:
         reset()
-        _device = _native.Device(
-            _native.Arch[chosen.name],
-            real,
-            integer,
-            fast_math,
-            random_seed,
-            cpu_max_num_threads,
-            print_ir,
-            verify_ir,
-            _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked,
-            debug,
-            max_call_depth,
-        )
+        _device = _native.Device(_native.Arch[chosen.name], wanted)
+        cfg.kernel_profiler = bool(kernel_profiler)
         cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
         cfg.debug, cfg.check_out_of_bound = debug, debug or check_out_of_bound
         cfg.fast_math, cfg.random_seed, cfg.device_name = fast_math, random_seed, _device.name()
@@ -137,7 +137,6 @@ def reset() -> None:
         for resource in resources():
             resource._discard()
         _resources.clear()
-        warnings_given.cache_clear()
         _device = None
         vars(cfg).update(vars(Config()))
 
@@ -147,12 +146,6 @@ def sync() -> None:
     """Waits for every launch so far, and raises if a check in one of them failed."""
     if _device is not None:
         _device.synchronise()
-
-
-@functools.cache
-def warnings_given(file: str) -> dict[Any, Any]:
-    """The registry that `warnings` keeps for the kernels of a file."""
-    return {}
 
 
 def device() -> _native.Device:

@@ -17,7 +17,11 @@ class Compiler {
 
   /// What to lower kernels for.
   [[nodiscard]] virtual const passes::Target& target() const = 0;
+  /// Two compilers of one build with the same identity make the same code.
+  [[nodiscard]] virtual std::string identity() const = 0;
   [[nodiscard]] virtual runtime::CompiledKernel compile(const passes::Lowered& kernel) = 0;
+  /// Makes the code ready for a back end to load. It may come from another process.
+  virtual void link(runtime::CompiledKernel& kernel) = 0;
   /// For people and tests: each task's assembly or PTX.
   [[nodiscard]] virtual std::vector<std::string> assembly(const passes::Lowered& kernel) = 0;
 };

@@ -18,6 +18,9 @@ class Interpreted final : public runtime::Executable {
  public:
   explicit Interpreted(ir::Function kernel) : kernel_(std::move(kernel)) {}
   void launch(std::span<Bits> slots) const override { interp::run(kernel_, slots.first(kernel_.slot_count)); }
+  [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override {
+    return {runtime::seconds_taken([&] { launch(slots); })};
+  }
 
  private:
   ir::Function kernel_;
@@ -37,6 +40,7 @@ void check(const DeviceOptions& options) {
                 fmt::format("the number of threads must be from 0 to {}, not {}", max_threads, options.threads));
   }
   if (options.max_call_depth < 0) throw Error(ErrorKind::argument, "the depth of calls cannot be negative");
+  if (options.cache.max_bytes < 0) throw Error(ErrorKind::argument, "the size of the cache cannot be negative");
   if (!is_integer(options.default_integer) || !is_float(options.default_float)) {
     throw Error(ErrorKind::argument, fmt::format("the default types must be an integer and a float, not {} and {}",
                                                  name(options.default_integer), name(options.default_float)));
@@ -55,12 +59,8 @@ DeviceOptions completed(Arch arch, DeviceOptions options) {
     };
   }
   if (!options.on_warning) {
-    options.on_warning = [last = std::make_shared<std::atomic<std::size_t>>()](
-                             const std::string& message, const std::vector<SourceLocation>& locations) {
-      // An unrolled loop would say the same thing on each turn.
-      const std::string text = Error(ErrorKind::type, message, locations).what();
-      const std::size_t hash = std::hash<std::string>{}(text);
-      if (last->exchange(hash) != hash) fmt::print(stderr, "warning: {}\n", text);
+    options.on_warning = [](const std::string& message, const std::vector<SourceLocation>& locations) {
+      fmt::print(stderr, "warning: {}\n", Error(ErrorKind::type, message, locations).what());
     };
   }
   return options;
@@ -81,6 +81,9 @@ Device::State::State(Arch arch, DeviceOptions wanted)
     compiler = codegen::make_cuda_compiler(runtime::cuda::compute_capability(), options.verify_ir);
   if (arch == Arch::cpu)
     compiler = codegen::make_cpu_compiler(options.cpu_model, worker_count(options), options.verify_ir);
+  // Whoever asks to see or check the passes wants them to run.
+  if (options.cache.enabled && !options.verify_ir && !options.print_ir)
+    disk_cache.emplace(options.cache, options.on_warning);
 }
 
 passes::Lowered Device::State::lower(const ir::Function& kernel, const passes::Target& target) const {
@@ -98,6 +101,22 @@ passes::Lowered Device::State::lower(const ir::Function& kernel, const passes::T
   return lowered;
 }
 
+runtime::CompiledKernel Device::State::compile(const ir::Function& kernel, const std::string& fingerprint) {
+  auto start = driver::Profile::Clock::now();
+  const std::string key = fmt::format("code {} {} {}", compiler->identity(), options.max_call_depth, fingerprint);
+  if (const std::optional<std::string> bytes = disk_cache ? disk_cache->find(key) : std::nullopt) {
+    profile.finish(&CompileTimes::disk_cache_hits, start);
+    return runtime::CompiledKernel::from_bytes(*bytes);
+  }
+  const passes::Lowered lowered = lower(kernel, compiler->target());
+  start = profile.finish(&CompileTimes::passes, start);
+  runtime::CompiledKernel compiled = compiler->compile(lowered);
+  compiled.stack_bytes = lowered.call_bytes * (options.max_call_depth + 1);
+  profile.finish(&CompileTimes::code_generation, start);
+  if (disk_cache) disk_cache->store(key, compiled.to_bytes());
+  return compiled;
+}
+
 Device::State::Code Device::State::code_for(const ir::Function& kernel) {
   if (options.verify_ir) ir::verify(kernel);
   if (!compiler) return std::make_shared<Interpreted>(kernel);
@@ -106,10 +125,11 @@ Device::State::Code Device::State::code_for(const ir::Function& kernel) {
   if (const std::scoped_lock lock(cache_mutex_); cache_.contains(key)) {
     if (Code code = cache_.at(key).lock()) return code;
   }
-  const passes::Lowered lowered = lower(kernel, compiler->target());
-  runtime::CompiledKernel compiled = compiler->compile(lowered);
-  compiled.stack_bytes = lowered.call_bytes * (options.max_call_depth + 1);
+  runtime::CompiledKernel compiled = compile(kernel, key);
+  const auto start = driver::Profile::Clock::now();
+  compiler->link(compiled);
   Code code = backend->load(std::move(compiled));
+  profile.finish(&CompileTimes::loading, start);
   const std::scoped_lock lock(cache_mutex_);
   std::erase_if(cache_, [](const auto& entry) { return entry.second.expired(); });
   cache_.insert_or_assign(std::move(key), code);

@@ -8,7 +8,9 @@
 #include <unordered_map>
 
 #include "codegen/compiler.h"
+#include "driver/disk_cache.h"
 #include "driver/log_reader.h"
+#include "driver/profile.h"
 #include "raddle/driver/program.h"
 #include "runtime/backend.h"
 
@@ -19,7 +21,7 @@ struct Device::State {
 
   State(Arch arch, DeviceOptions wanted);
 
-  /// Compiles the kernel, unless a twin's code is still in use.
+  /// Compiles the kernel, unless a twin's code is still in use or is on disk.
   Code code_for(const ir::Function& kernel);
   [[nodiscard]] passes::Lowered lower(const ir::Function& kernel, const passes::Target& target) const;
   /// Depends only on the seed and on how many came before.
@@ -31,6 +33,8 @@ struct Device::State {
   std::unique_ptr<codegen::Compiler> compiler;  ///< Null for the interpreter.
 
   driver::LogReader log;
+  driver::Profile profile;
+  std::optional<driver::DiskCache> disk_cache;
 
   /// Guards `scratch` and `copiers`, which serve transfers between the host and a GPU.
   std::mutex transfer_mutex;
@@ -47,6 +51,8 @@ struct Device::State {
   std::unordered_map<std::string, Program> library;
 
  private:
+  runtime::CompiledKernel compile(const ir::Function& kernel, const std::string& fingerprint);
+
   std::atomic<std::uint64_t> random_launches_ = 0;
   std::mutex cache_mutex_;
   std::unordered_map<std::string, std::weak_ptr<const runtime::Executable>> cache_;  ///< By fingerprint.

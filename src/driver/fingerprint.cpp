@@ -1,64 +1,48 @@
 #include "driver/fingerprint.h"
 
-namespace raddle::driver {
-namespace {
+#include "runtime/bytes.h"
 
-class Encoder {
- public:
-  template <class... Parts>
-  void operator()(const Parts&... parts) {
-    (add(parts), ...);
-  }
+namespace raddle {
 
-  std::string bytes;
-
- private:
-  template <class Number>
-    requires std::is_integral_v<Number> || std::is_enum_v<Number>
-  void add(Number number) {
-    auto rest = static_cast<std::uint64_t>(number);
-    for (; rest >= 0x80; rest >>= 7) bytes.push_back(static_cast<char>(rest | 0x80));
-    bytes.push_back(static_cast<char>(rest));
-  }
-
-  template <class Item>
-  void add(const std::vector<Item>& items) {
-    add(items.size());
-    for (const Item& item : items) add(item);
-  }
-
-  /// Wraps, so that the common "none" takes one byte.
-  template <class Tag>
-  void add(Handle<Tag> handle) {
-    add(handle.index + 1);
-  }
-
-  void add(const Layout::Digit& digit) { (*this)(digit.extent, digit.stride); }
-  void add(const Layout::Axis& axis) { (*this)(axis.origin, axis.digits); }
-  void add(const ir::Region& region) { (*this)(region.arguments, region.ops, region.yields); }
-  void add(const ir::ValueInfo& value) { (*this)(value.type.scalar, value.type.lanes); }
-
-  void add(const ir::Op& op) {
-    (*this)(op.code, op.immediate, op.memory, op.combiner, op.regions[0], op.regions[1], op.first_operand,
-            op.operand_count, op.first_result, op.result_count);
-  }
-
-  void add(const ir::Memory& memory) {
-    // Binding every member makes a new one an error here, rather than a stale kernel.
-    const auto& [space, scalar, layout, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
-                 per_worker] = memory;
-    (*this)(space, scalar, layout.axes, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
-            per_worker);
-  }
-};
-
-}  // namespace
-
-std::string fingerprint(const ir::Function& function) {
-  Encoder encode;
-  encode(function.fast_math, function.slot_count, function.memories, function.ops, function.values,
-         function.operand_pool, function.regions, function.patterns);
-  return std::move(encode.bytes);
+/// Wraps, so that the common "none" takes one byte.
+template <class Tag>
+static auto members(const Handle<Tag>& handle) {
+  return std::tuple(handle.index + 1);
 }
 
-}  // namespace raddle::driver
+static auto members(const Layout::Digit& digit) { return std::tie(digit.extent, digit.stride); }
+static auto members(const Layout::Axis& axis) { return std::tie(axis.origin, axis.digits); }
+
+static auto members(const External& code) {
+  const auto& [kind, name, source, is_pure] = code;
+  return std::tie(kind, name, source, is_pure);
+}
+
+namespace ir {
+
+static auto members(const Region& region) { return std::tie(region.arguments, region.ops, region.yields); }
+static auto members(const ValueInfo& value) { return std::tie(value.type.scalar, value.type.lanes); }
+
+static auto members(const Op& op) {
+  return std::tie(op.code, op.immediate, op.memory, op.combiner, op.regions[0], op.regions[1], op.first_operand,
+                  op.operand_count, op.first_result, op.result_count);
+}
+
+static auto members(const Memory& memory) {
+  const auto& [space, scalar, layout, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
+               per_worker] = memory;
+  return std::tie(space, scalar, layout.axes, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
+                  per_worker);
+}
+
+}  // namespace ir
+
+std::string driver::fingerprint(const ir::Function& function) {
+  const auto& [name, fast_math, slot_count, memories, externals, locations, ops, values, operand_pool, regions,
+               patterns] = function;
+  runtime::Writer write;
+  write(fast_math, slot_count, memories, externals, ops, values, operand_pool, regions, patterns);
+  return std::move(write.bytes);
+}
+
+}  // namespace raddle

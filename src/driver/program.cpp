@@ -125,6 +125,11 @@ class Launch {
     return compiler.assembly(program_.device.state().lower(specialise(), compiler.target()));
   }
 
+  passes::Lowered lower() {
+    const Device::State& device = program_.device.state();
+    return device.compiler ? device.lower(specialise(), device.compiler->target()) : passes::Lowered{{{}}};
+  }
+
  private:
   void start(Device::State& device, const runtime::Executable& code, std::span<Bits> result_memory) {
     if (program_.random_slot) slots_[*program_.random_slot] = device.next_random_key();
@@ -158,9 +163,11 @@ class Launch {
     if (const Variant* known = find_variant(program_, facts_.span())) return *known;
     const std::scoped_lock lock(program_.compile_mutex);
     if (const Variant* known = find_variant(program_, facts_.span())) return *known;
-    program_.variants.push_front({{facts_.span().begin(), facts_.span().end()},
-                                  program_.device.state().code_for(specialise()),
-                                  program_.newest_variant});
+    Device::State& device = program_.device.state();
+    Device::State::Code code = device.code_for(specialise());
+    // Twins share code, but not names or lines.
+    if (device.options.profile) code = device.profile.timed(code, program_.kernel.name, lower().tasks);
+    program_.variants.push_front({{facts_.span().begin(), facts_.span().end()}, code, program_.newest_variant});
     program_.newest_variant = &program_.variants.front();
     return program_.variants.front();
   }
@@ -224,6 +231,27 @@ std::string Program::assembly(std::span<const Argument> arguments) const {
   codegen::Compiler* compiler = state().device.state().compiler.get();
   if (compiler == nullptr) throw Error(ErrorKind::device, "the interpreter runs no assembly");
   return fmt::to_string(fmt::join(Launch(state(), arguments, is_on_gpu(state())).assembly(*compiler), "\n"));
+}
+
+std::string Program::remarks(std::span<const Argument> arguments) const {
+  // By file and line, with how many times each thing is said there.
+  std::map<std::pair<std::string, int>, std::vector<std::pair<std::string, int>>> lines;
+  for (const passes::Task& task : Launch(state(), arguments, is_on_gpu(state())).lower().tasks) {
+    for (const auto& [location, text] : task.remarks) {
+      const SourceLocation where = location ? task.function.locations->chain(location).front() : SourceLocation{};
+      auto& said = lines[{where.file, where.line}];
+      const auto known = std::ranges::find(said, text, &std::pair<std::string, int>::first);
+      ++(known != said.end() ? *known : said.emplace_back(text, 0)).second;
+    }
+  }
+  std::string all;
+  for (const auto& [where, said] : lines) {
+    for (const auto& [text, count] : said) {
+      all +=
+          fmt::format("{}:{}: {}{}\n", where.first, where.second, text, count > 1 ? fmt::format(" (x{})", count) : "");
+    }
+  }
+  return all;
 }
 
 std::vector<std::string> Program::ptx(std::span<const Argument> arguments, int compute_capability) const {

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <set>
 
 #include "driver/program_state.h"
 #include "lang/context.h"
+#include "passes/effects.h"
 
 namespace raddle {
 namespace {
@@ -12,9 +14,22 @@ bool same_cells(const View::State& a, const View::State& b) {
   return a.address == b.address && a.element == b.element && a.layout == b.layout;
 }
 
+/// An unrolled loop would say the same thing on each turn.
+WarningHandler without_repeats(const WarningHandler& handler) {
+  return [&handler, given = std::set<std::string>()](const std::string& message,
+                                                     const std::vector<SourceLocation>& locations) mutable {
+    const SourceLocation where = locations.empty() ? SourceLocation{} : locations.front();
+    if (given.insert(where.file + std::to_string(where.line) + message).second) handler(message, locations);
+  };
+}
+
 lang::Settings settings_of(const DeviceOptions& options) {
-  return {options.default_integer, options.default_float, options.bounds,
-          options.debug,           options.on_warning,    options.max_call_depth};
+  return {options.default_integer,
+          options.default_float,
+          options.bounds,
+          options.debug,
+          without_repeats(options.on_warning),
+          options.max_call_depth};
 }
 
 }  // namespace
@@ -57,8 +72,15 @@ struct Trace::State {
   }
 
   void find_writes() const {
+    std::vector<bool> written(program->kernel.memories.size());
+    program->kernel.walk(ir::Function::body, [&](const ir::Op& op) {
+      if (passes::writes_memory(op)) written[op.memory.index] = true;
+    });
+    for (driver::ArrayUse& array : program->arrays) array.written = written[array.memory.index];
+  }
+
+  void find_scatters() const {
     const ir::Function& kernel = program->kernel;
-    std::vector<bool> written(kernel.memories.size());
     std::vector<bool> scattered_to(kernel.memories.size());
     std::vector<bool> from_memory(kernel.values.size());
     const auto any_from_memory = [&](std::span<const ir::Value> values) {
@@ -66,12 +88,9 @@ struct Trace::State {
     };
     kernel.walk(ir::Function::body, [&](const ir::Op& op) {
       if (op.result_count == 1) from_memory[op.first_result] = op.memory || any_from_memory(kernel.operands(op));
-      if (!op.memory || ir::info(op.code).effect == ir::Effect::reads) return;
-      written[op.memory.index] = true;
       if (op.code == Opcode::atomic && any_from_memory(kernel.subscript(op))) scattered_to[op.memory.index] = true;
     });
     for (driver::ArrayUse& array : program->arrays) {
-      array.written = written[array.memory.index];
       array.is_scattered_to = array.is_dynamic && scattered_to[array.memory.index];
     }
   }
@@ -80,6 +99,7 @@ struct Trace::State {
   ir::Builder builder;
   lang::Context context;
   Trace* outer;
+  driver::Profile::Clock::time_point start = driver::Profile::Clock::now();
   int parameters = 0;
   std::vector<lang::ArrayRef> captured;
 };
@@ -166,6 +186,8 @@ Program Trace::finish() {
   trace.plan_captures();
   trace.plan_reports();
   trace.find_writes();
+  trace.find_scatters();
+  trace.program->device.state().profile.finish(&CompileTimes::tracing, trace.start);
   Program program(trace.program);
   innermost_trace = trace.outer;
   state_.reset();

@@ -145,6 +145,10 @@ std::string UntypedKernel::assembly(std::span<const Passed> arguments) const {
   return program_for(arguments).assembly(Flattened(arguments).span());
 }
 
+std::string UntypedKernel::remarks(std::span<const Passed> arguments) const {
+  return program_for(arguments).remarks(Flattened(arguments).span());
+}
+
 View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable) {
   const std::int64_t size = byte_size(element.scalar);
   const auto [rank, rows, columns, is_complex] = element.shape;

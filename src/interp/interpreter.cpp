@@ -89,6 +89,11 @@ class Interpreter {
       run_axis(op, 0);
     } else if (op.code == Opcode::call) {
       run_call(op);
+    } else if (op.code == Opcode::global_thread) {
+      lanes(op.result())[0] = 0;
+    } else if (op.code == Opcode::external) {
+      throw Error(ErrorKind::device, "the interpreter cannot run external code",
+                  function_.locations->chain(op.location));
     } else if (op.code == Opcode::claim) {
       // A grain at a time, so that the seams between pieces are exercised.
       lanes(op.result(0))[0] = claimed_;
@@ -167,6 +172,8 @@ class Interpreter {
     const Scalar type = function_[op.memory].scalar;
     if (op.code == Opcode::load) {
       lanes(op.result())[0] = read_bits(type, address(op, 0));
+    } else if (op.code == Opcode::address_of) {
+      lanes(op.result())[0] = std::bit_cast<Bits>(address(op, 0));
     } else if (op.code == Opcode::store) {
       write_bits(type, operand(op, 0)[0], address(op, 0));
     } else if (op.code == Opcode::load_lanes) {

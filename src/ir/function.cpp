@@ -39,6 +39,7 @@ bool Function::holds(const Op& op, Opcode code) const {
 std::span<const Value> Function::subscript(const Op& op) const {
   switch (op.code) {
     case Opcode::load:
+    case Opcode::address_of:
       return operands(op);
     case Opcode::store_lanes:
       return operands(op).subspan(2);

@@ -16,6 +16,12 @@ LocationId Locations::add(const Entry& entry) {
   return {static_cast<std::uint32_t>(entries_.size() - 1)};
 }
 
+LocationId Locations::labelled(LocationId id, std::string_view label) {
+  Entry entry = id ? entries_[id.index] : Entry{};
+  entry.label = intern(label);
+  return add(entry);
+}
+
 std::vector<SourceLocation> Locations::chain(LocationId id) const {
   std::vector<SourceLocation> locations;
   for (; id; id = entries_[id.index].caller) {

@@ -26,6 +26,8 @@ class Locations {
   std::uint32_t intern(std::string_view text);
   [[nodiscard]] const std::string& text(std::uint32_t number) const { return texts_[number]; }
   LocationId add(const Entry& entry);
+  /// The same position, with that label.
+  LocationId labelled(LocationId id, std::string_view label);
   const Entry& operator[](LocationId id) const { return entries_[id.index]; }
   /// The position, then its callers; empty for no location.
   [[nodiscard]] std::vector<SourceLocation> chain(LocationId id) const;

@@ -150,6 +150,13 @@ class Parser {
     memories_[text] = out_.add_memory(std::move(memory));
   }
 
+  void declare_external() {
+    const auto* kind = std::ranges::find(external_kinds, in_.word("a kind of code"));
+    if (kind == external_kinds.end()) in_.fail("expected address, llvm, assembly or intrinsic");
+    function_.externals.push_back(
+        {static_cast<External::Kind>(kind - external_kinds.begin()), in_.quoted(), in_.quoted(), in_.accept("pure")});
+  }
+
   void memory_fact(Memory& memory) {
     if (accept_setting("slot")) {
       memory.slot = in_.number<std::uint32_t>();
@@ -181,6 +188,8 @@ class Parser {
         yields = values();
       } else if (in_.accept("@")) {
         declare_memory();
+      } else if (in_.accept("declare")) {
+        declare_external();
       } else {
         statement();
       }

@@ -14,8 +14,13 @@ namespace {
 std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
-    if (c == '"' || c == '\\' || c == '\n') result += '\\';
-    result += c == '\n' ? 'n' : c;
+    if (c == '"' || c == '\\') {
+      result += {'\\', c};
+    } else {
+      result += std::isprint(static_cast<unsigned char>(c)) != 0
+                    ? std::string(1, c)
+                    : fmt::format("\\{:02x}", static_cast<unsigned char>(c));
+    }
   }
   return result + '"';
 }
@@ -98,6 +103,10 @@ class Printer {
       if (!used[index]) continue;
       memory_numbers_[index] = count++;
       text_ += fmt::format("  @{} = {}\n", memory_numbers_[index], memory_text(function_.memories[index]));
+    }
+    for (const External& code : function_.externals) {
+      text_ += fmt::format("  declare {} {} {}{}\n", external_kinds[static_cast<int>(code.kind)], in_quotes(code.name),
+                           in_quotes(code.source), code.is_pure ? " pure" : "");
     }
     print_region(Function::body);
     return text_ + "}\n";

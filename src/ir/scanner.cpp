@@ -57,12 +57,18 @@ std::string_view Scanner::literal() {
 std::string Scanner::quoted() {
   expect("\"");
   std::string text;
-  bool escaped = false;
   while (position_ < text_.size() && text_[position_] != '\n') {
     const char c = text_[position_++];
-    if (c == '"' && !escaped) return text;
-    if (escaped || c != '\\') text += escaped && c == 'n' ? '\n' : c;
-    escaped = !escaped && c == '\\';
+    if (c == '"') return text;
+    const std::string_view escape = text_.substr(position_, 2);
+    if (c != '\\') {
+      text += c;
+    } else if (escape.starts_with('"') || escape.starts_with('\\')) {
+      text += text_[position_++];
+    } else {
+      text += static_cast<char>(to_number<std::uint8_t>(escape, 16));
+      position_ += escape.size();
+    }
   }
   fail("this string does not end");
 }

@@ -47,12 +47,14 @@ std::vector<Type> implied_results(const Function& function, Opcode code, std::sp
       return {operand(0).scalar};
     case Opcode::shuffle:
       return {Type(operand(0).scalar, static_cast<int>(function.patterns[attributes.immediate].size()))};
+    case Opcode::address_of:
     case Opcode::mask_bits:
       return {Scalar::u64};
     case Opcode::subgroup_xor:
       return {operand(0)};
     case Opcode::claim:
       return {Scalar::i64, Scalar::i64};
+    case Opcode::global_thread:
     case Opcode::worker_index:
     case Opcode::thread_index:
     case Opcode::block_index:

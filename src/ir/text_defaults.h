@@ -11,6 +11,7 @@
 namespace raddle::ir {
 
 inline constexpr std::array<std::string_view, 4> space_names = {"argument", "frame", "local", "shared"};
+inline constexpr std::array<std::string_view, 4> external_kinds{"address", "llvm", "assembly", "intrinsic"};
 
 /// The types of an op's results when none is written.
 std::vector<Type> implied_results(const Function& function, Opcode code, std::span<const Value> operands,

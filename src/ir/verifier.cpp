@@ -151,6 +151,12 @@ class Verifier {
     require(is_argument || memory.layout.is_static(), &site, "only an argument's layout may be dynamic");
     if (info(op.code).is(OpInfo::combiner)) check_combiner(site, memory.scalar);
 
+    if (op.code == Opcode::address_of) {
+      require(is_argument, &site, "only an argument has an address");
+      require_counts(site, memory.layout.axes.size(), 1);
+      return require(site.results[0] == Scalar::u64, &site, "an address is a u64");
+    }
+
     const bool has_mask = op.code == Opcode::load_lanes || op.code == Opcode::store_lanes;
     const bool writes = info(op.code).effect != Effect::reads;
     const bool has_result = !writes || op.code == Opcode::atomic;
@@ -243,6 +249,7 @@ class Verifier {
       case Opcode::claim:
         require_signature(site, {Scalar::i64, Scalar::i64}, {Scalar::i64, Scalar::i64});
         break;
+      case Opcode::global_thread:
       case Opcode::worker_index:
       case Opcode::thread_index:
       case Opcode::block_index:
@@ -255,6 +262,10 @@ class Verifier {
         require_signature(site, types_of(callee.arguments), types_of(callee.yields));
         break;
       }
+      case Opcode::external:
+        require(static_cast<std::size_t>(op.immediate) < function_.externals.size(), &site, "no such external");
+        require(std::ranges::none_of(site.operands, &Type::is_vector), &site, "the arguments must be scalars");
+        break;
       case Opcode::barrier:
         require_signature(site, {}, {});
         break;

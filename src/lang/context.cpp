@@ -76,6 +76,24 @@ ir::Value Context::unwrap(const Expr& scalar) {
   return scalar.components().front();
 }
 
+std::vector<Expr> Context::emit_call(Opcode code, std::int64_t callee, ir::Values hidden,
+                                     std::span<const Expr> arguments, std::span<const ValueType> result_types) const {
+  ir::Values operands = std::move(hidden);
+  for (const Expr& argument : arguments) {
+    operands.insert(operands.end(), argument.components().begin(), argument.components().end());
+  }
+  std::vector<ir::Type> types;
+  for (const ValueType& type : result_types) types.insert(types.end(), type.shape.size(), type.scalar);
+  const ir::Values flat = builder.emit(code, types, operands, {.immediate = callee}).results();
+
+  std::vector<Expr> results;
+  for (auto next = flat.begin(); const ValueType& type : result_types) {
+    results.emplace_back(type, ir::Values(next, next + type.shape.size()));
+    next += type.shape.size();
+  }
+  return results;
+}
+
 Frame& Context::open(Frame frame) {
   if (frame.kind != Frame::Kind::block) builder.open_region();
   frame.depth = builder.depth();

@@ -51,6 +51,7 @@ std::vector<Expr> begin_for(std::span<const Range> ranges, const LoopConfig& con
   const bool is_parallel = can_be_parallel() && !config.serial;
   if (is_parallel) {
     ++context.parallel_loop_count;
+    if (!config.name.empty()) out.location = out.function().locations->labelled(out.location, config.name);
     context.open({.kind = Frame::Kind::parallel, .operands = bounds, .hints = {config.block_size, config.max_threads}});
   }
   std::vector<Expr> indices;

@@ -101,18 +101,8 @@ std::vector<Expr> call(const void* identity, std::span<const Expr> arguments, st
   out.location = site;
 
   const ir::Value depth = context.frames.front().call_depth;
-  ir::Values operands{depth ? out.apply(add, depth, 1) : out.integer(Scalar::i32, 1), callee_key(out)};
-  for (const Expr& argument : arguments) append(operands, argument);
-  std::vector<ir::Type> types;
-  for (const ValueType& type : result_types) types.insert(types.end(), type.shape.size(), type.scalar);
-  const ir::Values flat = out.emit(Opcode::call, types, operands, {.immediate = routine.number}).results();
-
-  std::vector<Expr> results;
-  for (auto next = flat.begin(); const ValueType& type : result_types) {
-    results.emplace_back(type, ir::Values(next, next + type.shape.size()));
-    next += type.shape.size();
-  }
-  return results;
+  ir::Values hidden{depth ? out.apply(add, depth, 1) : out.integer(Scalar::i32, 1), callee_key(out)};
+  return context.emit_call(Opcode::call, routine.number, std::move(hidden), arguments, result_types);
 }
 
 void check_references(std::span<const Place> places) {

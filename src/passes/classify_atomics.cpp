@@ -31,7 +31,9 @@ class Classifier : public Rewriter {
 
   void classify(const Op& loop) {
     std::unordered_map<AliasClass, Accesses> classes;
+    bool has_unseen_accesses = false;
     const auto note = [&](const Op& op) {
+      has_unseen_accesses |= is_opaque(source, op);
       if (touches_memory(op) && source[op.memory].space != Space::local) {
         classes[effects_.class_of(op.memory)].push_back(&op);
       }
@@ -41,8 +43,11 @@ class Classifier : public Rewriter {
       for (const auto& entry : source.routines()) source.walk(entry.second->regions[0], note);
     }
     for (const auto& [which, accesses] : classes) {
-      if (!effects_.writes(loop.regions[0], which) || is_exclusive(loop, accesses)) continue;
-      sharing_[which] = is_unobserved(accesses) ? Sharing::unobserved : Sharing::contended;
+      if (has_unseen_accesses && source[accesses[0]->memory].space == Space::argument) {
+        sharing_[which] = Sharing::contended;
+      } else if (effects_.writes(loop.regions[0], which) && !is_exclusive(loop, accesses)) {
+        sharing_[which] = is_unobserved(accesses) ? Sharing::unobserved : Sharing::contended;
+      }
     }
   }
 

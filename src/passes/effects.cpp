@@ -23,7 +23,10 @@ bool is_in_bounds(const Memory& memory, Interval offset, std::int64_t displaceme
 }
 
 Effects::Effects(const Function& function)
-    : uses_(count_uses(function)), regions_(function.regions.size()), volatile_(function.memories.size()) {
+    : function_(function),
+      uses_(count_uses(function)),
+      regions_(function.regions.size()),
+      volatile_(function.memories.size()) {
   // A class is named by its first memory.
   std::unordered_map<std::uint32_t, AliasClass> groups;
   for (const Memory& memory : function.memories) {
@@ -31,19 +34,25 @@ Effects::Effects(const Function& function)
     classes_.push_back(memory.space == Space::argument ? groups.try_emplace(memory.alias_group, own).first->second
                                                        : own);
   }
-  summarise(function, Function::body);
+  for (const auto& [group, which] : groups) argument_classes_.push_back(which);
+  summarise(Function::body);
   for (const AliasClass which : written(Function::body)) {
     volatile_[which] = function.memories[which].space != Space::local && !function.memories[which].per_worker;
   }
 }
 
-void Effects::summarise(const Function& function, RegionId region) {
+std::span<const AliasClass> Effects::written(const Op& op) const {
+  if (is_opaque(function_, op)) return argument_classes_;
+  return writes_memory(op) ? std::span(&classes_[op.memory.index], 1) : std::span<const AliasClass>{};
+}
+
+void Effects::summarise(RegionId region) {
   Summary summary;
-  for (const OpId id : function[region].ops) {
-    const Op& op = function[id];
-    if (writes_memory(op)) summary.written.push_back(class_of(op.memory));
+  for (const OpId id : function_[region].ops) {
+    const Op& op = function_[id];
+    for (const AliasClass which : written(op)) summary.written.push_back(which);
     for (const RegionId inner : op.owned_regions()) {
-      summarise(function, inner);
+      summarise(inner);
       summary.written.insert(summary.written.end(), written(inner).begin(), written(inner).end());
     }
     summary.synchronises |= synchronises(op);
@@ -59,6 +68,7 @@ bool Effects::writes(RegionId region, AliasClass which) const {
 
 bool Effects::synchronises(const Op& op) const {
   if (op.code == Opcode::barrier || op.code == Opcode::call || op.code == Opcode::while_) return true;
+  if (op.code == Opcode::external) return is_opaque(function_, op);
   if (op.code == Opcode::atomic) return is_used(op.result()) || is_exchange(op.combiner);
   const std::span<const RegionId> inner = op.owned_regions();
   return std::ranges::any_of(inner, [&](RegionId region) { return regions_[region.index].synchronises; });

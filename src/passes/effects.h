@@ -16,6 +16,15 @@ inline bool writes_memory(const ir::Op& op) {
   return touches_memory(op) && ir::info(op.code).effect != ir::Effect::reads;
 }
 
+/// Whether it runs code that may touch any argument, and may wait for other threads.
+inline bool is_opaque(const ir::Function& function, const ir::Op& op) {
+  return op.code == Opcode::external && !function.externals[op.immediate].is_pure;
+}
+/// Whether the op needs its iteration to have a thread to itself, rather than run in lockstep with others.
+inline bool needs_own_thread(const ir::Function& function, const ir::Op& op) {
+  return op.code == Opcode::call || op.code == Opcode::global_thread || is_opaque(function, op);
+}
+
 /// How many times each value is an operand or a yield.
 std::vector<std::uint32_t> count_uses(const ir::Function& function);
 
@@ -32,6 +41,8 @@ class Effects {
   [[nodiscard]] const std::vector<AliasClass>& written(ir::RegionId region) const {
     return regions_[region.index].written;
   }
+  /// Those that the op itself may write, leaving out its regions and any routine that it calls.
+  [[nodiscard]] std::span<const AliasClass> written(const ir::Op& op) const;
   [[nodiscard]] bool writes(ir::RegionId region, AliasClass which) const;
 
   /// Whether another thread, or a routine, may write the class while this function runs.
@@ -51,10 +62,12 @@ class Effects {
     std::vector<AliasClass> written;
     bool synchronises = false;
   };
-  void summarise(const ir::Function& function, ir::RegionId region);
+  void summarise(ir::RegionId region);
 
+  const ir::Function& function_;
   std::vector<std::uint32_t> uses_;
   std::vector<AliasClass> classes_;
+  std::vector<AliasClass> argument_classes_;
   std::vector<Summary> regions_;
   std::vector<bool> volatile_;
 };

@@ -130,12 +130,20 @@ class LayoutLowering : public Rewriter {
       base = out.apply(Opcode::add, {base, out.apply(Opcode::mul, term, static_cast<std::int64_t>(coefficient))});
     }
 
+    if (op.code == Opcode::address_of)
+      return bind(op.result(), locate(source[op.memory], base, is_small ? constant : 0));
     Values operands = map(source.data(op));
     operands.push_back(base);
     const Type scalar = source[op.memory].scalar;
     const Op& access =
         out.emit(op.code, {&scalar, op.result_count}, operands, {is_small ? constant : 0, op.memory, op.combiner});
     if (op.result_count > 0) bind(op.result(), access.result());
+  }
+
+  Value locate(const Memory& memory, Value base, std::int64_t displacement) {
+    const Value offset = out.convert(out.apply(Opcode::add, base, displacement), Scalar::u64);
+    const Value start = out.apply(Opcode::add, out.param(Scalar::u64, memory.slot), memory.byte_offset);
+    return out.apply(Opcode::add, {start, out.apply(Opcode::mul, offset, byte_size(memory.scalar))});
   }
 
   std::vector<std::optional<Addressing>> addressing_;

@@ -37,13 +37,19 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     step("legalise_reals", legalise_reals(code, target));
     step("remove_dead_code", remove_dead_code(code));
     Task task = on_cpu ? schedule_cpu(code, target) : schedule_gpu(code, target);
+    const std::vector<ir::OpId>& ops = code[ir::Function::body].ops;
+    if (!ops.empty()) task.location = code[ops.back()].location;
+    for (const ir::OpId id : ops) {
+      if (code[id].is_loop()) task.remarks.push_back({code[id].location, "serial loop, on one thread"});
+    }
     step("schedule", std::move(task.function));
     step("legalise", legalise(code, target));
     step("forward_memory", forward_memory(code));
     step("hoist_invariants", hoist_invariants(code));
     step("remove_dead_code", remove_dead_code(code));
     lowered.call_bytes = std::max(lowered.call_bytes, largest_call_frame(code));
-    lowered.tasks.push_back({std::exchange(code, {}), std::move(task.shape)});
+    task.function = std::exchange(code, {});
+    lowered.tasks.push_back(std::move(task));
   }
   return lowered;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/function.h"
+#include "passes/remarks.h"
 #include "passes/target.h"
 #include "runtime/launch_shape.h"
 
@@ -15,6 +16,9 @@ namespace raddle::passes {
 struct Task {
   ir::Function function;
   runtime::LaunchShape shape;
+  Remarks remarks;
+  /// Of its parallel loop, or else of its last op.
+  ir::LocationId location;
 };
 
 /// What an emitter takes. Every memory is flat, and no `parallel`, `accumulate` or polyfilled op is left.

@@ -35,6 +35,12 @@ class Sweeper : public Rewriter {
     live_.assume(node(op));
   }
 
+  [[nodiscard]] bool has_effect(const Op& op) const {
+    if (op.code == Opcode::external) return is_opaque(source, op);
+    // A `while` that writes nothing may be waiting for another thread.
+    return writes_memory(op) || info(op.code).effect == Effect::orders || op.code == Opcode::while_;
+  }
+
   void mark(RegionId region, const Op* owner) {
     for (const OpId id : source[region].ops) {
       const Op& op = source[id];
@@ -65,8 +71,8 @@ class Sweeper : public Rewriter {
       if (touches_memory(op) && op.result_count > 0) live_.add(node(op), node(op.memory));
       if (writes_memory(op) && source[op.memory].space == Space::local) {
         live_.add(node(op.memory), node(op));
-      } else if (writes_memory(op) || info(op.code).effect == Effect::orders || op.code == Opcode::while_) {
-        keep(op);  // A `while` that writes nothing may be waiting for another thread.
+      } else if (has_effect(op)) {
+        keep(op);
       }
     }
   }

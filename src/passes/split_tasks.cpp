@@ -80,7 +80,8 @@ class Splitter {
         writes[position] = true;
       };
       const Op& op = kernel_[ops[position]];
-      if (writes_memory(op)) note(effects.class_of(op.memory));
+      writes[position] = kernel_.holds(op, Opcode::external);
+      for (const AliasClass which : effects.written(op)) note(which);
       for (const RegionId region : op.owned_regions()) {
         for (const AliasClass which : effects.written(region)) note(which);
       }

@@ -2,12 +2,15 @@
 // any thread. Buffers and executables must not outlive their back end.
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "runtime/compiled_kernel.h"
 
@@ -23,6 +26,13 @@ inline std::byte* host_pointer(Address address) {
 }
 
 constexpr std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+
+template <class Work>
+double seconds_taken(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
 class Buffer {
  public:
@@ -46,6 +56,8 @@ class Executable {
   virtual ~Executable() = default;
   /// `slots` has room for the frame's address after the kernel's own. May return before the kernel has run.
   virtual void launch(std::span<Bits> slots) const = 0;
+  /// Launches it, waits, and returns the seconds that each task took.
+  [[nodiscard]] virtual std::vector<double> time(std::span<Bits> slots) const = 0;
 };
 
 class Backend {
@@ -57,7 +69,12 @@ class Backend {
   [[nodiscard]] virtual bool shares_host_memory() const = 0;
 
   /// Zeroed and 64-byte aligned. Within reason, `margin` more bytes on each side can be read, and are zero too.
-  [[nodiscard]] virtual std::unique_ptr<Buffer> allocate(std::size_t bytes, std::size_t margin) = 0;
+  [[nodiscard]] std::unique_ptr<Buffer> allocate(std::size_t bytes, std::size_t margin) {
+    const std::shared_ptr<const Buffer> memory = reserve(bytes, margin);
+    allocated_bytes_ += bytes;
+    return std::make_unique<Buffer>(memory->address(), bytes, [this, memory] { allocated_bytes_ -= memory->size(); });
+  }
+  [[nodiscard]] std::size_t allocated_bytes() const { return allocated_bytes_; }
   /// `from` may be reused as soon as this returns.
   virtual void upload(Address to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, Address from, std::size_t bytes) = 0;
@@ -65,6 +82,11 @@ class Backend {
 
   [[nodiscard]] virtual std::unique_ptr<Executable> load(CompiledKernel kernel) = 0;
   virtual void synchronise() = 0;
+
+ private:
+  [[nodiscard]] virtual std::unique_ptr<Buffer> reserve(std::size_t bytes, std::size_t margin) = 0;
+
+  std::atomic<std::size_t> allocated_bytes_ = 0;
 };
 
 }  // namespace raddle::runtime

@@ -14,13 +14,13 @@ namespace raddle::runtime {
 struct CompiledTask {
   LaunchShape shape;
 
-  /// For the CPU.
-  cpu::TaskFunction function = nullptr;
-
-  // For CUDA.
-  std::string ptx;
+  /// An object file for the CPU, or PTX.
+  std::string code;
   std::string symbol;
-  std::vector<std::uint32_t> parameter_slots;  ///< The slot that each of the entry's parameters is read from.
+  /// On a GPU, the slot that each of the entry's parameters is read from.
+  std::vector<std::uint32_t> parameter_slots;
+  /// On the CPU, once the code is linked.
+  cpu::TaskFunction function = nullptr;
 };
 
 struct CompiledKernel {
@@ -31,7 +31,11 @@ struct CompiledKernel {
   /// What each thread needs for recursive calls.
   std::int64_t stack_bytes = 0;
   /// Keeps the tasks' functions mapped.
-  std::shared_ptr<void> code;
+  std::shared_ptr<void> mapping;
+
+  /// Leaves out what linking adds. Only the same build of Raddle can read it back.
+  [[nodiscard]] std::string to_bytes() const;
+  static CompiledKernel from_bytes(std::string_view bytes);
 };
 
 }  // namespace raddle::runtime

@@ -1,4 +1,5 @@
 import os
+import tempfile
 import warnings
 
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 import raddle as ti
 
 os.environ["TI_GUI_SHOW"] = "0"  # No window opens on the user's screen, from here or from a child process.
+_cache = tempfile.TemporaryDirectory()
+os.environ["XDG_CACHE_HOME"] = _cache.name  # Nor is the user's kernel cache read or filled.
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

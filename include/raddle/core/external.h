@@ -19,6 +19,9 @@ struct External {
   std::string name;
   /// The module as text or bitcode, or the assembly.
   std::string source;
+  /// A promise that it touches no array and waits for no other thread. Otherwise it may touch any array of the kernel,
+  /// and a CPU loop that calls it runs a lane at a time.
+  bool is_pure = false;
 
   bool operator==(const External&) const = default;
 };

@@ -32,6 +32,8 @@ class Program {
   [[nodiscard]] std::string ir() const;
   /// The assembly or PTX that these arguments would run.
   [[nodiscard]] std::string assembly(std::span<const Argument> arguments) const;
+  /// What the compiler made of each loop for these arguments, and which accesses are slow: `file:line: remark` lines.
+  [[nodiscard]] std::string remarks(std::span<const Argument> arguments) const;
   /// The PTX module of each task, as a GPU of this compute capability (90 for an H100) would run them. Works on any
   /// device, and needs no GPU.
   [[nodiscard]] std::vector<std::string> ptx(std::span<const Argument> arguments, int compute_capability) const;

@@ -33,6 +33,7 @@ class UntypedKernel {
   void launch(std::span<const Passed> arguments, std::span<void* const> results, const Where& where) const;
   [[nodiscard]] std::string ir(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string assembly(std::span<const Passed> arguments) const;
+  [[nodiscard]] std::string remarks(std::span<const Passed> arguments) const;
 
  private:
   struct Traces;
@@ -144,12 +145,15 @@ class Kernel<R(Parameters...)> {
     }
   }
 
-  // What a launch with these arguments would run: the IR as traced, and the assembly or PTX.
+  // What a launch with these arguments would run: the IR as traced, the assembly or PTX, and what became of each loop.
   [[nodiscard]] std::string ir(const embed::ParameterOf<Parameters>::Host&... arguments) const {
     return kernel_.ir(pass(arguments...));
   }
   [[nodiscard]] std::string assembly(const embed::ParameterOf<Parameters>::Host&... arguments) const {
     return kernel_.assembly(pass(arguments...));
+  }
+  [[nodiscard]] std::string remarks(const embed::ParameterOf<Parameters>::Host&... arguments) const {
+    return kernel_.remarks(pass(arguments...));
   }
 
  private:

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "codegen/compiler.h"
 #include "codegen/llvm/linker.h"
 #include "codegen/llvm/machine.h"
@@ -11,6 +13,20 @@ class LlvmCompiler : public Compiler {
 
   [[nodiscard]] const passes::Target& target() const final { return description; }
 
+  [[nodiscard]] std::string identity() const final {
+    const auto& [triple, model, features] = machine.processor();
+    return triple + ' ' + model + ' ' + features + ' ' + std::to_string(description.workers);
+  }
+
+  runtime::CompiledKernel compile(const passes::Lowered& kernel) final {
+    runtime::CompiledKernel compiled{.frame_bytes = kernel.frame_bytes, .frame_slot = kernel.frame_slot};
+    for (TaskCode& code : machine.compile(kernel.tasks, machine.loadable_output())) {
+      compiled.tasks.push_back({kernel.tasks[compiled.tasks.size()].shape, std::move(code.bytes), task_symbol,
+                                std::move(code.parameter_slots)});
+    }
+    return compiled;
+  }
+
   std::vector<std::string> assembly(const passes::Lowered& kernel) final {
     std::vector<std::string> texts;
     for (TaskCode& code : machine.compile(kernel.tasks, Machine::Output::assembly)) {
@@ -20,12 +36,6 @@ class LlvmCompiler : public Compiler {
   }
 
  protected:
-  static runtime::CompiledKernel without_code(const passes::Lowered& kernel) {
-    runtime::CompiledKernel compiled{.frame_bytes = kernel.frame_bytes, .frame_slot = kernel.frame_slot};
-    for (const passes::Task& task : kernel.tasks) compiled.tasks.push_back({.shape = task.shape});
-    return compiled;
-  }
-
   Machine machine;
   passes::Target description;
 };
@@ -43,17 +53,14 @@ class CpuCompiler final : public LlvmCompiler {
     description.approximations = {{Opcode::rsqrt, Scalar::f32}};
   }
 
-  runtime::CompiledKernel compile(const passes::Lowered& kernel) override {
-    runtime::CompiledKernel compiled = without_code(kernel);
-    const std::vector<TaskCode> objects = machine.compile(kernel.tasks, Machine::Output::object);
+  void link(runtime::CompiledKernel& kernel) override {
     auto mappings = std::make_shared<std::vector<std::shared_ptr<void>>>();
-    for (std::size_t i = 0; i < objects.size(); ++i) {
-      Linker::Linked linked = linker_.link(objects[i].bytes, task_symbol);
-      compiled.tasks[i].function = reinterpret_cast<runtime::cpu::TaskFunction>(linked.entry);
+    for (runtime::CompiledTask& task : kernel.tasks) {
+      Linker::Linked linked = linker_.link(std::exchange(task.code, {}), task.symbol.c_str());
+      task.function = reinterpret_cast<runtime::cpu::TaskFunction>(linked.entry);
       mappings->push_back(std::move(linked.code));
     }
-    compiled.code = std::move(mappings);
-    return compiled;
+    kernel.mapping = std::move(mappings);
   }
 
  private:
@@ -70,16 +77,8 @@ class CudaCompiler final : public LlvmCompiler {
     }
   }
 
-  runtime::CompiledKernel compile(const passes::Lowered& kernel) override {
-    runtime::CompiledKernel compiled = without_code(kernel);
-    std::vector<TaskCode> codes = machine.compile(kernel.tasks, Machine::Output::assembly);
-    for (std::size_t i = 0; i < codes.size(); ++i) {
-      compiled.tasks[i].ptx = std::move(codes[i].bytes);
-      compiled.tasks[i].symbol = task_symbol;
-      compiled.tasks[i].parameter_slots = std::move(codes[i].parameter_slots);
-    }
-    return compiled;
-  }
+  /// The driver does that.
+  void link(runtime::CompiledKernel& /*kernel*/) override {}
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <set>
 
 #include "codegen/llvm/emission.h"
+#include "passes/effects.h"
 #include "raddle/core/error.h"
 #include "runtime/cpu/worker.h"
 
@@ -71,25 +72,28 @@ class TaskEmitter : Emission {
       slots_.try_emplace(op.immediate);
     }
     source.walk(ir::Function::body, [&](const ir::Op& op) {
-      if (!ir::info(op.code).is(ir::OpInfo::memory)) return;
+      has_unseen_writes_ |= passes::is_opaque(source, op);
+      if (!passes::touches_memory(op)) return;
       used_memories_.insert(op.memory.index);
       const ir::Memory& memory = source[op.memory];
       if (!comes_in_slot(memory)) return;
       slots_[memory.slot].is_address = true;
-      if (ir::info(op.code).effect != ir::Effect::reads) written_.insert(alias_key(memory));
+      if (passes::writes_memory(op)) written_.insert(alias_key(memory));
     });
   }
 
-  /// A routine takes the task's slots, then its own parameters.
+  /// A routine takes the task's slots and its worker, then its own parameters.
   void emit_routines() {
     const auto types = [&](const ir::Values& values, llvm::SmallVector<llvm::Type*> all) {
       for (const ir::Value value : values) all.push_back(type(source.type(value)));
       return all;
     };
+    llvm::SmallVector<llvm::Type*> hidden = slot_types();
+    hidden.push_back(builder.getPtrTy());
     for (const auto& [number, op] : source.routines()) {
       const ir::Region& body = source[op->regions[0]];
       auto* signature = llvm::FunctionType::get(llvm::StructType::get(builder.getContext(), types(body.yields, {})),
-                                                types(body.arguments, slot_types()), false);
+                                                types(body.arguments, hidden), false);
       routines_[number] = llvm::Function::Create(signature, llvm::Function::InternalLinkage,
                                                  "routine" + std::to_string(number), module_);
     }
@@ -98,6 +102,7 @@ class TaskEmitter : Emission {
       begin(routines_.at(number));
       llvm::Argument* argument = function_->arg_begin();
       for (auto& entry : slots_) entry.second.value = argument++;
+      worker_ = argument++;
       bind_slots();
       for (const ir::Value parameter : body.arguments) define(parameter, argument++);
       emit_region(op->regions[0]);
@@ -111,6 +116,7 @@ class TaskEmitter : Emission {
   void emit_call(const ir::Op& op) {
     llvm::SmallVector<llvm::Value*> arguments;
     for (const auto& entry : slots_) arguments.push_back(entry.second.value);
+    arguments.push_back(worker_);
     for (const ir::Value argument : source.operands(op)) arguments.push_back((*this)[argument]);
     llvm::Value* results = builder.CreateCall(routines_.at(op.immediate), arguments);
     for (unsigned k = 0; k < op.result_count; ++k) define(op.result(k), builder.CreateExtractValue(results, k));
@@ -156,6 +162,7 @@ class TaskEmitter : Emission {
 
   void begin_cpu_entry() {
     begin_entry({builder.getPtrTy(), builder.getPtrTy()});
+    worker_ = function_->getArg(1);
     for (auto& [number, slot] : slots_) {
       llvm::Value* address = builder.CreateConstGEP1_64(builder.getInt64Ty(), function_->getArg(0), number);
       llvm::LoadInst* load = builder.CreateLoad(slot_type(slot), address);
@@ -173,6 +180,7 @@ class TaskEmitter : Emission {
                                                  source.name, slots_.size(), max_parameters));
     }
     begin_entry(slot_types());
+    worker_ = llvm::Constant::getNullValue(builder.getPtrTy());
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
     function_->addFnAttr(llvm::Attribute::Convergent);
     function_->addFnAttr("nvvm.maxntid", std::to_string(shape_.block_size));
@@ -194,7 +202,7 @@ class TaskEmitter : Emission {
       // Each alias group poses as a type, which is the cheapest way to tell LLVM that they are disjoint.
       llvm::MDNode* group = metadata.createTBAAScalarTypeNode(std::to_string(alias_key(memory)), root);
       handle.alias_tag = metadata.createTBAAStructTagNode(group, group, 0);
-      handle.is_constant = !written_.contains(alias_key(memory));
+      handle.is_constant = !has_unseen_writes_ && !written_.contains(alias_key(memory));
     }
   }
 
@@ -257,6 +265,11 @@ class TaskEmitter : Emission {
         return;
       case Opcode::call:
         return emit_call(op);
+      case Opcode::external:
+        return emit_external(*this, op);
+      case Opcode::global_thread:
+        if (on_gpu()) return define(op.result(), thread_in_grid());
+        [[fallthrough]];
       case Opcode::worker_index:
         return define(op.result(), worker_member(builder.getInt32Ty(), offsetof(runtime::cpu::Worker, index)));
       case Opcode::claim:
@@ -368,14 +381,14 @@ class TaskEmitter : Emission {
   }
 
   llvm::Value* worker_member(llvm::Type* member, std::size_t offset) {
-    return builder.CreateLoad(member, builder.CreateConstGEP1_64(builder.getInt8Ty(), function_->getArg(1), offset));
+    return builder.CreateLoad(member, builder.CreateConstGEP1_64(builder.getInt8Ty(), worker_, offset));
   }
 
   void emit_claim(const ir::Op& op) {
     llvm::Type* i64 = builder.getInt64Ty();
     auto* signature = llvm::FunctionType::get(llvm::StructType::get(i64, i64), {builder.getPtrTy(), i64, i64}, false);
     llvm::Value* claim = worker_member(builder.getPtrTy(), offsetof(runtime::cpu::Worker, claim));
-    llvm::Value* piece = builder.CreateCall(signature, claim, {function_->getArg(1), operand(op, 0), operand(op, 1)});
+    llvm::Value* piece = builder.CreateCall(signature, claim, {worker_, operand(op, 0), operand(op, 1)});
     for (const unsigned end : {0U, 1U}) define(op.result(end), builder.CreateExtractValue(piece, end));
   }
 
@@ -383,6 +396,12 @@ class TaskEmitter : Emission {
     llvm::CallInst* read = builder.CreateIntrinsic(id, {});
     read->addRangeRetAttr(llvm::ConstantRange(llvm::APInt(32, 0), llvm::APInt(32, limit)));
     return read;
+  }
+
+  llvm::Value* thread_in_grid() {
+    llvm::Value* block = special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
+    llvm::Value* first = builder.CreateMul(block, builder.getInt32(shape_.block_size));
+    return builder.CreateAdd(first, special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x));
   }
 
   /// The hardware moves 32 bits at a time.
@@ -407,6 +426,8 @@ class TaskEmitter : Emission {
   std::map<std::uint32_t, Slot> slots_;
   std::set<std::uint32_t> used_memories_;
   std::set<std::int64_t> written_;  ///< By `alias_key`.
+  bool has_unseen_writes_ = false;
+  llvm::Value* worker_ = nullptr;
   std::int64_t local_bytes_ = 0;
   const Join* after_loop_ = nullptr;
   const llvm::BasicBlock* window_block_ = nullptr;

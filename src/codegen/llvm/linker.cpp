@@ -45,7 +45,11 @@ class HostRoutines final : public orc::DefinitionGenerator {
 }  // namespace
 
 struct Linker::Session {
-  Session() { routines.addGenerator(std::make_unique<HostRoutines>()); }
+  Session() {
+    // ORC would print these, and then report a vaguer error.
+    execution.setErrorReporter([this](llvm::Error error) { problem = llvm::toString(std::move(error)); });
+    routines.addGenerator(std::make_unique<HostRoutines>());
+  }
   ~Session() { llvm::consumeError(execution.endSession()); }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -55,6 +59,7 @@ struct Linker::Session {
   orc::ObjectLinkingLayer layer{execution};
   orc::JITDylib& routines = execution.createBareJITDylib("routines");
   std::uint64_t libraries = 0;
+  std::string problem;
   std::recursive_mutex mutex;
 };
 
@@ -70,7 +75,12 @@ Linker::Linked Linker::link(std::string_view object, const char* symbol) const {
   });
   library.addToLinkOrder(session_->routines);
   check(session_->layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
-  return {take(session_->execution.lookup({&library}, symbol)).toPtr<void*>(), std::move(code)};
+  llvm::Expected<orc::ExecutorSymbolDef> entry = session_->execution.lookup({&library}, symbol);
+  if (!entry) {
+    llvm::consumeError(entry.takeError());
+    throw Error(ErrorKind::device, "could not link a kernel: " + session_->problem);
+  }
+  return {entry->toPtr<void*>(), std::move(code)};
 }
 
 }  // namespace raddle::codegen

@@ -9,9 +9,12 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/BuryPointer.h>
+#include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/IPO/AlwaysInliner.h>
 #include <llvm/Transforms/InstCombine/InstCombine.h>
 #include <llvm/Transforms/Scalar.h>
 
@@ -28,9 +31,17 @@
 namespace raddle::codegen {
 namespace {
 
+/// LLVM would end the process, as it does for an intrinsic that the processor lacks. It was built without exceptions,
+/// so whatever this unwinds through is left half changed, and must be neither used nor destroyed.
+struct GaveUp {
+  std::string reason;
+};
+
 const llvm::Target& find_target(const llvm::Triple& triple) {
   [[maybe_unused]] static const bool registered = [] {
+    llvm::install_fatal_error_handler([](void*, const char* reason, bool) { throw GaveUp{reason}; });
     llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmParser();
     llvm::InitializeNativeTargetAsmPrinter();
     LLVMInitializeNVPTXTargetInfo();
     LLVMInitializeNVPTXTarget();
@@ -112,7 +123,7 @@ Machine::Machine(Processor processor, bool verify) : processor_(std::move(proces
     if (has("+avx512vl")) isa_ = Isa::avx512;
   }
   // The first compilation builds LLVM's tables for the processor, whatever the task.
-  compile(passes::Task{}, isa_ == Isa::ptx ? Output::assembly : Output::object);
+  compile(passes::Task{}, loadable_output());
 }
 
 Machine::~Machine() = default;
@@ -137,34 +148,59 @@ std::shared_ptr<llvm::TargetMachine> Machine::lease() {
   return {machine, give_back};
 }
 
-TaskCode Machine::compile(const passes::Task& task, Output output) {
-  const std::shared_ptr<llvm::TargetMachine> machine = lease();
+struct Machine::Job {
+  std::shared_ptr<llvm::TargetMachine> machine;
   std::string errors;
   llvm::LLVMContext context;
+  llvm::Module module{"raddle", context};
+  llvm::SmallVector<char, 0> bytes;
+  llvm::raw_svector_ostream output{bytes};
+  llvm::legacy::PassManager passes;
+};
+
+TaskCode Machine::compile(const passes::Task& task, Output output) {
+  auto job = std::make_unique<Job>();
+  job->machine = lease();
+  std::string problem;
+  try {
+    TaskCode code = run(*job, task, output);
+    if (job->errors.empty()) return code;
+    problem = job->errors;
+  } catch (const GaveUp& failure) {
+    llvm::BuryPointer(std::move(job));
+    problem = failure.reason;
+  }
+  // The fault lies with the user's code if there is any, and most likely with the first piece.
+  const ir::Function& function = task.function;
+  const auto culprit = std::ranges::find(function.ops, Opcode::external, &ir::Op::code);
+  if (culprit == function.ops.end()) throw Error(ErrorKind::internal, "LLVM could not compile a kernel: " + problem);
+  throw Error(ErrorKind::syntax, "LLVM could not compile external code: " + problem,
+              function.locations->chain(culprit->location));
+}
+
+TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
+  auto& [machine, errors, context, module, bytes, stream, passes] = job;
   context.setDiscardValueNames(true);
   context.setDiagnosticHandlerCallBack(collect_error, &errors);
-  llvm::Module module("raddle", context);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
 
   TaskCode code;
   code.parameter_slots = emit_task(task, isa_, module);
-  if (llvm::raw_string_ostream stream(errors); verify_ && llvm::verifyModule(module, &stream)) {
-    throw Error(ErrorKind::internal, "the emitter made invalid LLVM IR: " + errors);
+  const bool has_externals = !task.function.externals.empty();
+  if (llvm::raw_string_ostream faults(errors); (verify_ || has_externals) && llvm::verifyModule(module, &faults)) {
+    return code;
   }
 
-  llvm::SmallVector<char, 0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
   passes.add(new llvm::TargetLibraryInfoWrapperPass(module.getTargetTriple()));
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
+  if (has_externals) passes.add(llvm::createAlwaysInlinerLegacyPass());
   add_optimisations(passes, isa_, *module.getFunction(task_symbol));
   const auto type = output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
   if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) {
     throw Error(ErrorKind::internal, "LLVM cannot emit code for " + processor_.triple);
   }
   passes.run(module);
-  if (!errors.empty()) throw Error(ErrorKind::internal, "LLVM could not compile a kernel: " + errors);
   code.bytes.assign(bytes.begin(), bytes.end());
   if (isa_ == Isa::ptx) code.bytes = avoid_ptx_errata(code.bytes);
   return code;

@@ -46,7 +46,9 @@ class Machine {
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
+  [[nodiscard]] const Processor& processor() const { return processor_; }
   [[nodiscard]] Isa isa() const { return isa_; }
+  [[nodiscard]] Output loadable_output() const { return isa_ == Isa::ptx ? Output::assembly : Output::object; }
   /// `feature` is one of LLVM's, with its sign: "+avx2".
   [[nodiscard]] bool has(const char* feature);
   /// Large tasks are compiled side by side.
@@ -56,6 +58,8 @@ class Machine {
   /// LLVM's own is slow to make and serves one thread at a time, so idle ones are kept.
   std::shared_ptr<llvm::TargetMachine> lease();
   TaskCode compile(const passes::Task& task, Output output);
+  struct Job;
+  TaskCode run(Job& job, const passes::Task& task, Output output) const;
 
   Processor processor_;
   bool verify_;

@@ -36,8 +36,9 @@ void Divergence::visit(RegionId region, const Op* loop) {
     } else if (op.code == Opcode::exit && loop != nullptr) {
       graph_.add(operands[0].index, node(*loop));
       flow(operands.subspan(1), function_.carried(*loop));
-    } else if (op.code == Opcode::atomic || (op.code == Opcode::load && function_[op.memory].space == Space::local)) {
-      graph_.assume(op.result().index);
+    } else if (op.code == Opcode::atomic || op.code == Opcode::external ||
+               (op.code == Opcode::load && function_[op.memory].space == Space::local)) {
+      for (const Value result : results) graph_.assume(result.index);
     } else {
       for (const Value operand : operands) {
         for (const Value result : results) graph_.add(operand.index, result.index);

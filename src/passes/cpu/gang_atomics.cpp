@@ -8,23 +8,6 @@ namespace raddle::passes {
 
 using namespace ir;
 
-Value GangAtomics::load_all(MemoryId memory) {
-  const Value zero = out_.integer(Scalar::i32, 0);
-  return gang_.width() == 1 ? out_.load(memory, {&zero, 1}) : out_.load_lanes(memory, gang_.all_on(), zero);
-}
-
-void GangAtomics::store_all(MemoryId memory, Value value) {
-  const Value zero = out_.integer(Scalar::i32, 0);
-  if (gang_.width() == 1) return out_.store(memory, {&zero, 1}, value);
-  out_.store_lanes(memory, gang_.all_on(), zero, gang_.spread(value));
-}
-
-MemoryId GangAtomics::spill(Value vector) {
-  const MemoryId memory = out_.add_memory(Space::local, out_.type(vector).scalar, gang_.width());
-  store_all(memory, vector);
-  return memory;
-}
-
 Value GangAtomics::identity_of(const Update& update) {
   const Scalar type = out_.type(update.value).scalar;
   return out_.constant(type, identity(update.combiner, type));
@@ -43,35 +26,18 @@ Value GangAtomics::apply_scalar(const Update& update, Value offset, Value value,
   return old;
 }
 
-void GangAtomics::for_each_lane(Value mask, bool unrolled, const std::function<void(Value)>& body) {
-  using enum Opcode;
-  if (!gang_.is_true(mask)) {
-    out_.while_({out_.pure(mask_bits, Scalar::u64, {&mask, 1})}, [&](const Values& left) {
-      const Value others = out_.apply(bit_and, {left[0], out_.apply(sub, left[0], 1)});
-      const Value below = out_.apply(bit_and, {out_.apply(bit_not, {left[0]}), out_.apply(sub, left[0], 1)});
-      body(out_.convert(out_.apply(popcount, {below}), Scalar::i32));
-      out_.exit(out_.apply(eq, others, 0), {others});
-      return Values{others};
-    });
-  } else if (unrolled) {
-    for (int lane = 0; lane < gang_.width(); ++lane) body(out_.integer(Scalar::i32, lane));
-  } else {
-    out_.for_(out_.integer(Scalar::i32, 0), out_.integer(Scalar::i32, gang_.width()), body);
-  }
-}
-
 Value GangAtomics::apply(const Update& update, Value mask) {
   const bool counts = update.combiner == Opcode::add && is_integer(out_.type(update.value).scalar);
   if (counts && gang_.is_uniform(update.offset)) return reserve(update, mask);
-  const MemoryId offsets = spill(update.offset.all);
-  const MemoryId values = spill(update.value);
-  const MemoryId expectations = update.expected ? spill(update.expected) : MemoryId{};
-  for_each_lane(mask, false, [&](Value lane) {
+  const MemoryId offsets = gang_.spill(update.offset.all);
+  const MemoryId values = gang_.spill(update.value);
+  const MemoryId expectations = update.expected ? gang_.spill(update.expected) : MemoryId{};
+  gang_.for_each_lane(mask, false, [&](Value lane) {
     const auto at_lane = [&](MemoryId memory) { return memory ? out_.load(memory, {&lane, 1}) : Value{}; };
     const auto [offset, value, expected] = std::array{at_lane(offsets), at_lane(values), at_lane(expectations)};
     out_.store(values, {&lane, 1}, apply_scalar(update, offset, value, expected));
   });
-  return load_all(values);
+  return gang_.load_all(values);
 }
 
 // Lanes that add to one counter, as when appending to a list, share one atomic and split its range by a prefix sum.
@@ -115,10 +81,10 @@ void GangAtomics::accumulate_by_lane(const std::vector<Update>& updates, Value m
   std::map<std::uint32_t, MemoryId> spilled;
   for (const Update& update : updates) {
     for (const Value value : {update.offset.all, update.value}) {
-      if (out_.type(value).is_vector() && !spilled.contains(value.index)) spilled[value.index] = spill(value);
+      if (out_.type(value).is_vector() && !spilled.contains(value.index)) spilled[value.index] = gang_.spill(value);
     }
   }
-  for_each_lane(mask, updates.size() == 1, [&](Value lane) {
+  gang_.for_each_lane(mask, updates.size() == 1, [&](Value lane) {
     const auto at_lane = [&](Value value) {
       return out_.type(value).is_vector() ? out_.load(spilled[value.index], {&lane, 1}) : value;
     };
@@ -133,16 +99,16 @@ void GangAtomics::collect(const Update& update, Value mask) {
   Accumulator& accumulator = accumulators_[{update.memory.index, update.offset.all.index, update.displacement}];
   if (!accumulator.lanes) {
     const Builder::AtDepth at_start(out_, 0);
-    accumulator = {spill(identity_of(update)), update};
+    accumulator = {gang_.spill(identity_of(update)), update};
   }
-  const Value old = load_all(accumulator.lanes);
-  store_all(accumulator.lanes, out_.select(mask, out_.apply(update.combiner, {old, update.value}), old));
+  const Value old = gang_.load_all(accumulator.lanes);
+  gang_.store_all(accumulator.lanes, out_.select(mask, out_.apply(update.combiner, {old, update.value}), old));
 }
 
 void GangAtomics::flush_accumulators() {
   for (const auto& entry : accumulators_) {
     const Update& update = entry.second.update;
-    const Value total = out_.reduce(update.combiner, load_all(entry.second.lanes));
+    const Value total = out_.reduce(update.combiner, gang_.load_all(entry.second.lanes));
     out_.if_(differs_from_identity(out_, update.combiner, total),
              [&] { apply_scalar(update, update.offset.all, total); });
   }

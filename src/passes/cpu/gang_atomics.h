@@ -44,13 +44,6 @@ class GangAtomics {
   ir::Value reserve(const Update& update, ir::Value mask);
   void collect(const Update& update, ir::Value mask);
   ir::Value identity_of(const Update& update);
-  void for_each_lane(ir::Value mask, bool unrolled, const std::function<void(ir::Value lane)>& body);
-
-  // A scalar in a gang of one, and otherwise a vector.
-  ir::Value load_all(ir::MemoryId memory);
-  void store_all(ir::MemoryId memory, ir::Value value);
-  /// Puts a vector where its lanes can be indexed.
-  ir::MemoryId spill(ir::Value vector);
 
   ir::Builder& out_;
   Gang& gang_;

@@ -36,6 +36,18 @@ bool may_wait_for_other_iterations(const Function& task, const Op& loop) {
   return waits;
 }
 
+std::string_view find_obstacle(const Function& task, const Op& loop) {
+  if (may_wait_for_other_iterations(task, loop)) return "a `while` reads what other iterations write";
+  std::string_view obstacle;
+  task.walk(loop.regions[0], [&](const Op& op) {
+    if (!needs_own_thread(task, op)) return;
+    obstacle = op.code == Opcode::call       ? "it calls a recursive function"
+               : op.code == Opcode::external ? "it calls external code that is not pure"
+                                             : "it asks for its thread's index";
+  });
+  return obstacle;
+}
+
 }  // namespace
 
 GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& target) {
@@ -45,8 +57,8 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   for (std::size_t axis = shape.lane_axis; axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
     if (extent(axis) > extent(shape.lane_axis)) shape.lane_axis = axis;
   }
-  if (target.vector_bytes == 0 || task.holds(loop, Opcode::call) || may_wait_for_other_iterations(task, loop))
-    return shape;
+  shape.obstacle = find_obstacle(task, loop);
+  if (target.vector_bytes == 0 || !shape.obstacle.empty()) return shape;
 
   int ops = 0;
   int wide_ops = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "ir/function.h"
 #include "passes/target.h"
 
@@ -11,6 +13,8 @@ struct GangShape {
   int width = 1;
   /// Whether to emit the body twice, so that full gangs need no mask. It doubles the time to compile.
   bool has_separate_tail = true;
+  /// For the user, if the loop must keep to one lane.
+  std::string_view obstacle;
 };
 
 GangShape choose_gang_shape(const ir::Function& task, const ir::Op& loop, const Target& target);

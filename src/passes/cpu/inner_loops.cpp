@@ -161,7 +161,11 @@ InnerLoops vectorise_inner_loops(const Function& task, const Target& target) {
   InnerLoopRewriter rewriter(task, reductions, bodies, width, target);
   Function vectorised = rewriter.run();
   if (rewriter.saving() <= 0) return {task};
-  return {std::move(vectorised), rewriter.saving()};
+  Remarks remarks;
+  for (const auto& entry : reductions) {
+    remarks.push_back({entry.first->location, "this loop's turns run on " + std::to_string(width) + " lanes"});
+  }
+  return {std::move(vectorised), rewriter.saving(), std::move(remarks)};
 }
 
 }  // namespace raddle::passes

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/function.h"
+#include "passes/remarks.h"
 #include "passes/target.h"
 
 namespace raddle::passes {
@@ -9,6 +10,7 @@ struct InnerLoops {
   ir::Function function;
   /// By how much a run of the function has become cheaper, in the op table's units.
   double saving = 0;
+  Remarks remarks;
 };
 
 /// When each iteration of a parallel loop sums along a row, lanes across iterations would gather from far apart. This

@@ -31,6 +31,39 @@ Lanes Gang::strided(Value first, std::int64_t stride) {
   return {out_.apply(Opcode::add, {first, steps}), first, stride, out_.boolean(true)};
 }
 
+Value Gang::load_all(MemoryId memory) {
+  const Value zero = out_.integer(Scalar::i32, 0);
+  return width_ == 1 ? out_.load(memory, {&zero, 1}) : out_.load_lanes(memory, all_on(), zero);
+}
+
+void Gang::store_all(MemoryId memory, Value value) {
+  const Value zero = out_.integer(Scalar::i32, 0);
+  if (width_ == 1) return out_.store(memory, {&zero, 1}, value);
+  out_.store_lanes(memory, all_on(), zero, spread(value));
+}
+
+MemoryId Gang::spill(Value value) {
+  const MemoryId memory = out_.add_memory(Space::local, out_.type(value).scalar, width_);
+  store_all(memory, value);
+  return memory;
+}
+
+void Gang::for_each_lane(Value mask, bool unrolled, const std::function<void(Value)>& body) {
+  using enum Opcode;
+  if (!is_true(mask)) {
+    out_.while_({out_.pure(mask_bits, Scalar::u64, {&mask, 1})}, [&](const Values& left) {
+      const Value others = out_.apply(bit_and, {left[0], out_.apply(sub, left[0], 1)});
+      body(out_.convert(out_.apply(ctz, {left[0]}), Scalar::i32));
+      out_.exit(out_.apply(eq, others, 0), {others});
+      return Values{others};
+    });
+  } else if (unrolled) {
+    for (int lane = 0; lane < width_; ++lane) body(out_.integer(Scalar::i32, lane));
+  } else {
+    out_.for_(out_.integer(Scalar::i32, 0), out_.integer(Scalar::i32, width_), body);
+  }
+}
+
 Value Gang::emit(Opcode code, Scalar result, Values operands) {
   if (code == Opcode::convert) return out_.convert(operands[0], result);
   if (code == Opcode::bit_cast) return out_.bit_cast(operands[0], result);

@@ -40,6 +40,13 @@ class Gang {
   ir::Value all_on() { return out_.boolean(true, width_); }
   ir::Value any(ir::Value mask) { return out_.reduce(Opcode::bit_or, mask); }
 
+  // For what no SIMD instruction does: put vectors where their lanes can be indexed, and visit the lanes that are on.
+  ir::MemoryId spill(ir::Value value);
+  void for_each_lane(ir::Value mask, bool unrolled, const std::function<void(ir::Value lane)>& body);
+  /// A scalar in a gang of one, and otherwise a vector.
+  ir::Value load_all(ir::MemoryId memory);
+  void store_all(ir::MemoryId memory, ir::Value value);
+
  private:
   ir::Value emit(Opcode code, Scalar result, ir::Values operands);
   /// Fills in the stride and narrows the guard of `result`, or returns false.

@@ -1,5 +1,7 @@
 #include "passes/cpu/schedule.h"
 
+#include <fmt/core.h>
+
 #include "ir/rewriter.h"
 #include "passes/cost.h"
 #include "passes/cpu/inner_loops.h"
@@ -26,6 +28,7 @@ class GangScheduler : public Rewriter {
 
   /// Once run.
   [[nodiscard]] double iteration_cost() const { return vectoriser_.gang_cost(body_.region) / shape_.width; }
+  [[nodiscard]] bool goes_by_lane(const Op& op) const { return vectoriser_.goes_by_lane(op); }
 
  private:
   void rewrite(const Op& op) override {
@@ -68,24 +71,51 @@ class ScalarScheduler : public Rewriter {
   GangAtomics atomics_;
 };
 
+/// Notes the ops of a loop's body that `is_slow` picks.
+void remark_on(const Function& task, const Op& loop, const std::function<bool(const Op&)>& is_slow, Remarks& remarks) {
+  task.walk(loop.regions[0], [&](const Op& op) {
+    if (!is_slow(op)) return;
+    remarks.push_back({op.location, op.code == Opcode::load       ? "gather"
+                                    : op.code == Opcode::store    ? "scatter"
+                                    : op.code == Opcode::external ? "scalar call"
+                                    : task[op.memory].per_worker  ? "scalar update of each thread's own copy"
+                                                                  : "scalar atomic"});
+  });
+}
+
 }  // namespace
 
 Task schedule_cpu(const Function& task, const Target& target) {
   InnerLoops scalar = vectorise_inner_loops(task, target);
   const std::vector<OpId>& ops = task[Function::body].ops;
-  if (ops.empty() || task[ops.back()].code != Opcode::parallel) return {std::move(scalar.function), {}};
+  if (ops.empty() || task[ops.back()].code != Opcode::parallel) {
+    return {std::move(scalar.function), {}, std::move(scalar.remarks)};
+  }
   const Op& loop = task[ops.back()];
   const runtime::LaunchShape launch{.parallel = true, .max_threads = LoopHints::unpack(loop.immediate).max_threads};
   const double scalar_cost =
       estimate_cost(task, loop.regions[0]) - (scalar.saving / std::max(estimate_turns(task, loop), 1.0));
 
   // What lanes cost is best known by trying them.
-  if (const GangShape shape = choose_gang_shape(task, loop, target); shape.width > 1) {
+  const GangShape shape = choose_gang_shape(task, loop, target);
+  if (shape.width > 1) {
     GangScheduler on_lanes(task, loop, shape, target);
     Function scheduled = on_lanes.run();
-    if (on_lanes.iteration_cost() < scalar_cost) return {std::move(scheduled), launch};
+    if (on_lanes.iteration_cost() < scalar_cost) {
+      Remarks remarks{{loop.location, fmt::format("parallel loop, {} lanes wide", shape.width)}};
+      remark_on(task, loop, [&](const Op& op) { return on_lanes.goes_by_lane(op); }, remarks);
+      return {std::move(scheduled), launch, std::move(remarks)};
+    }
   }
-  return {ScalarScheduler(scalar.function, scalar_cost, target).run(), launch};
+  const std::string_view reason = shape.obstacle.empty() ? "more would be no faster" : shape.obstacle;
+  scalar.remarks.push_back({loop.location, fmt::format("parallel loop, 1 lane wide: {}", reason)});
+  const auto is_atomic = [&](const Op& op) {
+    if (op.code != Opcode::accumulate) return op.code == Opcode::atomic;
+    const RegionId home = task[task.operand(op, 1)].region;
+    return home && home != Function::body;
+  };
+  remark_on(task, loop, is_atomic, scalar.remarks);
+  return {ScalarScheduler(scalar.function, scalar_cost, target).run(), launch, std::move(scalar.remarks)};
 }
 
 }  // namespace raddle::passes

@@ -75,6 +75,8 @@ void Vectoriser::emit(const Op& op) {
       if (atomics_.try_accumulate(update(op), mask_)) return;
       goes_by_lane_[&op - source_.ops.data()] = true;
       return postponed_.push_back(update(op));
+    case Opcode::external:
+      return emit_external(op);
     case Opcode::worker_index:
       lanes_[op.result().index] = gang_.plain(out_.pure(op.code, Scalar::i32));
       return;
@@ -200,6 +202,26 @@ void Vectoriser::leave(Value condition, const Values& results) {
   out_.exit(out_.apply(Opcode::bit_not, {gang_.any(mask_)}), loop_state());
 }
 
+void Vectoriser::emit_external(const Op& op) {
+  goes_by_lane_[&op - source_.ops.data()] = true;
+  std::vector<MemoryId> arguments;
+  for (const Value operand : source_.operands(op)) arguments.push_back(gang_.spill(lanes(operand).all));
+  std::vector<Type> types;
+  std::vector<MemoryId> results;
+  for (const Value result : op.results()) {
+    types.push_back(source_.type(result));
+    results.push_back(gang_.spill(out_.constant(types.back(), 0)));
+  }
+  gang_.for_each_lane(mask_, false, [&](Value lane) {
+    Values operands;
+    for (const MemoryId argument : arguments) operands.push_back(out_.load(argument, {&lane, 1}));
+    const Values called = out_.emit(op.code, types, operands, op).results();
+    for (std::size_t k = 0; k < called.size(); ++k) out_.store(results[k], {&lane, 1}, called[k]);
+  });
+  for (std::uint32_t k = 0; k < op.result_count; ++k)
+    lanes_[op.result(k).index] = gang_.plain(gang_.load_all(results[k]));
+}
+
 void Vectoriser::emit_group(const AccessGroups::Group& group) {
   const Op& leader = *group.front();
   GangAccess access{leader.memory, lanes(source_.subscript(leader)[0]), mask_};
@@ -232,14 +254,12 @@ void Vectoriser::flush_updates() { atomics_.accumulate_by_lane(std::exchange(pos
 
 bool Vectoriser::goes_by_lane(RegionId body) const {
   bool found = false;
-  source_.walk(body, [&](const Op& op) { found |= goes_by_lane_[&op - source_.ops.data()]; });
+  source_.walk(body, [&](const Op& op) { found |= goes_by_lane(op); });
   return found;
 }
 
 double Vectoriser::gang_cost(RegionId body) const {
-  const auto weigh = [&](const Op& op) {
-    return info(op.code).cost * (goes_by_lane_[&op - source_.ops.data()] ? gang_.width() : 1);
-  };
+  const auto weigh = [&](const Op& op) { return info(op.code).cost * (goes_by_lane(op) ? gang_.width() : 1); };
   // A divergent loop runs as long as its slowest lane.
   constexpr double idle_share = 0.7;
   return estimate(source_, body, [&](const Op& op) {

@@ -34,6 +34,7 @@ class Vectoriser {
   [[nodiscard]] double gang_cost(ir::RegionId body) const;
   /// Whether any access in such a body goes lane by lane.
   [[nodiscard]] bool goes_by_lane(ir::RegionId body) const;
+  [[nodiscard]] bool goes_by_lane(const ir::Op& op) const { return goes_by_lane_[&op - source_.ops.data()]; }
 
  private:
   /// The state of a loop that lanes leave at different times, and that runs until the last has.
@@ -56,6 +57,7 @@ class Vectoriser {
   void emit_exit(const ir::Op& op);
   void leave(ir::Value condition, const ir::Values& results);
   [[nodiscard]] ir::Values loop_state() const;
+  void emit_external(const ir::Op& op);
   void emit_group(const AccessGroups::Group& group);
   Update update(const ir::Op& op);
   void flush_updates();

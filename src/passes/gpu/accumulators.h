@@ -19,6 +19,9 @@ class Accumulators {
                ir::Builder& out);
 
   [[nodiscard]] bool empty() const { return cells_.empty() && copies_.empty(); }
+  [[nodiscard]] bool holds(const ir::Op& op) const {
+    return cells_.contains(cell_key(op)) || copies_.contains({op.memory.index, op.combiner});
+  }
 
   // Every thread of a block must reach these two, which go before and after the loop.
   void start(int block_size);

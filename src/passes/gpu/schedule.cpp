@@ -3,6 +3,8 @@
 // light loop it runs several iterations in lockstep, which the language allows: all their loads go before any store.
 #include "passes/gpu/schedule.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -37,7 +39,7 @@ int lockstep_width(const Function& task, const Op& loop) {
     cost += info(op.code).cost;
     if (op.code == Opcode::load) bytes_loaded += byte_size(task[op.memory].scalar);
     // Iterations in one thread cannot wait for each other, and would share its local arrays.
-    if (op.is_loop() || op.code == Opcode::call || (touches_memory(op) && task[op.memory].space == Space::local))
+    if (op.is_loop() || needs_own_thread(task, op) || (touches_memory(op) && task[op.memory].space == Space::local))
       is_simple = false;
   });
   if (!is_simple || cost > heavy_cost || bytes_loaded >= bytes_in_flight) return 1;
@@ -50,7 +52,7 @@ class Scheduler : public Rewriter {
 
   Task schedule() {
     Function function = run();
-    return {std::move(function), std::move(shape_)};
+    return {std::move(function), std::move(shape_), std::move(remarks_)};
   }
 
  private:
@@ -73,6 +75,7 @@ class Scheduler : public Rewriter {
     const std::int64_t most = out.range(count).high;
     if (most <= 0) return;
     plan(loop, count);
+    explain(loop);
 
     const Scalar counter = most <= std::int64_t{1} << 31 ? Scalar::u32 : Scalar::u64;
     const auto special = [&](Opcode code) { return out.convert(out.pure(code, Scalar::i32), counter); };
@@ -120,6 +123,16 @@ class Scheduler : public Rewriter {
     staging_.reset();
     shape_.iterations_per_thread = lockstep_width(source, loop);
     shape_.block_size = block_size(hints);
+  }
+
+  void explain(const Op& loop) {
+    remarks_.push_back({loop.location, fmt::format("parallel loop, {} threads a block, {} at a time in each",
+                                                   shape_.block_size, shape_.iterations_per_thread)});
+    source.walk(loop.regions[0], [&](const Op& op) {
+      if (op.code != Opcode::atomic && op.code != Opcode::accumulate) return;
+      const bool is_merged = op.code == Opcode::accumulate && accumulators_->holds(op);
+      remarks_.push_back({op.location, is_merged ? "atomic, merged within the block" : "atomic in device memory"});
+    });
   }
 
   /// The number of iterations, as an i64.
@@ -211,6 +224,7 @@ class Scheduler : public Rewriter {
 
   const Target& target_;
   LaunchShape shape_;
+  Remarks remarks_;
   std::vector<Axis> axes_;
   Value end_;
   Value stride_;

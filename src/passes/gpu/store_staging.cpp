@@ -28,7 +28,7 @@ std::map<AliasClass, Group> find_deferrable_stores(const Function& source, Regio
   std::set<AliasClass> ruled_out;
   bool may_wait = false;
   const auto visit = [&](const Op& op, bool always_runs) {
-    may_wait = may_wait || op.code == Opcode::while_ || op.code == Opcode::atomic || op.code == Opcode::call;
+    may_wait = may_wait || op.code == Opcode::while_ || op.code == Opcode::atomic || needs_own_thread(source, op);
     if (!touches_memory(op) || source[op.memory].space != Space::argument) return;
     const AliasClass which = effects.class_of(op.memory);
     const bool can_defer = always_runs && op.code == Opcode::store;

@@ -54,7 +54,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string name() const override { return processor_name(); }
   [[nodiscard]] bool shares_host_memory() const override { return true; }
 
-  std::unique_ptr<Buffer> allocate(std::size_t bytes, std::size_t margin) override {
+  std::unique_ptr<Buffer> reserve(std::size_t bytes, std::size_t margin) override {
     margin = std::clamp(margin, least_margin, greatest_margin);
     if (bytes < smallest_mapping) return allocate_on_heap(bytes, margin);
     // Mappings all start on a page, so equal subscripts of different arrays would compete for one cache set.
@@ -77,7 +77,8 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Executable> load(CompiledKernel kernel) override;
   void synchronise() override {}
 
-  void launch(const CompiledKernel& kernel, std::span<Bits> slots) {
+  /// Adds each task's time to `times`, if that is given.
+  void launch(const CompiledKernel& kernel, std::span<Bits> slots, std::vector<double>* times) {
     const auto frame_bytes = static_cast<std::size_t>(kernel.frame_bytes);
     alignas(cache_line) std::array<std::byte, 1024> small_frame;
     std::unique_ptr<Buffer> frame;
@@ -87,7 +88,10 @@ class CpuBackend final : public Backend {
     }
     slots[kernel.frame_slot] = frame ? frame->address() : address_of(small_frame.data());
     for (const CompiledTask& task : kernel.tasks) {
-      pool_.run(task.function, slots.data(), task.shape.parallel ? task.shape.max_threads : 1);
+      const auto run = [&] {
+        pool_.run(task.function, slots.data(), task.shape.parallel ? task.shape.max_threads : 1);
+      };
+      times != nullptr ? times->push_back(seconds_taken(run)) : run();
     }
     if (frame) delete spare_frame_.exchange(frame.release());
   }
@@ -102,7 +106,12 @@ class CpuBackend final : public Backend {
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(CpuBackend& backend, CompiledKernel kernel) : backend_(backend), kernel_(std::move(kernel)) {}
-  void launch(std::span<Bits> slots) const override { backend_.launch(kernel_, slots); }
+  void launch(std::span<Bits> slots) const override { backend_.launch(kernel_, slots, nullptr); }
+  [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override {
+    std::vector<double> times;
+    backend_.launch(kernel_, slots, &times);
+    return times;
+  }
 
  private:
   CpuBackend& backend_;

@@ -15,6 +15,7 @@ using Context = struct OpaqueContext*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
+using Event = struct OpaqueEvent*;
 
 inline constexpr Status success = 0;
 inline constexpr Status out_of_memory = 2;
@@ -49,6 +50,11 @@ struct Api {
   Status (*get_limit)(std::size_t* value, Limit);
   Status (*set_limit)(Limit, std::size_t value);
   Status (*synchronise_stream)(Stream);
+  Status (*create_event)(Event*, unsigned flags);
+  Status (*record_event)(Event, Stream);
+  Status (*synchronise_event)(Event);
+  Status (*elapsed_time)(float* milliseconds, Event start, Event end);
+  Status (*destroy_event)(Event);
   Status (*allocate)(Pointer*, std::size_t bytes);
   Status (*free)(Pointer);
   Status (*copy_to_device)(Pointer to, const void* from, std::size_t bytes);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <mutex>
 #include <vector>
 
@@ -62,7 +63,7 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] bool shares_host_memory() const override { return false; }
 
-  std::unique_ptr<Buffer> allocate(std::size_t bytes, std::size_t margin) override {
+  std::unique_ptr<Buffer> reserve(std::size_t bytes, std::size_t margin) override {
     margin = round_up(std::clamp(margin, alignment, greatest_margin), alignment);
     const std::size_t length = round_up(bytes, alignment) + (2 * margin);
     Pointer block = 0;
@@ -115,7 +116,7 @@ class LoadedTask {
     std::array options{JitOption::error_log, JitOption::error_log_size};
     std::array<void*, 2> values{log.data(), host_pointer(log.size() - 1)};
     Module module = nullptr;
-    const Status status = api.load_module(&module, task.ptx.c_str(), options.size(), options.data(), values.data());
+    const Status status = api.load_module(&module, task.code.c_str(), options.size(), options.data(), values.data());
     if (status != success) api.fail(status, fmt::format("load a kernel ({})", log.data()));
     module_.reset(module);
     api.check(api.find_function(&function_, module, task.symbol.c_str()), "find a kernel");
@@ -149,6 +150,28 @@ class LoadedTask {
   std::int64_t resident_blocks_ = 1;
 };
 
+/// The moment at which the GPU reaches a point in its work.
+class Timestamp {
+ public:
+  Timestamp() { api_.check(api_.create_event(&event_, 0), "make an event"); }
+  ~Timestamp() { api_.destroy_event(event_); }
+  Timestamp(const Timestamp&) = delete;
+  Timestamp& operator=(const Timestamp&) = delete;
+
+  void record() const { api_.check(api_.record_event(event_, nullptr), "record an event"); }
+
+  [[nodiscard]] double seconds_since(const Timestamp& earlier) const {
+    float milliseconds = 0;
+    api_.check(api_.synchronise_event(event_), "finish a kernel");
+    api_.check(api_.elapsed_time(&milliseconds, earlier.event_, event_), "time a kernel");
+    return milliseconds / 1e3;
+  }
+
+ private:
+  const Api& api_ = Gpu::get().enter();
+  Event event_ = nullptr;
+};
+
 class CudaExecutable final : public Executable {
  public:
   CudaExecutable(CudaBackend& backend, CompiledKernel kernel)
@@ -157,16 +180,35 @@ class CudaExecutable final : public Executable {
   }
 
   void launch(std::span<Bits> slots) const override {
+    queue_tasks(slots, [] {});
+  }
+
+  [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override {
+    std::deque<Timestamp> marks(tasks_.size() + 1);
+    auto next = marks.begin();
+    queue_tasks(slots, [&] { (next++)->record(); });
+    std::vector<double> times(tasks_.size());
+    for (std::size_t task = 0; task < times.size(); ++task) times[task] = marks[task + 1].seconds_since(marks[task]);
+    return times;
+  }
+
+ private:
+  /// Calls `between` before each task, and after the last.
+  template <class Between>
+  void queue_tasks(std::span<Bits> slots, const Between& between) const {
     std::unique_lock lock(backend_.frame_mutex, std::defer_lock);
     if (frame_bytes_ > 0) {
       lock.lock();
       slots[frame_slot_] = backend_.frame(frame_bytes_);
     }
     const Api& api = backend_.gpu.enter();
-    for (const LoadedTask& task : tasks_) task.launch(api, slots);
+    between();
+    for (const LoadedTask& task : tasks_) {
+      task.launch(api, slots);
+      between();
+    }
   }
 
- private:
   CudaBackend& backend_;
   std::size_t frame_bytes_;
   std::uint32_t frame_slot_;

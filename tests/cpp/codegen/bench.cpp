@@ -102,7 +102,9 @@ void Bench::run() {
   }
   std::vector<Bits> slots(views_.size() + 1);
   for (std::size_t slot = 0; slot < views_.size(); ++slot) slots[slot] = views_[slot].state().address;
-  device_.state().backend->load(device_.state().compiler->compile(lowered))->launch(slots);
+  runtime::CompiledKernel compiled = device_.state().compiler->compile(lowered);
+  device_.state().compiler->link(compiled);
+  device_.state().backend->load(std::move(compiled))->launch(slots);
   for (const Expectation& expectation : expectations_) check(expectation);
 }
 

@@ -22,7 +22,8 @@ constexpr int shared_bytes = passes::Target{}.shared_bytes;
 /// Turns GPU ops into CPU ones. `claim` is the way out to the simulator: its grain is a lane mask, or 0 for a barrier.
 class ToCpuOps : public ir::Rewriter {
  public:
-  ToCpuOps(const ir::Function& task, std::uint32_t frame_slot) : Rewriter(task), frame_slot_(frame_slot) {
+  ToCpuOps(const passes::Task& task, std::uint32_t frame_slot)
+      : Rewriter(task.function), frame_slot_(frame_slot), block_size_(task.shape.block_size) {
     std::int64_t bytes = 0;
     for (ir::Memory& memory : out.function().memories) {
       if (memory.space != ir::Space::shared) continue;
@@ -41,6 +42,11 @@ class ToCpuOps : public ir::Rewriter {
         return bind(op.result(), out.param(Scalar::i32, frame_slot_ + block_index_slot));
       case Opcode::block_count:
         return bind(op.result(), out.param(Scalar::i32, frame_slot_ + block_count_slot));
+      case Opcode::global_thread: {
+        const ir::Value first =
+            out.apply(Opcode::mul, out.param(Scalar::i32, frame_slot_ + block_index_slot), block_size_);
+        return bind(op.result(), out.apply(Opcode::add, {first, out.pure(Opcode::worker_index, Scalar::i32)}));
+      }
       case Opcode::barrier:
         call_out(out.integer(Scalar::i64, 0), 0);
         return;
@@ -61,18 +67,21 @@ class ToCpuOps : public ir::Rewriter {
   }
 
   std::uint32_t frame_slot_;
+  int block_size_;
 };
 
 class Compiler final : public codegen::Compiler {
  public:
   explicit Compiler(std::unique_ptr<codegen::Compiler> cpu) : cpu_(std::move(cpu)) {}
   [[nodiscard]] const passes::Target& target() const override { return target_; }
+  [[nodiscard]] std::string identity() const override { return "simulated on " + cpu_->identity(); }
+  void link(runtime::CompiledKernel& kernel) override { cpu_->link(kernel); }
   runtime::CompiledKernel compile(const passes::Lowered& kernel) override { return cpu_->compile(for_cpu(kernel)); }
   std::vector<std::string> assembly(const passes::Lowered& kernel) override { return cpu_->assembly(for_cpu(kernel)); }
 
  private:
   static passes::Lowered for_cpu(passes::Lowered kernel) {
-    for (passes::Task& task : kernel.tasks) task.function = ToCpuOps(task.function, kernel.frame_slot).run();
+    for (passes::Task& task : kernel.tasks) task.function = ToCpuOps(task, kernel.frame_slot).run();
     return kernel;
   }
 
@@ -168,7 +177,7 @@ class Backend final : public runtime::Backend {
 
   [[nodiscard]] std::string name() const override { return "simulated GPU"; }
   [[nodiscard]] bool shares_host_memory() const override { return false; }
-  std::unique_ptr<runtime::Buffer> allocate(std::size_t bytes, std::size_t margin) override {
+  std::unique_ptr<runtime::Buffer> reserve(std::size_t bytes, std::size_t margin) override {
     return cpu_->allocate(bytes, margin);
   }
   void upload(runtime::Address to, const void* from, std::size_t bytes) override { cpu_->upload(to, from, bytes); }
@@ -184,6 +193,10 @@ class Backend final : public runtime::Backend {
   struct Executable final : runtime::Executable {
     Executable(Backend& backend, runtime::CompiledKernel kernel) : backend(backend), kernel(std::move(kernel)) {}
     void launch(std::span<Bits> slots) const override { backend.launch(kernel, {slots.begin(), slots.end()}); }
+    [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override {
+      const double seconds = runtime::seconds_taken([&] { launch(slots); });
+      return std::vector(kernel.tasks.size(), seconds / static_cast<double>(kernel.tasks.size()));
+    }
 
     Backend& backend;
     runtime::CompiledKernel kernel;

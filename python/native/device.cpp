@@ -1,0 +1,82 @@
+// Devices, their options and their profiler.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "convert.h"
+#include "raddle/driver/profiler.h"
+#include "reports.h"
+
+namespace raddle::python {
+namespace {
+
+void bind_options(nb::module_& module) {
+  nb::class_<CacheOptions>(module, "CacheOptions")
+      .def_rw("enabled", &CacheOptions::enabled)
+      .def_rw("folder", &CacheOptions::folder)
+      .def_rw("max_bytes", &CacheOptions::max_bytes);
+
+  nb::class_<DeviceOptions>(module, "DeviceOptions")
+      .def("__init__",
+           [](DeviceOptions* self, nb::handle default_float, nb::handle default_integer) {
+             new (self) DeviceOptions{.default_integer = to_scalar(default_integer),
+                                      .default_float = to_scalar(default_float),
+                                      .on_print = print_to_python,
+                                      .on_warning = warn_in_python};
+           })
+      .def_rw("fast_math", &DeviceOptions::fast_math)
+      .def_rw("random_seed", &DeviceOptions::random_seed)
+      .def_rw("threads", &DeviceOptions::threads)
+      .def_rw("verify_ir", &DeviceOptions::verify_ir)
+      .def_rw("print_ir", &DeviceOptions::print_ir)
+      .def_rw("bounds", &DeviceOptions::bounds)
+      .def_rw("debug", &DeviceOptions::debug)
+      .def_rw("max_call_depth", &DeviceOptions::max_call_depth)
+      .def_rw("cache", &DeviceOptions::cache)
+      .def_rw("profile", &DeviceOptions::profile);
+}
+
+void bind_profiler(nb::module_& module) {
+  nb::class_<Timing>(module, "Timing")
+      .def_ro("count", &Timing::count)
+      .def_ro("total", &Timing::total)
+      .def_ro("min", &Timing::min)
+      .def_ro("max", &Timing::max)
+      .def_prop_ro("mean", &Timing::mean);
+
+  nb::class_<CompileTimes>(module, "CompileTimes")
+      .def_ro("tracing", &CompileTimes::tracing)
+      .def_ro("passes", &CompileTimes::passes)
+      .def_ro("code_generation", &CompileTimes::code_generation)
+      .def_ro("disk_cache_hits", &CompileTimes::disk_cache_hits)
+      .def_ro("loading", &CompileTimes::loading);
+
+  nb::class_<Profiler>(module, "Profiler")
+      .def(nb::init<Device>())
+      .def("kernel", &Profiler::kernel)
+      .def("total_seconds", &Profiler::total_seconds)
+      .def("table", &Profiler::table)
+      .def("timeline", &Profiler::timeline)
+      .def("clear", &Profiler::clear)
+      .def("compile_times", &Profiler::compile_times)
+      .def("compile_table", &Profiler::compile_table)
+      .def("clear_compile_times", &Profiler::clear_compile_times)
+      .def("allocated_bytes", &Profiler::allocated_bytes);
+}
+
+}  // namespace
+
+void bind_device(nb::module_& module) {
+  nb::enum_<Arch>(module, "Arch")
+      .value("cpu", Arch::cpu)
+      .value("cuda", Arch::cuda)
+      .value("interpreter", Arch::interpreter);
+  bind_options(module);
+  nb::class_<Device>(module, "Device")
+      .def(nb::init<Arch, const DeviceOptions&>())
+      .def_static("is_available", &Device::is_available)
+      .def("name", &Device::name)
+      .def("synchronise", &Device::synchronise, nb::call_guard<nb::gil_scoped_release>());
+  bind_profiler(module);
+}
+
+}  // namespace raddle::python

@@ -1,0 +1,30 @@
+"""What a kernel would run for some arguments. None of these launches it."""
+
+from types import MethodType
+from typing import Any
+
+from raddle import _native
+from raddle.errors import RaddleArgumentError
+
+
+def ir(kernel: Any, /, *args: Any) -> str:
+    """The IR that the kernel is traced to."""
+    return _describe(kernel, args, _native.Action.show_ir)
+
+
+def assembly(kernel: Any, /, *args: Any) -> str:
+    """The assembly or PTX."""
+    return _describe(kernel, args, _native.Action.show_assembly)
+
+
+def remarks(kernel: Any, /, *args: Any) -> str:
+    """How wide each loop runs, and which accesses are gathers or scalar atomics, as `file:line: remark` lines."""
+    return _describe(kernel, args, _native.Action.show_remarks)
+
+
+def _describe(kernel: Any, args: tuple[Any, ...], action: _native.Action) -> str:
+    if isinstance(kernel, MethodType):
+        kernel, args = kernel.__func__, (kernel.__self__, *args)
+    if not isinstance(kernel, _native.Kernel):
+        raise RaddleArgumentError(f"expected a kernel, but got {kernel!r}")
+    return _native.describe(kernel, args, action)
