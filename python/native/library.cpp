@@ -98,8 +98,9 @@ void bind_language(nb::module_& module) {
   module.def(
       "coerce", [](nb::handle a, const ValueType& type) { return wrap(lang::coerce(to_expr(a), type)); },
       nb::arg().none(), nb::arg());
-  module.def("bit_cast",
-             [](nb::handle a, nb::handle dtype) { return wrap(lang::bit_cast(to_expr(a), to_scalar(dtype))); });
+  module.def(
+      "bit_cast", [](nb::handle a, nb::handle dtype) { return wrap(lang::bit_cast(to_expr(a), to_scalar(dtype))); },
+      "obj"_a, "dtype"_a);
   module.def("compose",
              [](nb::handle shape, nb::handle parts) { return wrap(lang::compose(to_shape(shape), to_exprs(parts))); });
   define(module, "select", lang::select, "cond", "x1", "x2");
@@ -134,10 +135,13 @@ void bind_routines(nb::module_& module) {
     });
   }
   define(module, "solve", lib::solve, "matrix", "vector");
-  module.def("frexp", [](nb::handle x) {
-    const auto [fraction, exponent] = lib::frexp(to_expr(x));
-    return nb::make_tuple(wrap(fraction), wrap(exponent));
-  });
+  module.def(
+      "frexp",
+      [](nb::handle x) {
+        const auto [fraction, exponent] = lib::frexp(to_expr(x));
+        return nb::make_tuple(wrap(fraction), wrap(exponent));
+      },
+      "x"_a);
 
   define(module, "make_complex", lang::make_complex, "real", "imag");
   define(module, "phase", lang::phase, "z");

@@ -45,7 +45,13 @@ void raise_current_exception() noexcept {
       raise_error(error);
     }
   } catch (nb::python_error& error) {
-    error.restore();
+    // Our own errors name the user's lines, and the frames that they came through are all ours.
+    if (error.matches(nb::module_::import_("raddle.errors").attr("RaddleError"))) {
+      PyException_SetTraceback(error.value().ptr(), Py_None);
+      PyErr_SetObject(error.type().ptr(), error.value().ptr());
+    } else {
+      error.restore();
+    }
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {

@@ -40,44 +40,36 @@ nb::object pick(nb::handle value, std::span<const int> numbers, Shape shape) {
   return wrap(lang::pick(to_expr(value), numbers, shape));
 }
 
-struct Selection {
+std::vector<int> positions_in(nb::handle slice, int extent) {
+  const auto [start, stop, step, count] = nb::borrow<nb::slice>(slice).compute(extent);
+  if (count == 0) lang::fail(ErrorKind::index, "this slice is empty");
   std::vector<int> positions;
-  bool keeps_axis = false;
-};
-
-Selection select_along(nb::handle index, int extent) {
-  Selection selection;
-  if (PySlice_Check(index.ptr())) {
-    const auto [start, stop, step, count] = nb::borrow<nb::slice>(index).compute(extent);
-    if (count == 0) lang::fail(ErrorKind::index, "this slice is empty");
-    for (int k = 0; std::cmp_less(k, count); ++k) selection.positions.push_back(static_cast<int>(start + k * step));
-    selection.keeps_axis = true;
-    return selection;
-  }
-  int position = 0;
-  if (!nb::try_cast(index, position)) lang::fail(ErrorKind::type, "an index beside a slice must be a constant");
-  if (position < 0 || position >= extent) {
-    lang::fail(ErrorKind::index, fmt::format("index {} is out of range for a length of {}", position, extent));
-  }
-  selection.positions.push_back(position);
-  return selection;
+  for (int k = 0; std::cmp_less(k, count); ++k) positions.push_back(static_cast<int>(start + k * step));
+  return positions;
 }
 
+nb::object line(nb::handle matrix, int axis, nb::handle index) {
+  if (const auto* place = instance<PlaceValue>(matrix)) return wrap(place->place.line(axis, to_index(index)));
+  return wrap(lang::line(to_expr(matrix), axis, to_index(index)));
+}
+
+/// At least one of the indices is a slice.
 nb::object slice(nb::handle value, const nb::tuple& indices) {
   const Shape shape = shape_of(value);
   if (std::cmp_not_equal(indices.size(), shape.rank)) {
     lang::fail(ErrorKind::index, fmt::format("expected {} indices, but got {}", shape.rank, indices.size()));
   }
-  const Selection rows = select_along(indices[0], shape.rows);
-  const Selection columns = shape.rank == 2 ? select_along(indices[1], shape.columns) : Selection{{0}};
-  std::vector<int> numbers;
-  for (const int row : rows.positions) {
-    for (const int column : columns.positions) numbers.push_back(row * shape.columns + column);
+  for (int axis = 0; axis < shape.rank; ++axis) {
+    const nb::object index = indices[axis];
+    if (!PySlice_Check(index.ptr())) return slice(line(value, axis, index), nb::make_tuple(indices[1 - axis]));
   }
-  const auto length = [](const std::vector<int>& list) { return static_cast<int>(list.size()); };
-  return pick(value, numbers,
-              rows.keeps_axis && columns.keeps_axis ? Shape::matrix(length(rows.positions), length(columns.positions))
-                                                    : Shape::vector(length(numbers)));
+  const std::vector<int> rows = positions_in(indices[0], shape.rows);
+  const std::vector<int> columns = shape.rank == 2 ? positions_in(indices[1], shape.columns) : std::vector{0};
+  std::vector<int> numbers;
+  for (const int row : rows) {
+    for (const int column : columns) numbers.push_back(row * shape.columns + column);
+  }
+  return pick(value, numbers, {shape.rank, static_cast<int>(rows.size()), static_cast<int>(columns.size())});
 }
 
 nb::object subscript(nb::handle value, nb::handle index) {
@@ -104,10 +96,9 @@ std::optional<std::vector<int>> swizzle_numbers(std::string_view name) {
 nb::object swizzle(nb::handle value, std::string_view name) {
   const ValueType type = type_of(value);
   const auto numbers = swizzle_numbers(name);
-  if (!numbers || shape_of(value).rank == 0 || type.shape.columns != 1 ||
-      std::ranges::max(*numbers) >= type.shape.rows) {
-    throw nb::attribute_error(fmt::format("{} has no attribute '{}'", to_string(type), name).c_str());
-  }
+  const std::string complaint = fmt::format("{} has no attribute '{}'", to_string(type), name);
+  if (!numbers || shape_of(value).rank == 0 || type.shape.columns != 1) throw nb::attribute_error(complaint.c_str());
+  if (std::ranges::max(*numbers) >= type.shape.rows) lang::fail(ErrorKind::syntax, complaint);
   return pick(value, *numbers, name.size() == 1 ? Shape{} : Shape::vector(static_cast<int>(name.size())));
 }
 

@@ -28,6 +28,10 @@ class DataType:
     def _decode(self, stored: NDArray[Any]) -> NDArray[Any]:
         return stored
 
+    def _converted(self, values: Any) -> NDArray[Any]:
+        """A copy in NumPy, of the values that this type would hold."""
+        return self._decode(self._encode(values)).copy()
+
     def to_string(self) -> str:
         return self._name
 

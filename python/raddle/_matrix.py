@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from raddle import _native
 from raddle._dtypes import DataType, ScalarType
 from raddle._runtime import resolve
-from raddle.errors import RaddleIndexError, RaddleTypeError
+from raddle.errors import RaddleArgumentError, RaddleIndexError, RaddleTypeError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -45,7 +45,11 @@ def _operator(function: Callable[[Any, Any], Any], reflected: bool = False) -> C
         if not isinstance(other, (Matrix, int, float, list, tuple, np.ndarray, np.generic)):
             return NotImplemented
         shapes = [item.get_shape() if isinstance(item, Matrix) else np.shape(item) for item in operands]
-        if function is not operator.matmul and shapes[0] != shapes[1] and () not in shapes:
+        if function is operator.matmul:
+            fits = bool(shapes[0]) and shapes[0][-1:] == shapes[1][:1]
+        else:
+            fits = shapes[0] == shapes[1] or () in shapes
+        if not fits:
             raise RaddleTypeError(f"the shapes {shapes[0]} and {shapes[1]} do not match")
         return on_host(function, *operands)
 
@@ -73,7 +77,10 @@ class Matrix:
                 raise RaddleTypeError("a vector or matrix is made from a list")
             return value if dt is None else value.cast(dt)
         dtype = None if dt is None else resolve(dt)
-        entries = np.array(arr, dtype._numpy if dtype else None)
+        try:
+            entries = dtype._converted(arr) if dtype else np.array(arr)
+        except ValueError:  # Ragged rows, or text.
+            entries = np.array(None)
         if entries.ndim not in (1, 2) or entries.dtype.kind not in "biuf":
             raise RaddleTypeError("a vector is made from a list of numbers, and a matrix from a list of rows")
         return Matrix._of(entries, dtype)
@@ -108,6 +115,8 @@ class Matrix:
 
     @staticmethod
     def unit(n: int, i: Any, dt: ScalarType | None = None) -> Any:
+        if not _native.is_runtime(i) and not 0 <= i < n:
+            raise RaddleIndexError(f"index {i} is out of range for a length of {n}")
         return Matrix([i == k for k in range(n)], dt or int)
 
     @staticmethod
@@ -150,6 +159,10 @@ class Matrix:
     def get_shape(self) -> tuple[int, ...]:
         return self._entries.shape
 
+    @property
+    def entries(self) -> NDArray[Any]:
+        return self._entries
+
     def to_numpy(self) -> NDArray[Any]:
         return self._entries.copy()
 
@@ -177,19 +190,20 @@ class Matrix:
     def __getitem__(self, index: Any) -> Any:
         if _native.is_runtime(index):
             return self._as_expr()[index]
-        if self.m > 1 and not isinstance(index, tuple):
+        index = _subscript(index)
+        if self.m > 1 and len(index) == 1:
             # A row would be a copy, and a write to it would be lost.
             raise RaddleIndexError("a matrix takes 2 indices: write m[i, j], or m[i, :] for a copy of a row")
         return on_host(lambda entries: entries[index].copy(), self)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        self._array[index] = value
+        self._array[_subscript(index)] = value
 
-    def _swizzle(self, name: str) -> int | list[int]:
+    def _swizzle(self, name: str) -> int | tuple[list[int]]:
         numbers = _native.swizzle_numbers(name)
         if not numbers or self.m != 1 or max(numbers) >= self.n:
             raise AttributeError(f"this {type(self).__name__} has no attribute '{name}'")
-        return numbers[0] if len(numbers) == 1 else numbers
+        return numbers[0] if len(numbers) == 1 else (numbers,)
 
     def __getattr__(self, name: str) -> Any:
         return self[self._swizzle(name)]
@@ -198,7 +212,10 @@ class Matrix:
         if name.startswith("_"):
             object.__setattr__(self, name, value)
         else:
-            self[self._swizzle(name)] = value
+            index = self._swizzle(name)
+            if np.shape(value) not in ((), (len(name),)):
+                raise RaddleArgumentError(f"'{name}' names {len(name)} components, but got {value!r}")
+            self[index] = value
 
     __add__, __radd__ = _operators(operator.add)
     __sub__, __rsub__ = _operators(operator.sub)
@@ -319,6 +336,11 @@ class Vector(Matrix):
         from raddle.types import vector
 
         return vector(n, dtype).ndarray(shape)
+
+
+def _subscript(index: Any) -> tuple[Any, ...]:
+    """A list or a vector counts as several indices."""
+    return tuple(index) if isinstance(index, tuple | list | Matrix) else (index,)
 
 
 def _filled(value: int, dtype: ScalarType, shape: tuple[int, ...]) -> Any:

@@ -1,7 +1,7 @@
 """Functions of values. Those of Python values alone are computed by Python, in kernels too."""
 
-import builtins
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,24 +12,27 @@ from raddle import _native
 from raddle._dtypes import ScalarType
 from raddle._matrix import Matrix, on_host
 from raddle._runtime import resolve
-from raddle.errors import RaddleSyntaxError, RaddleTypeError
+from raddle.errors import RaddleSyntaxError
 
 
 def _elementwise(opcode: str, numpy_function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
+    """The parameters have the names of those of `numpy_function`."""
     code = _native.opcodes[opcode]
 
-    def function(*operands: Any) -> Any:
+    def function(*operands: Any, **named: Any) -> Any:
+        if named:
+            operands = inspect.signature(numpy_function).bind(*operands, **named).args
         if _native.is_runtime(operands):
             return _native.apply(code, operands)
         with np.errstate(all="ignore"):
-            return on_host(lambda *values: numpy_function(*values), *operands)
+            return on_host(numpy_function, *operands)
 
     function.__name__ = function.__qualname__ = name or opcode
     return function
 
 
-def _truncating_divide(a: Any, b: Any) -> Any:
-    return (a - np.fmod(a, b)) // b if np.result_type(a, b).kind in "iu" else np.divide(a, b)
+def _truncating_divide(x1: Any, x2: Any) -> Any:
+    return (x1 - np.fmod(x1, x2)) // x2 if np.result_type(x1, x2).kind in "iu" else np.divide(x1, x2)
 
 
 abs = _elementwise("abs", lambda x: np.abs(x))
@@ -48,10 +51,10 @@ expm1 = _elementwise("expm1", lambda x: np.expm1(x))
 log1p = _elementwise("log1p", lambda x: np.log1p(x))
 erf = _elementwise("erf", lambda x: np.vectorize(math.erf)(x)[()])
 fma = _elementwise("fma", lambda a, b, c: a * b + c)
-atan2 = _elementwise("atan2", lambda y, x: np.arctan2(y, x))
-pow = _elementwise("pow", builtins.pow)
+atan2 = _elementwise("atan2", lambda x1, x2: np.arctan2(x1, x2))
+pow = _elementwise("pow", lambda base, exponent: base**exponent)
 raw_div = _elementwise("div", _truncating_divide, "raw_div")
-raw_mod = _elementwise("rem", lambda a, b: np.fmod(a, b), "raw_mod")
+raw_mod = _elementwise("rem", lambda x1, x2: np.fmod(x1, x2), "raw_mod")
 _minimum = _elementwise("min", np.fmin)
 _maximum = _elementwise("max", np.fmax)
 
@@ -85,7 +88,7 @@ def cast(obj: Any, dtype: ScalarType) -> Any:
     """Converts each component. Floats truncate towards zero."""
     if _native.is_tracing():
         return _native.as_expr(obj).cast(dtype)
-    return Matrix(obj, dtype) if np.ndim(obj) else np.array(obj).astype(resolve(dtype)._numpy).item()
+    return Matrix(obj, dtype) if np.ndim(obj) else resolve(dtype)._converted(np.array(obj)).item()
 
 
 def select(cond: Any, x1: Any, x2: Any) -> Any:
@@ -145,13 +148,13 @@ ATOMICS: set[int] = set()
 
 
 def _atomic(name: str, act: Callable[..., Any]) -> Callable[..., Any]:
-    def function(x: Any, *operands: Any) -> Any:
+    def function(x: Any, *operands: Any, **named: Any) -> Any:
         """Acts on each component of `x` atomically, and returns the old value."""
         if not _native.is_tracing():
             raise RaddleSyntaxError(f"{name} can be used only inside a kernel")
         if not isinstance(x, _native.Place):
-            raise RaddleTypeError(f"the target of {name} must be a local or an element of a field or ndarray")
-        return act(x, *operands)
+            raise RaddleSyntaxError(f"the target of {name} must be a local or an element of a field or ndarray")
+        return act(x, *operands, **named)
 
     function.__name__ = function.__qualname__ = name
     ATOMICS.add(id(function))

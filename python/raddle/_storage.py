@@ -204,7 +204,7 @@ class Element(Matrix):
         return self._storage.element_shape
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        entries = self.to_numpy()
+        entries = Matrix._of(self.to_numpy(), self._dtype)
         entries[index] = value
         self._storage[self._subscript] = entries
 

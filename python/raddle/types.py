@@ -62,6 +62,16 @@ class MatrixType:
     def dtype(self) -> DataType:
         return resolve(self._dtype)
 
+    @property
+    def tensor_type(self) -> "MatrixType":
+        return self
+
+    def get_shape(self) -> tuple[Any, ...]:
+        return self._shape
+
+    def to_string(self) -> str:
+        return repr(self)
+
     def __call__(self, *parts: Any) -> Any:
         if _native.is_tracing():
             values = [_native.as_expr(part).cast(self.dtype) for part in parts]

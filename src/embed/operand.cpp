@@ -26,6 +26,11 @@ Source Source::element(std::initializer_list<lang::Expr> indices) const {
   return value != nullptr ? Source(lang::element(*value, indices)) : Source(place().element(indices));
 }
 
+Source Source::line(int axis, const lang::Expr& index) const {
+  const auto* value = std::get_if<lang::Expr>(&held_);
+  return value != nullptr ? Source(lang::line(*value, axis, index)) : Source(place().line(axis, index));
+}
+
 Source Source::pick(std::initializer_list<int> numbers, Shape shape) const {
   const auto* value = std::get_if<lang::Expr>(&held_);
   return value != nullptr ? Source(lang::pick(*value, numbers, shape)) : Source(place().pick(numbers, shape));

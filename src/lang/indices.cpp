@@ -35,6 +35,10 @@ ir::Value component_number(const ValueType& type, std::span<const Expr> indices)
   for (std::size_t axis = 0; axis < flat.size(); ++axis) {
     const int last = (axis == 0 ? rows : columns) - 1;
     const ir::Interval range = out.range(flat[axis]);
+    if (range.low == range.high && range.low < 0) {
+      fail(ErrorKind::syntax,
+           fmt::format("index {} is negative; in a kernel it does not count from the end", range.low));
+    }
     if (range.low == range.high && !range.within({0, last})) {
       fail(ErrorKind::index, fmt::format("index {} is out of range for {}", range.low, to_string(type)));
     }
@@ -47,6 +51,18 @@ ir::Value component_number(const ValueType& type, std::span<const Expr> indices)
     flat[axis] = nearest;
   }
   return is_column ? flat[0] : out.apply(Opcode::add, {out.apply(Opcode::mul, flat[0], columns), flat[1]});
+}
+
+Expr gather_line(const ValueType& matrix, int axis, const Expr& index,
+                 const std::function<Expr(std::span<const Expr>)>& element) {
+  if (matrix.shape.rank != 2) fail(ErrorKind::type, fmt::format("{} has no rows or columns", to_string(matrix)));
+  const int length = axis == 0 ? matrix.shape.columns : matrix.shape.rows;
+  std::vector<Expr> parts;
+  for (int k = 0; k < length; ++k) {
+    const Expr position = integer(Scalar::i32, k);
+    parts.push_back(element(axis == 0 ? std::array{index, position} : std::array{position, index}));
+  }
+  return compose(Shape::vector(length), parts);
 }
 
 }  // namespace raddle::lang

@@ -1,6 +1,7 @@
 // Building vectors and matrices, and taking them apart.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "lang/complex_ops.h"
@@ -16,6 +17,30 @@ void check_size(Shape shape, std::size_t count) {
   if (std::cmp_not_equal(shape.size(), count)) {
     fail(ErrorKind::type, fmt::format("expected {} components, not {}", shape.size(), count));
   }
+}
+
+/// Of two matrices of one scalar type.
+Expr multiply_by_loops(const Expr& a, const Expr& b) {
+  const Context& context = Context::current();
+  ir::Builder& out = context.builder;
+  const auto count_to = [&](int count, const std::function<void(const Expr&)>& body) {
+    out.for_(out.integer(Scalar::i32, 0), out.integer(Scalar::i32, count), [&](ir::Value k) { body(context.wrap(k)); });
+  };
+  const Place left = declare(a);
+  const Place right = declare(b);
+  const Expr nothing = constant(a.scalar(), ir::identity(Opcode::add, a.scalar()));
+  const Place product = declare(broadcast(nothing, Shape::matrix(a.shape().rows, b.shape().columns)));
+  count_to(a.shape().rows, [&](const Expr& row) {
+    count_to(b.shape().columns, [&](const Expr& column) {
+      const Place sum = declare(nothing);
+      count_to(a.shape().columns, [&](const Expr& k) {
+        const Expr factor = left.element(std::array{row, k}).load();
+        sum.atomic(Opcode::add, apply(Opcode::mul, {factor, right.element(std::array{k, column}).load()}));
+      });
+      product.element(std::array{row, column}).store(sum.load());
+    });
+  });
+  return product.load();
 }
 
 }  // namespace
@@ -74,6 +99,10 @@ Expr element(const Expr& a, std::span<const Expr> indices) {
   return context.wrap(found);
 }
 
+Expr line(const Expr& matrix, int axis, const Expr& index) {
+  return gather_line(matrix.type(), axis, index, [&](std::span<const Expr> at) { return element(matrix, at); });
+}
+
 Expr reduce(Opcode code, const Expr& a) {
   require_real(a, "a reduction over components");
   const Context& context = Context::current();
@@ -118,11 +147,16 @@ Expr matmul(const Expr& a, const Expr& b) {
   }
   Scalar type = promote(a.scalar(), b.scalar());
   if (type == Scalar::u1) type = default_integer();
-  if (inner > Rolled::most_unrolled && a.shape().rank == 1 && b.shape().rank == 1) {
-    return reduce(Opcode::add, apply(Opcode::mul, {a, b}));
-  }
+  const int rank = a.shape().rank + b.shape().rank - 2;
+  const Shape shape = rank == 2 ? Shape::matrix(rows, columns) : rank == 1 ? Shape::vector(rows * columns) : Shape{};
+  if (rank == 0 && inner > Rolled::most_unrolled) return reduce(Opcode::add, apply(Opcode::mul, {a, b}));
   const ir::Values left = cast(a, type).components();
   const ir::Values right = cast(b, type).components();
+  if (std::max(a.shape().size(), b.shape().size()) > Rolled::most_unrolled) {
+    const Expr product =
+        multiply_by_loops({{type, Shape::matrix(rows, inner)}, left}, {{type, Shape::matrix(inner, columns)}, right});
+    return {{type, shape}, product.components()};
+  }
 
   ir::Builder& out = Context::current().builder;
   ir::Values components;
@@ -136,8 +170,6 @@ Expr matmul(const Expr& a, const Expr& b) {
       components.push_back(sum);
     }
   }
-  const int rank = a.shape().rank + b.shape().rank - 2;
-  const Shape shape = rank == 2 ? Shape::matrix(rows, columns) : rank == 1 ? Shape::vector(rows * columns) : Shape{};
   return {{type, shape}, std::move(components)};
 }
 

@@ -126,6 +126,21 @@ Expr Place::update(Opcode combiner, std::span<const Expr> operands) const {
     return old;
   }
   const ir::Type result = scalar_;
+  const std::optional<Rolled> targets = Rolled::of(numbers_.components());
+  const std::optional<Rolled> values = Rolled::of(operands[0].components());
+  if (targets && values && operands.size() == 1 && !in_range_ &&
+      (!scope_ || Context::current().builder.is_open(scope_)) &&
+      values->survives_stores(memory_, cell_.components(), numbers_.components())) {
+    Context& context = Context::current();
+    ir::Builder& out = context.builder;
+    const Place old(context.add_local(type(), out.depth()), type(), no_subscript());
+    out.for_(out.integer(Scalar::i32, 0), out.integer(Scalar::i32, type().shape.size()), [&](ir::Value k) {
+      ir::Values subscript = cell_.components();
+      subscript.push_back(targets->at(k));
+      out.store(old.memory_, {&k, 1}, out.atomic(combiner, memory_, subscript, values->at(k)));
+    });
+    return old.load();
+  }
   std::vector<const ir::Values*> sources;
   for (const Expr& operand : operands) sources.push_back(&operand.components());
   return {type(), for_each_component(true, [&](ir::Builder& out, std::size_t k, const ir::Values& subscript) {
@@ -165,6 +180,12 @@ Place Place::element(std::span<const Expr> indices) const {
 
   Place part = *this;
   part.numbers_ = is_whole_cell ? context.wrap(wanted) : lang::element(numbers_, indices);
+  return part;
+}
+
+Place Place::line(int axis, const Expr& index) const {
+  Place part = *this;
+  part.numbers_ = gather_line(type(), axis, index, [&](std::span<const Expr> at) { return element(at).numbers_; });
   return part;
 }
 

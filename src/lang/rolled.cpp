@@ -13,25 +13,29 @@ constexpr int deepest_recipe = 200;
 
 ir::Builder& builder() { return Context::current().builder; }
 
-/// The difference between neighbours, if they are i32 constants in even steps.
-std::optional<std::int64_t> stride_of(const ir::Values& values) {
-  const ir::Function& function = builder().function();
-  if (function.type(values[0]) != Scalar::i32) return std::nullopt;
-  const std::optional<Bits> first = function.constant(values[0]);
-  const std::optional<Bits> second = function.constant(values[1]);
-  if (!first || !second) return std::nullopt;
-  for (std::size_t k = 2; k < values.size(); ++k) {
-    if (function.constant(values[k]) != *first + (k * (*second - *first))) return std::nullopt;
-  }
-  return static_cast<std::int64_t>(*second - *first);
-}
-
 bool may_overlap(ir::MemoryId a, ir::MemoryId b) {
   const ir::Function& function = builder().function();
   return a == b || (function[a].space == ir::Space::argument && function[b].space == ir::Space::argument);
 }
 
 }  // namespace
+
+std::optional<Rolled::Grid> Rolled::grid_of(const ir::Values& values) {
+  const ir::Function& function = builder().function();
+  std::vector<std::int64_t> offsets;
+  for (const ir::Value value : values) {
+    const std::optional<Bits> bits = function.constant(value);
+    if (!bits || function.type(value) != Scalar::i32) return std::nullopt;
+    offsets.push_back(static_cast<std::int64_t>(*bits - function.constant(values[0]).value_or(0)));
+  }
+  Grid grid{.width = 1, .along = offsets[1]};
+  while (grid.width < std::ssize(offsets) && offsets[grid.width] == grid.width * grid.along) ++grid.width;
+  grid.down = grid.width < std::ssize(offsets) ? offsets[grid.width] : 0;
+  for (std::int64_t k = 0; k < std::ssize(offsets); ++k) {
+    if (offsets[k] != (k % grid.width * grid.along) + (k / grid.width * grid.down)) return std::nullopt;
+  }
+  return grid;
+}
 
 std::optional<Rolled> Rolled::of(const ir::Values& values) {
   Rolled rolled;
@@ -43,10 +47,9 @@ std::optional<std::size_t> Rolled::add(const ir::Values& values, int depth) {
   for (auto [known, end] = by_last_value_.equal_range(values.back().index); known != end; ++known) {
     if (steps_[known->second].values == values) return known->second;
   }
-  Step step{.values = values};
-  if (const std::optional<std::int64_t> stride = stride_of(values)) {
-    step.stride = *stride;
-  } else if (std::ranges::count(values, values[0]) != std::ssize(values)) {
+  const bool is_uniform = std::ranges::count(values, values[0]) == std::ssize(values);
+  Step step{.values = values, .grid = is_uniform ? std::nullopt : grid_of(values)};
+  if (!is_uniform && !step.grid) {
     const ir::Function& function = builder().function();
     if (!function[values[0]].op || depth > deepest_recipe) return std::nullopt;
     const ir::Op& model = step.op.emplace(function[function[values[0]].op]);
@@ -95,9 +98,13 @@ ir::Value Rolled::at(ir::Value number) const {
     ir::Values operands;
     for (const std::size_t operand : step.operands) operands.push_back(built[operand]);
     const ir::Value first = step.values[0];
-    if (!step.op) {
-      built.push_back(step.stride == 0 ? first
-                                       : out.apply(Opcode::add, {out.apply(Opcode::mul, number, step.stride), first}));
+    if (step.grid) {
+      const auto [width, along, down] = *step.grid;
+      const ir::Value across = out.apply(Opcode::mul, out.apply(Opcode::rem, number, width), along);
+      const ir::Value below = out.apply(Opcode::mul, out.apply(Opcode::div, number, width), down);
+      built.push_back(out.apply(Opcode::add, {out.apply(Opcode::add, {across, below}), first}));
+    } else if (!step.op) {
+      built.push_back(first);
     } else if (step.op->memory) {
       built.push_back(out.load(step.op->memory, operands));
     } else {
@@ -111,11 +118,10 @@ bool Rolled::survives_stores(ir::MemoryId memory, const ir::Values& cell, const 
   return std::ranges::all_of(steps_, [&](const Step& step) {
     if (!step.op || !step.op->memory || !may_overlap(step.op->memory, memory)) return true;
     if (step.op->memory != memory) return false;
-    const Step& component = steps_[step.operands.back()];
-    if (component.stride == 0 || component.values != numbers) return false;
+    if (steps_[step.operands.back()].values != numbers) return false;
     for (std::size_t axis = 0; axis < cell.size(); ++axis) {
       const Step& index = steps_[step.operands[axis]];
-      if (index.op || index.stride != 0 || index.values[0] != cell[axis]) return false;
+      if (index.op || index.grid || index.values[0] != cell[axis]) return false;
     }
     return true;
   });

@@ -24,18 +24,26 @@ class Rolled {
   /// Builds the value with this i32 number.
   [[nodiscard]] ir::Value at(ir::Value number) const;
 
-  /// Whether storing each value before computing the next, at `cell` and then its one of `numbers`, changes none.
+  /// Whether the values stay the same if each is stored, in its one of the cell's distinct `numbers`, before the next
+  /// is computed.
   [[nodiscard]] bool survives_stores(ir::MemoryId memory, const ir::Values& cell, const ir::Values& numbers) const;
 
  private:
-  /// One value for them all, or integers in even steps from it, or else an op on earlier steps.
+  /// Integers that rise evenly along rows and down columns, as the numbers in a slice or a transpose do.
+  struct Grid {
+    std::int64_t width = 1;
+    std::int64_t along = 0;
+    std::int64_t down = 0;
+  };
+  /// A grid, an op on earlier steps, or else one value for them all.
   struct Step {
     ir::Values values;
-    std::int64_t stride = 0;
+    std::optional<Grid> grid;
     std::optional<ir::Op> op;
     std::vector<std::size_t> operands;
   };
 
+  static std::optional<Grid> grid_of(const ir::Values& values);
   std::optional<std::size_t> add(const ir::Values& values, int depth);
   [[nodiscard]] bool is_current() const;
 

@@ -19,6 +19,7 @@ limit = [3]
 def double(a): return 2 * a
 @ti.func
 def forever(a): return forever(a)
+def endless(a): return endless(a)
 @ti.kernel
 def other(): pass
 @ti.kernel
@@ -54,12 +55,17 @@ MISTAKES = [
     ("a = ti.Vector.zero(int, n)", Type, "positive compile-time integer"),
     ("a = v.cast(str)", Type, "expected a scalar type"),
     ("a = len(x)", Type, "a scalar has no length"),
-    ("a = v.z", ti.RaddleCompilationError, "vector(2, f32) has no attribute 'z'"),
+    ("a = v.z", Syntax, "vector(2, f32) has no attribute 'z'"),
     ("a = v[2]", Index, "2"),
     ("a = v[2:]", Index, "this slice is empty"),
     ("a = v[:, 0]", Index, "expected 1 indices, but got 2"),
-    ("a = ti.math.mat2(0)[:, 2]", Index, "index 2 is out of range for a length of 2"),
-    ("a = ti.math.mat2(0)[:, n]", Type, "an index beside a slice must be a constant"),
+    ("a = ti.math.mat2(0)[:, 2]", Index, "index 2 is out of range for matrix(2, 2, f32)"),
+    ("a = ti.math.mat2(0)[:, x]", Type, "an index must be an integer"),
+    ("a = v[-1]", Syntax, "index -1 is negative"),
+    ("a = ti.Vector.unit(2, 2)", Index, "index 2 is out of range for a length of 2"),
+    ("a = ti.math.ffs(x)", Type, "ffs needs integers"),
+    ("if n: pass\nelif v: pass", Type, "a condition must be a scalar"),
+    ("a = endless(0)", ti.RaddleCompilationError, "a Python function that the kernel calls recurses too deeply"),
     ("a = cells[n]", Index, "takes 2 indices"),
     ("a = cells[x, 0]", Type, "integer"),
     ("a = limit[n]", Type, "a list takes only compile-time indices"),
@@ -70,7 +76,7 @@ MISTAKES = [
     ("a = 1 // 0", ti.RaddleCompilationError, "ZeroDivisionError"),
     ("if ti.static(n): pass", Type, "static() needs a value that is known while compiling"),
     ("if v: pass", Type, "a condition must be a scalar"),
-    ("ti.atomic_add(n, 1)", Type, "the target of atomic_add must be a local or an element"),
+    ("ti.atomic_add(n, 1)", Syntax, "the target of atomic_add must be a local or an element"),
     ("for i in range(3):\n    break", Syntax, "out of a parallel loop"),
     ("for i in cells: pass", Syntax, "this loop has 2 indices but names 1"),
     ("for i in limit: pass", Type, "wrap it in static()"),
@@ -142,7 +148,7 @@ def test_an_error_lists_the_inlined_calls_and_leaves_everything_usable():
             "    total += outer(ti.Vector.one(int, n))",
             "             ^^^^^^^^^^^^^^^^^^^^^^^^^^^^",
         ]
-        assert "_tracing" not in "".join(traceback.format_exception(caught.value))
+        assert [frame.filename for frame in traceback.extract_tb(caught.tb)] == [__file__]
     assert compute(4) == 4
 
 
@@ -317,3 +323,20 @@ def test_taichis_exception_names_catch_the_same_errors():
     assert issubclass(ti.TaichiSyntaxError, ti.TaichiCompilationError)
     assert issubclass(ti.TaichiRuntimeTypeError, ti.TaichiRuntimeError)
     assert ti.TaichiTypeError is ti.RaddleTypeError
+
+
+def generated(folder, body):
+    (path := folder / "program.py").write_text(f"import raddle as ti\n@ti.kernel\ndef k(n: int) -> int:\n{body}")
+    return runpy.run_path(str(path))["k"]
+
+
+def test_long_chains_do_not_exhaust_pythons_stack(tmp_path):
+    branches = "".join(f"    elif n == {k}: a = {3 * k}\n" for k in range(1, 600))
+    assert (
+        generated(tmp_path, f"    a = 0\n    if n == 0: pass\n{branches}    return a{' + n' * 600}")(599) == 599 * 603
+    )
+
+
+def test_deep_nesting_is_not_blamed_on_recursion(tmp_path):
+    with pytest.raises(ti.RaddleCompilationError, match="nested too deeply"):
+        generated(tmp_path, f"    return n{' or n' * 600}")(1)

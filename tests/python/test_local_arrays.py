@@ -37,6 +37,27 @@ def test_whole_operations_become_loops(compiled_arch):
     assert ti.assembly(compute, 3).count("\n") < 4096
 
 
+def test_products_transposes_and_atomics_become_loops(arch):
+    n = 40
+    cells, total = ti.Matrix.field(n, n, int, 2), ti.Matrix.field(n, n, int, ())
+
+    @ti.kernel
+    def compute():
+        for i in cells:
+            m = cells[i]
+            column = m @ m[0, :]
+            m[:20, 20:] = (m @ m.transpose())[20:, :20]
+            total[None] += m + column.outer_product(column)
+
+    given = np.random.default_rng(0).integers(-9, 9, (2, n, n))
+    cells.from_numpy(given)
+    compute()
+    wanted = given.copy()
+    wanted[:, :20, 20:] = (given @ given.transpose(0, 2, 1))[:, 20:, :20]
+    np.testing.assert_array_equal(total.to_numpy(), wanted.sum(0) + sum(np.outer(m @ m[0], m @ m[0]) for m in given))
+    assert arch == ti.interpreter or ti.assembly(compute).count("\n") < 4 * n * n
+
+
 @ti.func
 def swapped(a, b, k):
     a, b = b, a

@@ -137,3 +137,62 @@ def test_python_scope_values():
         ti.Vector([1, 2]) + mat2(1)
     with pytest.raises(AttributeError, match="no attribute 'w'"):
         v.w
+
+
+def test_a_run_time_index_beside_a_slice(arch):
+    @ti.kernel
+    def compute(given: mat3, i: int) -> tuple[mat3, vec2]:
+        m = given
+        m[i, :] = given[:, i]
+        m[:2, i + 1] += 10
+        return m, m[i, 1:]
+
+    m, part = compute(np.arange(9).reshape(3, 3), 1)
+    assert (m.to_list(), part.to_list()) == ([[0, 1, 12], [1, 4, 17], [6, 7, 8]], [4, 17])
+
+
+def test_python_scope_indices_and_mistakes():
+    m, v = ti.Matrix([[1, 2], [3, 4]]), ti.Vector([1, 2, 3])
+    m[ti.Vector([0, 1])] = 7
+    assert (m[[0, 1]], m.entries.tolist()) == (7, [[1, 7], [3, 4]])
+    assert ti.Vector([257.0], ti.bf16)[0] == ti.cast(257.0, ti.bf16) == 256
+    with pytest.raises(ti.RaddleTypeError, match="do not match"):
+        m @ v
+    with pytest.raises(ti.RaddleTypeError, match="a matrix from a list of rows"):
+        ti.Matrix([[1, 2], [3]])
+    with pytest.raises(ti.TaichiRuntimeError, match="'xy' names 2 components"):
+        v.xy = v
+
+
+def test_what_types_say_of_themselves():
+    assert [ti.types.is_tensor(kind) for kind in (vec3, mat2.tensor_type, ti.f32)] == [True, True, False]
+    assert (vec3.get_shape(), mat2.to_string(), ti.u8.to_string()) == ((3,), "matrix(2, 2, f32)", "u8")
+    tests = ti.types.is_real, ti.types.is_integral, ti.types.is_complex
+    assert [[test(kind) for test in tests] for kind in (ti.bf16, ti.u1, ti.complex64)] == np.eye(3).tolist()
+
+
+def test_functions_take_taichis_keywords(arch):
+    @ti.kernel
+    def compute(f: float) -> float:
+        total = ti.pow(base=f, exponent=2) + ti.abs(x=-f) + ti.atan2(x1=0.0, x2=f)
+        ti.atomic_add(x=total, y=ti.bit_cast(obj=f, dtype=float))
+        return total
+
+    assert compute(3) == 15
+
+
+def test_a_method_may_change_a_temporary_struct(arch):
+    @ti.dataclass
+    class Counter:
+        count: int
+
+        @ti.func
+        def bump(self):
+            self.count += 1
+            return self.count
+
+    @ti.kernel
+    def compute(n: int) -> int:
+        return Counter().bump() + 10 * Counter(n).bump()
+
+    assert compute(4) == 51

@@ -29,6 +29,7 @@ class Source {
   [[nodiscard]] lang::Expr read() const;
   [[nodiscard]] const lang::Place& place() const { return std::get<lang::Place>(held_); }
   [[nodiscard]] Source element(std::initializer_list<lang::Expr> indices) const;
+  [[nodiscard]] Source line(int axis, const lang::Expr& index) const;
   [[nodiscard]] Source pick(std::initializer_list<int> numbers, Shape shape) const;
 
  private:

@@ -98,10 +98,20 @@ class Indexable : public Operand<T> {
   {
     return Part<Component>(this->source().element({index.use()}));
   }
-  auto operator()(const Argument& row, const Argument& column) const
+  auto operator()(const Argument& i, const Argument& j) const
     requires(shape.rank == 2)
   {
-    return Part<Component>(this->source().element({row.use(), column.use()}));
+    return Part<Component>(this->source().element({i.use(), j.use()}));
+  }
+  [[nodiscard]] auto row(const Argument& index) const
+    requires(shape.rank == 2)
+  {
+    return Part<vec<Component, shape.columns>>(this->source().line(0, index.use()));
+  }
+  [[nodiscard]] auto column(const Argument& index) const
+    requires(shape.rank == 2)
+  {
+    return Part<vec<Component, shape.rows>>(this->source().line(1, index.use()));
   }
 
   /// `v.swizzle<2, 0>()` is the vector (z, x). One number gives a scalar.

@@ -83,6 +83,8 @@ Expr component(const Expr& a, int number);
 Expr pick(const Expr& a, std::span<const int> numbers, Shape shape);
 /// `v[i]` or `m[i, j]`. Indices may be run-time values, and an integer vector counts as several.
 Expr element(const Expr& a, std::span<const Expr> indices);
+/// A matrix's row (axis 0) or column (axis 1), as a vector. The index may be a run-time value.
+Expr line(const Expr& matrix, int axis, const Expr& index);
 
 /// Folds all components with a binary op: add for a sum, min, max; bit_and and bit_or for "all" and "any" of u1.
 Expr reduce(Opcode code, const Expr& a);

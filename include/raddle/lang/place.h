@@ -31,6 +31,7 @@ class Place {
 
   /// As the functions of the same names on values.
   [[nodiscard]] Place element(std::span<const Expr> indices) const;
+  [[nodiscard]] Place line(int axis, const Expr& index) const;
   [[nodiscard]] Place pick(std::span<const int> numbers, Shape shape) const;
 
   /// Where its first component lies in the device's memory, as a u64. A variable has no address.

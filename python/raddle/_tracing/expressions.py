@@ -363,7 +363,7 @@ class Evaluator:
             first_parameter = self.source.definition.args.args[0].arg
             return super(self.source.cells["__class__"].cell_contents, self.names[first_parameter])
         is_atomic = id(callee) in ATOMICS
-        args, kwargs = self._arguments(node, lambda key: is_atomic and key == 0)
+        args, kwargs = self._arguments(node, lambda key: is_atomic and key in (0, "x"))
         if callee is not grouped and reveals_field((args, kwargs)):
             raise FieldIdentityNeeded
         return REPLACEMENTS.get(id(callee), callee)(*args, **kwargs)

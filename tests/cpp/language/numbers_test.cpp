@@ -56,6 +56,15 @@ TEST_P(Language, FindsTheFirstSetBit) {
   EXPECT_EQ(evaluate([](auto x) { return ffs(x); }, std::uint64_t{0}), 0U);
 }
 
+TEST_P(Language, ReadsAndWritesRowsAndColumnsByRunTimeIndex) {
+  const auto body = [](const Value<mat2>& given, const Int& i) {
+    Var m = given;
+    m.row(i) += given.column(i);
+    return Value(m);
+  };
+  EXPECT_EQ(evaluate(body, mat2{1, 2, 3, 4}, 1), (mat2{1, 2, 5, 8}));
+}
+
 TEST_P(Language, LoopsOverALargeLocalArray) {
   const Device device = exact_device();
   const Field<float> sums(device, {5});
