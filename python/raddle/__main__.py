@@ -25,6 +25,8 @@ class _TaichiAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         name = module.__name__
         try:
             sys.modules[name] = functools.reduce(getattr, name.split(".")[1:], raddle)
+        except raddle.RaddleUnsupportedError as error:
+            raise ModuleNotFoundError(str(error), name=name) from None
         except AttributeError:
             raise ModuleNotFoundError(f"Raddle has nothing in place of {name}", name=name) from None
 

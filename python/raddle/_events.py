@@ -1,6 +1,7 @@
 """What the user does in a `GUI`, and the widgets that they do it to."""
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 
@@ -22,12 +23,22 @@ class Keys:
 
 @dataclass
 class Event:
-    type: EventType
-    key: str
+    type: EventType = EventType.MOTION
+    key: str = Keys.MOVE
     pos: tuple[float, float] = (0.0, 0.0)
     modifier: list[str] = field(default_factory=list)
     #: How far the wheel turned, right and up, at 120 to a notch.
     delta: tuple[int, int] = (0, 0)
+
+
+class EventFilter:
+    """Matches the events that have any of some types, keys or pairs of them; with none, every event."""
+
+    def __init__(self, *e_filter: EventType | str | Sequence[EventType | str]) -> None:
+        self.filter = {item if isinstance(item, EventType | str) else tuple(item) for item in e_filter}
+
+    def match(self, e: Event) -> bool:
+        return not self.filter or not self.filter.isdisjoint((e.type, e.key, (e.type, e.key)))
 
 
 @dataclass

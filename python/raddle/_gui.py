@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from raddle import _events, _native
 from raddle._events import Button, EventType, Keys, Label, Slider, Widget
-from raddle._images import as_bytes, as_floats, hex_to_rgb, imwrite
+from raddle._images import as_bytes, as_floats, hex_to_rgb, imwrite, stretched
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleWarning
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class GUI(Keys):
     Positions run from 0 to 1 with y upwards, radii are in pixels, and colours are 0xRRGGBB.
     """
 
-    Event = _events.Event
+    Event, EventFilter, WidgetValue = _events.Event, _events.EventFilter, Label
     MOTION, PRESS, RELEASE = EventType.MOTION, EventType.PRESS, EventType.RELEASE
 
     running = True
@@ -66,8 +66,8 @@ class GUI(Keys):
         fullscreen: bool = False,
         fast_gui: bool = False,
     ) -> None:
-        del fast_gui  # It gives up drawing for speed, so it cannot change a picture.
         self.name = name
+        self.fast_gui = fast_gui  # In Taichi it gives up drawing for speed, so it cannot change a picture.
         width, height = np.broadcast_to(res, 2).tolist()
         self.res = (int(width), int(height))
         if min(self.res) < 1:
@@ -76,13 +76,22 @@ class GUI(Keys):
         self.frame = 0
         self.event: _events.Event | None = None
         self._queue: deque[_events.Event] = deque(maxlen=_MAX_EVENTS)
-        self._pressed: set[str] = set()
+        self.key_pressed: set[str] = set()
         self._cursor = (0.0, 0.0)
         self._image = np.empty((*self.res, 4), np.float32)
         self.clear()
         self._closed_at: int | None = None
-        window_class = _window_class() if show_gui and os.environ.get("TI_GUI_SHOW") != "0" else None
+        window_class = _window_class() if show_gui and self.get_bool_environ("TI_GUI_SHOW", True) else None
+        fullscreen = self.get_bool_environ("TI_GUI_FULLSCREEN", fullscreen)
         self._window = window_class(name, self.res, fullscreen) if window_class else None
+
+    @staticmethod
+    def get_bool_environ(key: str, default: bool) -> bool:
+        """Whether an environment variable holds an integer other than 0, if it is set."""
+        try:
+            return int(os.environ[key]) != 0 if os.environ.get(key) else default
+        except ValueError:
+            raise RaddleArgumentError(f"{key} must be 0 or 1, but is {os.environ[key]!r}") from None
 
     def __enter__(self) -> Self:
         return self
@@ -121,11 +130,33 @@ class GUI(Keys):
         """A copy of the canvas, with shape (width, height, 4)."""
         return self._image.copy()
 
-    def set_image(self, img: Any) -> None:
-        """Replaces the canvas with a field or array: grey, or with 2 to 4 channels."""
+    img = property(get_image)
+
+    def _fitting(self, img: Any) -> NDArray[np.float32]:
         image = as_floats(img)
         if image.shape[:2] != self.res:
             raise RaddleArgumentError(f"expected an image of size {self.res}, but got {image.shape[:2]}")
+        return image
+
+    def cook_image(self, img: Any) -> NDArray[np.float32]:
+        """The image as four channels of floats: grey is repeated, and other missing channels are 0."""
+        image = self._fitting(img)
+        channels = image.shape[2]
+        return image.repeat(4, axis=2) if channels == 1 else np.pad(image, ((0, 0), (0, 0), (0, 4 - channels)))
+
+    def contour(self, scalar_field: Any, normalize: bool = False) -> None:
+        """Colours the canvas by a grid of values from 0 to 1. `normalize` first maps them to that range."""
+        from matplotlib import colormaps
+
+        values = _grid(scalar_field, ())
+        if normalize:
+            low, high = np.nanmin(values), np.nanmax(values)
+            values = (values - low) / ((high - low) or 1)
+        self.set_image(colormaps["plasma"](stretched(values, self.res)))
+
+    def set_image(self, img: Any) -> None:
+        """Replaces the canvas with a field or array: grey, or with 2 to 4 channels."""
+        image = self._fitting(img)
         channels = image.shape[2]
         for channel in range(3):
             self._image[..., channel] = image[..., channel % channels] if channels != 2 or channel < 2 else 0
@@ -142,7 +173,7 @@ class GUI(Keys):
         _native.draw_segments(self._image, starts, self._pixels(end), radii, colours)
 
     def line(self, begin: Any, end: Any, radius: float = 1, color: int = _WHITE) -> None:
-        self.lines(begin, end, radius, color)
+        self.lines(_point(begin), _point(end), radius, color)
 
     def circles(
         self, pos: Any, radius: Any = 1, color: Any = _WHITE, palette: Any = None, palette_indices: Any = None
@@ -150,15 +181,18 @@ class GUI(Keys):
         if palette is not None:
             if palette_indices is None:
                 raise RaddleArgumentError("a palette needs palette_indices")
-            color = np.asarray(palette)[np.asarray(palette_indices).astype(np.intp)]
+            indices = np.asarray(palette_indices).astype(np.intp)
+            if ((indices < 0) | (indices >= len(palette))).any():
+                raise RaddleArgumentError(f"palette_indices must be from 0 to {len(palette) - 1}")
+            color = np.asarray(palette)[indices]
         centres = np.asarray(pos)
         self.lines(centres, centres, radius, color)
 
     def circle(self, pos: Any, color: int = _WHITE, radius: float = 1) -> None:
-        self.lines(pos, pos, radius, color)
+        self.line(pos, pos, radius, color)
 
     def rect(self, topleft: Any, bottomright: Any, radius: float = 1, color: int = _WHITE) -> None:
-        (left, top), (right, bottom) = topleft, bottomright
+        (left, top), (right, bottom) = _point(topleft), _point(bottomright)
         corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
         self.lines(corners, corners[1:] + corners[:1], radius, color)
 
@@ -178,7 +212,7 @@ class GUI(Keys):
             self.lines(start + along, start + along - tip_scale * barb, radius, color)
 
     def arrow(self, orig: Any, direction: Any, radius: float = 1, color: int = _WHITE, **tip: float) -> None:
-        self.arrows(orig, direction, radius, color, **tip)
+        self.arrows(_point(orig), _point(direction), radius, color, **tip)
 
     def point_field(self, radius: Any, color: Any = _WHITE, bound: float = 0.5) -> None:
         """A grid of circles, one for each radius. `bound` is the margin, in cells."""
@@ -205,14 +239,14 @@ class GUI(Keys):
         _native.draw_triangles(self._image, first, second, third, _one_each(color, np.uint32, len(first)))
 
     def triangle(self, a: Any, b: Any, c: Any, color: int = _WHITE) -> None:
-        self.triangles(a, b, c, color)
+        self.triangles(_point(a), _point(b), _point(c), color)
 
     def text(self, content: str, pos: Any, font_size: float = 15, color: int = _WHITE) -> None:
         """`pos` is the top left corner."""
         from PIL import Image, ImageDraw
 
         mask = Image.new("L", self.res)
-        x, y = self._pixels(pos)[0].tolist()
+        x, y = self._pixels(_point(pos))[0].tolist()
         ImageDraw.Draw(mask).text((x, self.res[1] - y), content, fill=255, font_size=font_size)
         coverage = np.asarray(mask)[::-1].T
         inked = coverage.nonzero()
@@ -262,16 +296,17 @@ class GUI(Keys):
             time.sleep(0.005)
         event = self._queue.popleft()
         if event.type is EventType.PRESS:
-            self._pressed.add(event.key)
+            self.key_pressed.add(event.key)
         elif event.type is EventType.RELEASE:
-            self._pressed.discard(event.key)
+            self.key_pressed.discard(event.key)
         return event
 
     def get_events(self, *e_filter: Any) -> Iterator[_events.Event]:
         """Drains the queue, giving the events that match a filter: a type, a key or a pair of them."""
+        wanted = self.EventFilter(*e_filter)
         while self.has_key_event():
             event = self.get_key_event()
-            if not e_filter or any(item in (event.type, event.key, (event.type, event.key)) for item in e_filter):
+            if wanted.match(event):
                 yield event
 
     def get_event(self, *e_filter: Any) -> bool:
@@ -282,7 +317,7 @@ class GUI(Keys):
 
     def is_pressed(self, *keys: str) -> bool:
         """As of the last event read. `SHIFT`, `CTRL` and `ALT` stand for the keys on both sides."""
-        return any(key + side in self._pressed for key in keys for side in ("", "_L", "_R"))
+        return any(key + side in self.key_pressed for key in keys for side in ("", "_L", "_R"))
 
     def get_cursor_pos(self) -> tuple[float, float]:
         return self._cursor
@@ -298,6 +333,11 @@ def imshow(img: Any, title: str = "imshow") -> None:
         while not gui.get_event(gui.ESCAPE, gui.EXIT):
             gui.set_image(image)
             gui.show()
+
+
+def _point(position: Any) -> tuple[float, float]:
+    """As in Taichi, further coordinates are ignored."""
+    return position[0], position[1]
 
 
 def _grid(values: Any, element_shape: tuple[int, ...]) -> NDArray[np.float32]:

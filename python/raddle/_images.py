@@ -59,6 +59,15 @@ def imresize(img: Any, w: int, h: int | None = None) -> NDArray[Any]:
     return np.asarray(array[np.ix_(columns, rows)])
 
 
+def stretched(values: NDArray[np.float32], size: tuple[int, int]) -> NDArray[Any]:
+    """A grid interpolated linearly to that size, with its corners kept."""
+    for count in size:
+        positions = np.linspace(0, len(values) - 1, count)
+        below, above = np.floor(positions).astype(np.intp), np.ceil(positions).astype(np.intp)
+        values = values[below].T + (positions - below) * (values[above] - values[below]).T
+    return values
+
+
 def rgb_to_hex(c: Any) -> Any:
     """0xRRGGBB from three numbers or arrays in [0, 1]."""
     red, green, blue = (np.clip(np.asarray(c[k]) * 255, 0, 255).astype(np.int32) for k in range(3))

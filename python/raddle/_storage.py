@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from raddle import _native, _runtime
 from raddle._dtypes import DataType, scalar_of
 from raddle._matrix import Matrix
+from raddle._unsupported import MissingMembers
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError
 
 
@@ -28,7 +29,7 @@ def bounds_of(array: _native.ArrayRef) -> list[tuple[Any, Any]]:
     return [(array.origin(axis), array.origin(axis) + array.extent(axis)) for axis in range(array.rank)]
 
 
-class Cells:
+class Cells(MissingMembers):
     """Anything that a kernel can subscript and loop over."""
 
     _element: _native.ValueType

@@ -37,5 +37,9 @@ class RaddleAssertionError(RaddleRuntimeError, AssertionError):
     """An assertion or a check failed while a kernel ran."""
 
 
+class RaddleUnsupportedError(RaddleError, AttributeError):
+    """A name that Taichi has stands for something that Raddle does not do."""
+
+
 class RaddleWarning(UserWarning):
     """A kernel compiles, but probably does not do what was meant."""

@@ -2,8 +2,10 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from raddle import _native, _runtime
+from raddle._unsupported import missing_name
 from raddle.errors import RaddleArgumentError, RaddleWarning
 
 
@@ -72,3 +74,9 @@ def _is_on() -> bool:
     if not _runtime.cfg.kernel_profiler:
         warnings.warn("kernels are timed only after init(kernel_profiler=True)", RaddleWarning, stacklevel=3)
     return _runtime.cfg.kernel_profiler
+
+
+if not TYPE_CHECKING:  # It would hide misspelt names.
+
+    def __getattr__(name: str) -> object:
+        missing_name(__name__, name)

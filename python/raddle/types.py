@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,6 +33,7 @@ from raddle._runtime import resolve
 from raddle._storage import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from raddle._struct import Struct, matching
 from raddle._struct_field import StructField
+from raddle._unsupported import missing_name
 from raddle.errors import RaddleArgumentError, RaddleTypeError
 
 # fmt: off
@@ -269,3 +270,9 @@ def is_tensor(dtype: object) -> bool:
 
 def is_signed(dtype: ScalarType) -> bool:
     return resolve(dtype)._numpy.kind in "ifc"
+
+
+if not TYPE_CHECKING:  # It would hide misspelt names.
+
+    def __getattr__(name: str) -> object:
+        missing_name(__name__, name)

@@ -70,9 +70,16 @@ def test_an_example_agrees_cell_by_cell_from_the_same_state(name, compiled_arch,
         assert close.mean() >= (0.995 if name == "fractal" else 1), key
 
 
-@pytest.mark.parametrize("options", ["--only mpm88,game_of_life", sweep("")])
-def test_the_examples_run_unmodified(options, compiled_arch):
-    assert "all agree" in python("tools/check_examples.py", "--arch", compiled_arch.name, "--jobs=2", *options.split())
+def test_examples_are_compared_or_skipped_with_a_reason(compiled_arch, tmp_path):
+    only = "--only=mpm88,algorithm/laplace,comet,fractal3d_ggui,circle_packing_image"
+    report = python("tools/check_examples.py", "--arch", compiled_arch.name, only, "--results", tmp_path, "--jobs=2")
+    assert "2 ran, 3 skipped; all agree" in report
+    assert all(reason in report for reason in ("sparse levels are not", "GGUI is not", "it imports cairo, cv2"))
+
+
+@pytest.mark.sweep
+def test_every_example_runs_unmodified(compiled_arch):
+    assert "all agree" in python("tools/check_examples.py", "--arch", compiled_arch.name)
 
 
 @pytest.mark.parametrize("options", ["--only dot,histogram,launch", sweep("")])

@@ -1,5 +1,6 @@
 """Drawing, events and image files."""
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -134,6 +135,58 @@ def test_fields_of_points_and_arrows():
     np.testing.assert_allclose(gui.get_image(), expected.get_image(), atol=1e-4)
 
 
+def test_one_shape_ignores_further_coordinates():
+    gui, expected = ti.GUI(res=40), ti.GUI(res=40)
+    for canvas, depth in (gui, [7]), (expected, []):
+        a, b, c = (ti.Vector([x, y, *depth]) for x, y in [(0.1, 0.2), (0.8, 0.3), (0.5, 0.9)])
+        canvas.triangle(a, b, c, RED)
+        canvas.circle(c, radius=3)
+        canvas.line(a, c)
+        canvas.rect(a, c, color=GREEN)
+        canvas.arrow(a, b, color=BLUE)
+    assert min(ink(gui)) > 0
+    np.testing.assert_array_equal(gui.img, expected.get_image())
+
+
+def test_contour_interpolates_and_colours():
+    gui, plasma = ti.GUI(res=(5, 3)), matplotlib.colormaps["plasma"]
+    expected = plasma(np.add.outer(np.linspace(0, 0.75, 5), np.linspace(0, 0.25, 3)))
+    gui.contour(np.array([[0, 0.25], [0.75, 1]]))
+    np.testing.assert_allclose(gui.get_image(), expected, atol=1e-6)
+    counts = ti.field(int, (2, 2))
+    counts.from_numpy(np.array([[-2, -1], [1, 2]]))
+    gui.contour(counts, normalize=True)
+    np.testing.assert_allclose(gui.get_image(), expected, atol=1e-6)
+    gui.contour(np.full((1, 1), 9), normalize=True)
+    np.testing.assert_allclose(gui.get_image()[4, 2], plasma(0.0))
+
+
+def test_cook_image_gives_four_channels():
+    gui = ti.GUI(res=1)
+    assert gui.cook_image(np.array([[255]], np.uint8)).tolist() == [[[1, 1, 1, 1]]]
+    assert gui.cook_image(np.array([[[0.5, 2]]])).tolist() == [[[0.5, 2, 0, 0]]]
+
+
+def test_event_filters_and_widget_values():
+    gui = ti.GUI(res=8)
+    wanted = gui.EventFilter(gui.MOTION, "a", [gui.PRESS, "b"])
+    events = [gui.Event(), gui.Event(gui.RELEASE, "a"), gui.Event(gui.PRESS, "b"), gui.Event(gui.RELEASE, "b")]
+    assert list(map(wanted.match, events)) == [True, True, True, False]
+    gui.post(events[2])
+    assert gui.get_event([gui.PRESS, "b"])
+    assert gui.key_pressed == {"b"}
+    assert isinstance(gui.slider("speed", 0, 1), gui.WidgetValue)
+
+
+def test_switches_in_the_environment(monkeypatch):
+    for text, answer in ("", None), ("0", False), ("2", True):
+        monkeypatch.setenv("TI_GUI_FULLSCREEN", text)
+        assert ti.GUI.get_bool_environ("TI_GUI_FULLSCREEN", None) is answer
+    monkeypatch.setenv("TI_GUI_FULLSCREEN", "on")
+    with pytest.raises(ValueError, match="TI_GUI_FULLSCREEN must be 0 or 1, but is 'on'"):
+        ti.GUI()
+
+
 def test_imshow_says_when_it_has_no_window():
     with pytest.warns(ti.RaddleWarning, match="imshow has no window"):
         ti.tools.imshow(np.zeros((4, 4)))
@@ -147,6 +200,8 @@ def test_imshow_says_when_it_has_no_window():
         (lambda gui: gui.circles(np.zeros((2, 3))), "points with 2 coordinates"),
         (lambda gui: gui.circles(np.zeros((3, 2)), color=[1, 2]), "one radius or colour, or 3"),
         (lambda gui: gui.circles(np.zeros((3, 2)), palette=[1]), "needs palette_indices"),
+        (lambda gui: gui.circles(np.zeros((1, 2)), palette=[1], palette_indices=[-1]), "must be from 0 to 0"),
+        (lambda gui: gui.contour(np.zeros(3)), r"of shape \(width, height\)"),
         (lambda gui: gui.arrow_field(np.zeros((3, 2))), r"of shape \(width, height, 2\)"),
         (lambda gui: gui.slider("speed", 2, 1), "minimum, 2, is above its maximum, 1"),
         (lambda gui: ti.GUI(res=(4, 0)), "res must be positive"),

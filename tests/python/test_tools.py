@@ -1,4 +1,4 @@
-"""PLY files and videos."""
+"""PLY and VTK files, and videos."""
 
 import importlib.util
 import os
@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -126,3 +127,21 @@ def test_video_mistakes(tmp_path):
         video.write_frame(np.zeros((2, 2)))
     with pytest.raises(ti.RaddleRuntimeError, match=r"(?s)FFmpeg could not write .*No such file"):
         video.make_video()
+
+
+@pytest.mark.parametrize(("shape", "extent"), [((2, 3), "0 2 0 3 0 1"), ((1, 2, 3), "0 1 0 2 0 3")])
+def test_a_vtk_file_has_a_cell_for_each_scalar(shape, extent, cpu, tmp_path):
+    heat, name = ti.field(ti.f16, shape), f"{AWKWARD} <&>"
+    heat.from_numpy(np.arange(6).reshape(shape))
+    ti.tools.write_vtk(heat, tmp_path / name)
+    header, data = (tmp_path / f"{name}.vtr").read_bytes().split(b'<AppendedData encoding="raw">\n_')
+    grid = ElementTree.fromstring(header + b"</VTKFile>").find("RectilinearGrid")
+    array = grid.find("Piece/CellData/DataArray")
+    assert (grid.get("WholeExtent"), array.get("Name"), array.get("type")) == (extent, name, "Float32")
+    assert np.frombuffer(data, "<f4", 6, int(array.get("offset")) + 8).tolist() == [0, 3, 1, 4, 2, 5]
+
+
+def test_a_vtk_file_takes_only_a_grid_of_scalars(cpu, tmp_path):
+    for cells in np.zeros(3), ti.Vector.field(2, float, (2, 2)):
+        with pytest.raises(ti.RaddleArgumentError, match="scalars on two or three axes"):
+            ti.tools.write_vtk(cells, tmp_path / "grid")

@@ -35,5 +35,11 @@ for prefix in "tools.", "linalg.", "algorithms.":
 
 # Taichi has an attribute for every swizzle, and for each member of a struct.
 generated = re.compile(r"(Vector|Matrix)\.([xyzw]+|[rgba]+|[stpq]+)|Struct(Field)?\.(first|second)")
-names = (prefix + name for prefix, space in spaces.items() for name in dir(space) if not name.startswith("_"))
+names = (
+    prefix + name
+    for prefix, space in spaces.items()
+    for name in dir(space)
+    # Raddle has some members only to explain that they are missing.
+    if not name.startswith("_") and (ti.__name__ == "taichi" or hasattr(space, name))
+)
 print(*(name for name in names if not generated.fullmatch(name)))
