@@ -8,15 +8,16 @@
 #include <forward_list>
 #include <utility>
 
+#include "array_argument.h"
 #include "convert.h"
-#include "raddle/driver/program.h"
+#include "raddle/driver/interop.h"
 #include "storage.h"
 
 namespace raddle::python {
 namespace {
 
 /// One call's arguments as a launch takes them, and the key of the program that they need. It allocates only for
-/// borrowed arrays and unusually long argument lists.
+/// borrowed arrays, packs and unusually long argument lists.
 class Call {
  public:
   explicit Call(Plan& plan) : plan_(plan) {}
@@ -35,11 +36,21 @@ class Call {
       case Parameter::Kind::struct_:
         add_struct(parameter, object);
         break;
+      case Parameter::Kind::pack:
+        add_pack(parameter, object);
+        break;
     }
   }
 
   [[nodiscard]] nb::bytes key() const { return nb::bytes(key_.data(), key_.size()); }
   [[nodiscard]] std::span<const Argument> arguments() const { return {arguments_.data(), arguments_.size()}; }
+
+  void launch(const Program& program, std::span<Bits> results) const {
+    if (borrowed_.empty()) return program.launch(arguments(), results);
+    for (const ArrayArgument& array : borrowed_) array.before_launch();
+    launch_with_copies(program, arguments(), results);
+    for (const ArrayArgument& array : borrowed_) array.after_launch();
+  }
 
   /// The objects whose addresses are in the key.
   [[nodiscard]] nb::list identities() const {
@@ -49,7 +60,7 @@ class Call {
   }
 
  private:
-  enum class Tag : std::uint8_t { field, integer, real, tuple, method, identity };
+  enum class Tag : std::uint8_t { field, members, integer, real, tuple, method, identity };
 
   void add_value(const ValueType& type, nb::handle object) {
     if (type.shape.is_complex) {
@@ -83,13 +94,37 @@ class Call {
     }
   }
 
+  void add_pack(const Parameter& parameter, nb::handle object) {
+    for (std::size_t number = 0; number < parameter.names.size(); ++number) {
+      const std::string& name = parameter.names[number];
+      const nb::handle member = held_.emplace_back(nb::getattr(object, name.c_str(), nb::handle()));
+      if (!member.is_valid()) {
+        throw Error(ErrorKind::argument, fmt::format("expected an object with the members {}, but got {}",
+                                                     fmt::join(parameter.names, ", "), class_name_of(object)));
+      }
+      try {
+        add(parameter.members[number], member);
+      } catch (const Error& error) {
+        throw Error(error.kind(), fmt::format("member '{}': {}", name, error.message()));
+      }
+    }
+  }
+
   void add_array(int element_rank, nb::handle object) {
     const Storage* const storage = allocated_storage(object);
-    if (storage != nullptr && !storage->is_field) {
-      add_view(storage->view, storage->signature);
-    } else {
-      const View& view = borrowed_.emplace_front(object, element_rank).view();
-      add_view(view, array_signature(view));
+    if (storage != nullptr && !storage->is_field) return add_view(storage->view, storage->signature);
+    if (const auto* const structs = instance<StructStorage>(object)) {
+      if (structs->is_field) throw Error(ErrorKind::argument, "expected an ndarray, but got a field; use template()");
+      for (const nb::handle leaf : begin_members(object)) add_array(nb::cast<int>(leaf[1]), leaf[0]);
+      return;
+    }
+    const View& view = borrowed_.emplace_front(object, element_rank).view();
+    if (view) return add_view(view, array_signature(view));
+    try {
+      add_array(0, held_.emplace_back(nb::module_::import_("raddle._struct_ndarray").attr("borrow")(object)));
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError)) throw;
+      throw Error(ErrorKind::argument, nb::str(error.value()).c_str());
     }
   }
 
@@ -97,10 +132,26 @@ class Call {
     const Storage* const storage = allocated_storage(object);
     if (storage != nullptr && storage->is_field && plan_.shares_fields) {
       append(Tag::field);
-      add_view(storage->view, storage->signature);
-    } else {
-      add_constant(object);
+      return add_view(storage->view, storage->signature);
     }
+    const auto* const structs = instance<StructStorage>(object);
+    if (structs == nullptr || !structs->is_field || !plan_.shares_fields) return add_constant(object);
+    for (const nb::handle leaf : begin_members(object)) add_template(leaf[0]);
+  }
+
+  /// Adds the type of a `StructStorage`, and gives its leaves.
+  nb::object begin_members(nb::handle object) {
+    static PyObject* const type = PyUnicode_InternFromString("_type");
+    static PyObject* const leaves = PyUnicode_InternFromString("_leaves");
+    // The class's own way of finding attributes is Python code.
+    const auto attribute = [&](PyObject* name) {
+      nb::object value = nb::steal(PyObject_GenericGetAttr(object.ptr(), name));
+      if (!value.is_valid()) throw nb::python_error();
+      return value;
+    };
+    append(Tag::members);
+    add_identity(attribute(type));
+    return attribute(leaves);
   }
 
   void add_view(const View& view, const std::string& signature) {
@@ -151,6 +202,7 @@ class Call {
   fmt::basic_memory_buffer<char, 512> key_;
   fmt::basic_memory_buffer<PyObject*, 8> identities_;
   std::forward_list<ArrayArgument> borrowed_;
+  std::vector<nb::object> held_;  ///< What the arguments point into, where the caller may not be holding it.
 };
 
 /// Has the compiler raise the error again, with the kernel's location and the parameter's name.
@@ -167,7 +219,7 @@ nb::object launch(const Program& program, const Call& call, nb::handle compiler,
   try {
     // How long a kernel runs depends on its data, and a lock that no one wants costs tens of nanoseconds.
     const nb::gil_scoped_release unlocked;
-    program.launch(call.arguments(), {results.data(), count});
+    call.launch(program, {results.data(), count});
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::argument) reject(compiler, nb::none(), error);
     throw;
@@ -221,6 +273,10 @@ void bind_plan(nb::module_& module) {
       .def_static("struct",
                   [](std::vector<std::string> names, std::vector<Parameter> members) {
                     return Parameter{Parameter::Kind::struct_, {}, std::move(names), std::move(members)};
+                  })
+      .def_static("pack",
+                  [](std::vector<std::string> names, std::vector<Parameter> members) {
+                    return Parameter{Parameter::Kind::pack, {}, std::move(names), std::move(members)};
                   })
       .def_static("template", [] { return Parameter{Parameter::Kind::template_}; });
 

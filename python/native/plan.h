@@ -12,12 +12,12 @@
 namespace raddle::python {
 
 struct Parameter {
-  enum class Kind : std::uint8_t { value, array, template_, struct_ };
+  enum class Kind : std::uint8_t { value, array, template_, struct_, pack };
 
   Kind kind = Kind::value;
   /// Of an array, only the rank counts here: it says how many of a NumPy array's axes are the element.
   ValueType type;
-  /// Of a struct.
+  /// Of a struct, whose members are items, or of a pack, whose members are attributes.
   std::vector<std::string> names;
   std::vector<Parameter> members;
 };

@@ -1,16 +1,17 @@
 #include "storage.h"
 
-#include <fmt/format.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "convert.h"
+#include "dlpack.h"
+#include "raddle/driver/interop.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
 
@@ -37,51 +38,6 @@ std::string field_signature(const View& view) {
   return bytes;
 }
 
-Scalar scalar_of(const Py_buffer& buffer) {
-  std::string_view format = buffer.format;
-  if (format.starts_with('@') || format.starts_with('=')) format.remove_prefix(1);
-  const auto is_one_of = [&](std::string_view letters) {
-    return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
-  };
-  const int bits = static_cast<int>(buffer.itemsize) * 8;
-  if (is_one_of("bhilq")) return integer_type(bits, true);
-  if (is_one_of("BHILQ")) return integer_type(bits, false);
-  if (is_one_of("efd")) return bits == 16 ? Scalar::f16 : bits == 32 ? Scalar::f32 : Scalar::f64;
-  if (is_one_of("?")) return Scalar::u1;
-  throw Error(ErrorKind::argument, fmt::format("kernels cannot take an array of format '{}'", buffer.format));
-}
-
-nb::object memory_of(nb::handle object) {
-  if (PyObject_CheckBuffer(object.ptr()) == 0) {
-    if (nb::hasattr(object, "__dlpack__")) return memory_of(nb::module_::import_("numpy").attr("from_dlpack")(object));
-    throw Error(ErrorKind::argument,
-                fmt::format("expected an ndarray or a NumPy array, but got {}", class_name_of(object)));
-  }
-  nb::object memory = nb::steal(PyMemoryView_FromObject(object.ptr()));
-  if (!memory.is_valid()) throw nb::python_error();
-  return memory;
-}
-
-View borrow(const Py_buffer& buffer, int element_rank) {
-  if (buffer.ndim < element_rank) {
-    throw Error(ErrorKind::argument,
-                fmt::format("the element needs {} axes, but the array has {}", element_rank, buffer.ndim));
-  }
-  Integers extents(buffer.shape, buffer.shape + buffer.ndim);
-  Integers strides(buffer.strides, buffer.strides + buffer.ndim);
-  if (const std::string_view format = buffer.format; element_rank == 0 && (format == "Zf" || format == "Zd")) {
-    extents.push_back(2);
-    strides.push_back(buffer.itemsize / 2);
-    const ValueType element{format == "Zf" ? Scalar::f32 : Scalar::f64, Shape::complex()};
-    return View::borrow(buffer.buf, element, extents, strides, buffer.readonly == 0);
-  }
-  const auto from_end = [&](int count) { return static_cast<int>(extents[extents.size() - count]); };
-  Shape shape;
-  if (element_rank == 1) shape = Shape::vector(from_end(1));
-  if (element_rank == 2) shape = Shape::matrix(from_end(2), from_end(1));
-  return View::borrow(buffer.buf, {scalar_of(buffer), shape}, extents, strides, buffer.readonly == 0);
-}
-
 void check_size(const View& view, std::int64_t cells, std::size_t bytes) {
   const ValueType& element = view.element_type();
   if (std::cmp_not_equal(bytes, cells * element.shape.size() * byte_size(element.scalar))) {
@@ -93,7 +49,18 @@ void bind_view(nb::module_& module) {
   nb::class_<View>(module, "View")
       .def_static("allocate", [](const Device& device, const ValueType& element, const Integers& extents,
                                  const Integers& origins) { return View::allocate(device, element, extents, origins); })
+      .def_static("from_capsule", [](nb::handle capsule, const Device& device,
+                                     int element_rank) { return ForeignArray::of(capsule).view(device, element_rank); })
+      .def_static("join", [](const std::vector<View>& components,
+                             const ValueType& element) { return View::join(components, element.shape); })
+      .def_prop_ro("element", [](const View& view) { return view.element_type(); })
+      .def_prop_ro("extents", &View::extents)
+      .def_prop_ro("origins", &View::origins)
+      .def("to_capsule", to_capsule)
       .def("component", &View::component)
+      .def("slice", &View::slice)
+      .def("select", &View::select)
+      .def("assign", &View::assign, WithoutGil())
       .def("copy_to",
            [](const View& view, const HostArray& host) {
              check_size(view, view.cell_count(), host.nbytes());
@@ -138,7 +105,10 @@ void bind_view(nb::module_& module) {
       .def("place", [](LayoutTree& tree, int level, const ValueType& element,
                        const Integers& origins) { return tree.place(level, element, origins); })
       .def("extents", &LayoutTree::extents)
-      .def("allocate", &LayoutTree::allocate);
+      .def("allocate", &LayoutTree::allocate)
+      .def_static("allocate_together", [](const Device& device, const std::vector<const LayoutTree*>& trees) {
+        return LayoutTree::allocate_together(device, trees);
+      });
 }
 
 }  // namespace
@@ -158,18 +128,18 @@ const Storage* allocated_storage(nb::handle object) {
   return storage;
 }
 
-ArrayArgument::ArrayArgument(nb::handle object, int element_rank) {
-  if (const Storage* storage = allocated_storage(object)) {
-    if (storage->is_field) throw Error(ErrorKind::argument, "expected an ndarray, but got a field; use template()");
-    view_ = storage->view;
-  } else {
-    memory_ = memory_of(object);
-    view_ = borrow(*PyMemoryView_GET_BUFFER(memory_.ptr()), element_rank);
-  }
-}
-
 void bind_storage(nb::module_& module) {
   bind_view(module);
+  for (const auto& [name, order] :
+       {std::pair{"wait_for_stream", &wait_for_stream}, {"make_stream_wait", &make_stream_wait}}) {
+    module.def(name, [call = order](const Device& device, const nb::int_& stream) {
+      call(device, PyLong_AsVoidPtr(stream.ptr()));
+    });
+  }
+  module.def("plain_gpu", [] { return Device(Arch::cuda); });
+  nb::class_<StructStorage>(module, "StructStorage").def("__init__", [](StructStorage* self, bool is_field) {
+    new (self) StructStorage{is_field};
+  });
   nb::class_<Storage>(module, "Storage")
       .def("__init__", [](Storage* self, bool is_field) { new (self) Storage{is_field}; })
       .def("_view", [](nb::pointer_and_handle<Storage> self) { return allocated_storage(self.h)->view; })

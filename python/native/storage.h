@@ -1,4 +1,4 @@
-// The memory behind fields, ndarrays and NumPy arguments.
+// The memory behind fields and ndarrays.
 #pragma once
 
 #include <string>
@@ -17,23 +17,16 @@ struct Storage {
   std::string signature;
 };
 
+/// The native base of `StructField` and `StructNdarray`. Their attribute `_leaves` has a storage or another library's
+/// array for each member that is not a struct, with the rank of its element.
+struct StructStorage {
+  bool is_field = false;
+};
+
 /// The storage inside `object`, allocated by now, or null if it is some other object.
 const Storage* allocated_storage(nb::handle object);
 
 /// What a trace that takes the view as an array depends on.
 std::string array_signature(const View& view);
-
-/// An ndarray, or anything with the buffer protocol or DLPack, held for as long as a launch uses it.
-class ArrayArgument {
- public:
-  /// The last `element_rank` axes of a borrowed array are its element.
-  ArrayArgument(nb::handle object, int element_rank);
-
-  [[nodiscard]] const View& view() const { return view_; }
-
- private:
-  nb::object memory_;
-  View view_;
-};
 
 }  // namespace raddle::python

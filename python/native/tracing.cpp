@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "array_argument.h"
 #include "convert.h"
 #include "raddle/driver/program.h"
 #include "raddle/lang/control.h"
@@ -88,6 +89,19 @@ void bind_parameters(nb::module_& module) {
       .def_prop_ro("element", [](const lang::ArrayRef& array) { return array.element_type(); })
       .def_prop_ro("rank", &lang::ArrayRef::rank)
       .def("with_bounds", &lang::ArrayRef::with)
+      .def_prop_ro("has_origins", &lang::ArrayRef::has_origins)
+      .def("slice", [](const lang::ArrayRef& array, nb::handle start, nb::handle length, int axis,
+                       std::int64_t step) { return array.slice(to_index(start), to_index(length), axis, step); })
+      .def("clip",
+           [](const lang::ArrayRef& array, const nb::slice& bounds, int axis, std::int64_t step) {
+             const auto bound = [&](const char* name) {
+               const nb::object value = bounds.attr(name);
+               return value.is_none() ? std::nullopt : std::optional(to_index(value));
+             };
+             return array.clip(bound("start"), bound("stop"), axis, step);
+           })
+      .def("select",
+           [](const lang::ArrayRef& array, nb::handle index, int axis) { return array.select(to_index(index), axis); })
       .def("origin", [](const lang::ArrayRef& array, int axis) { return wrap(array.origin(axis)); })
       .def("extent", [](const lang::ArrayRef& array, int axis) { return wrap(array.extent(axis)); })
       .def(

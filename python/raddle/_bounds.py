@@ -1,9 +1,8 @@
 """What a subscript outside its array does, for one kernel or one access."""
 
 from raddle import _native
-from raddle._storage import Cells
-from raddle._struct_field import StructField
-from raddle._tracing.arguments import ArrayArgument
+from raddle._storage import ArrayArgument, Cells
+from raddle._struct_cells import StructCells
 from raddle.errors import RaddleArgumentError
 
 
@@ -20,6 +19,6 @@ def set_bounds(mode: str) -> None:
 
 def with_bounds(mode: str, array: Cells) -> Cells:
     """The field or ndarray with a mode of its own: `with_bounds("clamped", image)[i - 1, j]`."""
-    if isinstance(array, StructField):
+    if isinstance(array, StructCells):
         return array._map(lambda member: with_bounds(mode, member))
     return ArrayArgument(array._reference().with_bounds(_mode(mode)))

@@ -1,6 +1,8 @@
 """Fields, and the trees of dense levels that lay them out."""
 
 import enum
+import itertools
+import math
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -10,11 +12,11 @@ from numpy.typing import NDArray
 
 from raddle import _native, _runtime
 from raddle._storage import Cells, Storage, integers
-from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleWarning
+from raddle.errors import RaddleArgumentError, RaddleLayoutError, RaddleRuntimeError, RaddleWarning
 
 
 class Layout(enum.Enum):
-    """Whether the members of a struct lie side by side in each cell, or each in an array of its own."""
+    """Whether a struct's members or a vector's components lie side by side, or each in an array of its own."""
 
     AOS = enum.auto()
     SOA = enum.auto()
@@ -64,21 +66,75 @@ class ScalarField(Field):
 class MatrixField(Field):
     """A field of vectors or matrices."""
 
+    def __init__(self, element: _native.ValueType, name: str = "") -> None:
+        super().__init__(element, name)
+        self.ndim = len(element.shape)
+        #: While it waits to be allocated, if its components are placed one by one.
+        self._components: list[Component] = []
+
+    @property
+    def snode(self) -> "SNode":
+        return self._components[0].snode if self._components else super().snode
+
     def to_numpy(self, dtype: Any = None, *, keep_dims: bool = False) -> NDArray[Any]:
         """A copy, with the element's axes last. A single column has no axis unless `keep_dims` is set."""
-        element = (self.n, self.m) if keep_dims or self.m != 1 else (self.n,)
-        return super().to_numpy(dtype).reshape(self.shape + element)
+        if isinstance(dtype, bool):  # Taichi has `keep_dims` first.
+            dtype, keep_dims = None, dtype
+        return super().to_numpy(dtype).reshape(self._copied_shape(keep_dims))
+
+    def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
+        return super().to_torch(device).reshape(self._copied_shape(keep_dims))
+
+    def _copied_shape(self, keep_dims: bool) -> tuple[int, ...]:
+        return self.shape + ((self.n, self.m) if keep_dims or self.m != 1 else (self.n,))
 
     def get_scalar_field(self, *indices: int) -> ScalarField:
-        """One component of every element, sharing this field's memory."""
+        """One component of every element, sharing this field's memory. Each can be placed on its own."""
         row, column = (*indices, 0, 0)[:2]
         if not (len(self.element_shape) <= len(indices) <= 2 and 0 <= row < self.n and 0 <= column < self.m):
             raise RaddleArgumentError(f"{self._element} has no component {indices}")
+        number = row * self.m + column
+        if self._node is None:
+            return self._split()[number]
         component = ScalarField(_native.ValueType(self.dtype, ()))
-        component._attach(self._view().component(row * self.m + column))
+        component._attach(self._view().component(number))
         component._node, component._offset = self._node, self._offset
         self.snode._tree.fields[id(component)] = component
         return component
+
+    def _split(self) -> "list[Component]":
+        if not self._components:
+            self._components = [Component(self) for _ in range(math.prod(self.element_shape))]
+        return self._components
+
+    def _join(self, views: list[_native.View]) -> _native.View:
+        """The whole, from the memory that its components were given."""
+        view = _native.View.join(views, self._element)
+        if view is None:
+            message = "the components of a field must be laid out alike and evenly spaced; these get Layout.SOA instead"
+            warnings.warn(message, RaddleWarning, 2)
+            plain = MatrixField(self._element)
+            lay_out(plain, views[0].extents, offset=views[0].origins, layout=Layout.SOA)
+            view = plain._view()
+        return view
+
+    def _attach_whole(self, view: _native.View) -> None:
+        self._attach(view)
+        self._node, self._offset = self._components[0]._node, self._components[0]._offset
+        for number, component in enumerate(self._components):
+            component._attach(view.component(number))
+            component._whole = None
+            component.snode._tree.fields[id(self)] = self
+        self._components = []
+
+
+class Component(ScalarField):
+    """Of a field of vectors or matrices, and placed on its own."""
+
+    def __init__(self, whole: MatrixField) -> None:
+        super().__init__(_native.ValueType(whole.dtype, ()))
+        #: Until they are allocated.
+        self._whole: MatrixField | None = whole
 
 
 class Axis:
@@ -95,7 +151,10 @@ def axes(*numbers: int) -> list[Axis]:
 class Tree:
     """What hangs from one child of the root. Its fields share one buffer, made when the first of them is used."""
 
+    _serials = itertools.count()
+
     def __init__(self) -> None:
+        self.serial = next(self._serials)
         self.layout = _native.LayoutTree()
         self.waiting: list[Field] = []
         self.fields: weakref.WeakValueDictionary[int, Field] = weakref.WeakValueDictionary()
@@ -108,10 +167,32 @@ class Tree:
 
     def allocate(self) -> None:
         with _runtime.lock:
-            if not self.is_closed:
-                for field, view in zip(self.waiting, self.layout.allocate(_runtime.device()), strict=True):
-                    field._attach(view)
-                self._discard()
+            if self.is_closed:
+                return
+            trees, wholes = self._linked()
+            device, layouts = _runtime.device(), [tree.layout for tree in trees]
+            made = _native.LayoutTree.allocate_together(device, layouts) if wholes else self.layout.allocate(device)
+            fields = [field for tree in trees for field in tree.waiting]
+            views = dict(zip(map(id, fields), made, strict=True))
+            joined = [whole._join([views[id(part)] for part in whole._components]) for whole in wholes]
+            for field in fields:
+                field._attach(views[id(field)])
+            for whole, view in zip(wholes, joined, strict=True):
+                whole._attach_whole(view)
+            for tree in trees:
+                tree._discard()
+
+    def _linked(self) -> "tuple[list[Tree], list[MatrixField]]":
+        """The trees that must share a buffer with this one, and the fields whose components are spread over them."""
+        trees, wholes = [self], list[MatrixField]()
+        for field in (field for tree in trees for field in tree.waiting):
+            if isinstance(field, Component) and field._whole is not None and field._whole not in wholes:
+                wholes.append(field._whole)
+                for number, component in enumerate(field._whole._components):
+                    if component._node is None:
+                        raise RaddleRuntimeError(f"component {number} of a {wholes[-1]._element} field is not placed")
+                    trees += [] if component._node._tree in trees else [component._node._tree]
+        return sorted(trees, key=lambda tree: tree.serial), wholes
 
     def _discard(self) -> None:
         self.waiting, self.is_closed = [], True
@@ -148,12 +229,12 @@ class SNode(Cells):
         extents *= len(axes) if len(extents) == 1 else 1
         return SNode(self, tree, tree.layout.dense(self._level, [axis._number for axis in axes], extents))
 
-    def place(self, *fields: Cells, offset: int | Sequence[int] | None = None) -> "SNode":
+    def place(self, *fields: Cells | Sequence[Cells], offset: int | Sequence[int] | None = None) -> "SNode":
         """Gives the fields this level's shape. `offset` shifts their index range."""
         tree = self._tree
         tree.check_open()
         origins = () if offset is None else integers(offset, "an offset")
-        for field in (part for item in fields for part in (item._fields() if isinstance(item, Cells) else [item])):
+        for field in _to_place(fields):
             if not isinstance(field, Field) or field._node is not None:
                 raise RaddleArgumentError(f"only a field with no shape can be placed, but got {field!r}")
             tree.layout.place(self._level, field._element, origins)
@@ -167,6 +248,13 @@ class SNode(Cells):
         raise RaddleRuntimeError("sparse levels are not supported yet; use dense")
 
     pointer = bitmasked = dynamic = _sparse
+
+
+def _to_place(item: Any) -> list[Any]:
+    if isinstance(item, list | tuple):
+        return [field for part in item for field in _to_place(part)]
+    fields = item._fields() if isinstance(item, Cells) else [item]
+    return [part for field in fields for part in getattr(field, "_components", None) or [field]]
 
 
 root = SNode(None, None, _native.LayoutTree.root)
@@ -191,19 +279,21 @@ def lay_out(
         raise RaddleArgumentError("gradients are not supported yet")
     if not isinstance(layout, Layout):
         raise RaddleArgumentError(f"layout must be Layout.AOS or Layout.SOA, but got {layout!r}")
-    if isinstance(cells, Field):
-        cells.name = name
+    vars(cells)["name"] = name
     if shape is None:
         if offset is not None or order is not None:
-            raise RaddleArgumentError("a field with an offset or an order needs a shape")
+            raise RaddleLayoutError("a field with an offset or an order needs a shape")
         return
-    if layout is Layout.SOA and isinstance(cells, MatrixField):
-        warnings.warn("Layout.SOA does not split a vector or matrix; its components stay together", RaddleWarning, 2)
-    fields = cells._fields()
-    for group in [fields] if layout is Layout.AOS else [[field] for field in fields]:
-        _level(integers(shape, "a shape"), order).place(*group, offset=offset)
-        for field in group:
-            field._allocate()
+    extents, fields = integers(shape, "a shape"), cells._fields()
+    if offset is not None and len(origins := integers(offset, "an offset")) != len(extents):
+        raise RaddleLayoutError(f"a field of rank {len(extents)} cannot take {len(origins)} offsets")
+    groups = [fields]
+    if layout is Layout.SOA:
+        groups = [[part] for part in cells._split()] if isinstance(cells, MatrixField) else [[part] for part in fields]
+    for group in groups:
+        _level(extents, order).place(*group, offset=offset)
+    for field in fields:
+        field._allocate()
 
 
 def _level(extents: tuple[int, ...], order: str | None) -> SNode:
@@ -211,7 +301,7 @@ def _level(extents: tuple[int, ...], order: str | None) -> SNode:
     if order is None:
         return root.dense(axes(*numbers), extents) if extents else root
     if sorted(ord(letter) - ord("i") for letter in order) != numbers:
-        raise RaddleArgumentError(f"the order '{order}' must name each of the field's {len(extents)} axes once")
+        raise RaddleLayoutError(f"the order '{order}' must name each of the field's {len(extents)} axes once")
     node = root
     for number in (ord(letter) - ord("i") for letter in order):
         node = node.dense(axes(number), extents[number])

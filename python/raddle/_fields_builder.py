@@ -12,6 +12,10 @@ class SNodeTree:
     def __init__(self, tree: Tree) -> None:
         self._tree: Tree | None = tree
 
+    @property
+    def destroyed(self) -> bool:
+        return self._tree is None
+
     def destroy(self) -> None:
         """Frees the fields. A compiled kernel holds those that it uses, so every kernel compiles again."""
         with _runtime.lock:
@@ -31,11 +35,12 @@ class FieldsBuilder(SNode):
 
     def __init__(self) -> None:
         super().__init__(None, Tree(), _native.LayoutTree.root)
-        self._is_finalized = False
+        self.finalized = False
 
-    def finalize(self) -> SNodeTree:
-        if self._is_finalized:
+    def finalize(self, raise_warning: bool = True) -> SNodeTree:
+        """Allocates the fields. Taichi's `raise_warning` has no effect."""
+        if self.finalized:
             raise RaddleRuntimeError("this FieldsBuilder is already finalized")
         self._tree.allocate()
-        self._is_finalized = True
+        self.finalized = True
         return SNodeTree(self._tree)

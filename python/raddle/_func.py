@@ -7,7 +7,8 @@ from types import MethodType
 from typing import Any
 
 from raddle import _native
-from raddle._tracing.arguments import ArrayArgument
+from raddle._storage import ArrayArgument
+from raddle._struct_cells import StructCells
 from raddle._tracing.expressions import Inlinable, read
 from raddle._tracing.results import FuncResults, convert
 from raddle._tracing.source import Source
@@ -78,8 +79,8 @@ class Func(Inlinable):
         if name in self._references:
             return value
         annotation = self._source.annotations.get(name)
-        if isinstance(annotation, ndarray) and isinstance(value, ArrayArgument):
-            annotation._check(value._element, len(value.shape))
+        if isinstance(annotation, ndarray) and type(value) in (ArrayArgument, StructCells):
+            return annotation._accept(value)
         return declare(read(value) if annotation is None else convert(value, annotation))
 
 

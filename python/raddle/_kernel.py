@@ -12,16 +12,15 @@ import numpy as np
 
 from raddle import _native, _runtime
 from raddle._dtypes import scalar_of
-from raddle._field import Field
 from raddle._matrix import Matrix
-from raddle._tracing.arguments import ArrayArgument, FieldArgument, FieldIdentityNeeded
-from raddle._tracing.builder import BuilderArgument
+from raddle._tracing.arguments import FieldIdentityNeeded
 from raddle._tracing.failure import TracingError
+from raddle._tracing.parameters import plan_parameter, receive
 from raddle._tracing.results import KernelResults, is_result_type, leaf_types, unflatten
 from raddle._tracing.source import Source
 from raddle._tracing.statements import Executor
 from raddle.errors import RaddleArgumentError, RaddleError, RaddleSyntaxError
-from raddle.types import StructType, is_template, is_value_type, ndarray, sparse_matrix_builder, template, value_type
+from raddle.types import is_value_type, template
 
 Class = TypeVar("Class", bound=type)
 
@@ -50,12 +49,7 @@ class KernelCompiler:
                 or parameter.default is not parameter.empty
             ):
                 self._fail(RaddleSyntaxError, f"'{name}' must be a plain parameter, with no default and no * or /")
-            annotation = source.annotations.get(name, template if is_method and position == 0 else None)
-            if not (
-                is_template(annotation) or isinstance(annotation, ndarray | StructType) or is_value_type(annotation)
-            ):
-                self._fail(RaddleSyntaxError, f"'{name}' must be annotated with a type, template() or types.ndarray()")
-            annotations[name] = annotation
+            annotations[name] = source.annotations.get(name, template if is_method and position == 0 else None)
         return annotations
 
     def plan(self, kernel: _native.Kernel) -> _native.Plan:
@@ -68,7 +62,11 @@ class KernelCompiler:
             )
         self._result_types = leaf_types(returned)
         returns_scalar = is_value_type(returned) and not self._result_types[0].shape
-        return _native.Plan([_parameter(annotation) for annotation in self._annotations.values()], returns_scalar)
+        annotations = self._annotations
+        try:
+            return _native.Plan([plan_parameter(*item) for item in annotations.items()], returns_scalar)
+        except RaddleSyntaxError as error:
+            self._fail(RaddleSyntaxError, str(error))
 
     def _discard(self) -> None:
         self._guards.clear()
@@ -114,20 +112,10 @@ class KernelCompiler:
     def _trace(self, arguments: list[Any], shares_fields: bool) -> None:
         names: dict[str, Any] = {}
         for position, (name, annotation) in enumerate(self._annotations.items()):
-            argument = arguments[position]
-            if isinstance(annotation, ndarray):
-                array = _native.array_parameter(argument, annotation._element_rank)
-                try:
-                    annotation._check(array.element, array.rank)
-                except RaddleArgumentError as error:
-                    self.reject(position, str(error))
-                names[name] = (BuilderArgument if isinstance(annotation, sparse_matrix_builder) else ArrayArgument)(
-                    array.with_bounds(_native.Bounds.clamped) if annotation._is_clamped else array
-                )
-            elif is_template(annotation):
-                names[name] = FieldArgument(argument) if shares_fields and isinstance(argument, Field) else argument
-            else:
-                names[name] = unflatten(map(_native.value_parameter, leaf_types(annotation)), annotation)
+            try:
+                names[name] = receive(annotation, arguments[position], shares_fields)
+            except RaddleArgumentError as error:
+                self.reject(position, str(error))
         results = KernelResults(self._source.annotations.get("return"), self._result_types)
         if not Executor(self._source, names, results).run() and self._result_types:
             self._fail(RaddleSyntaxError, f"{self._source.name}() can reach its end without returning a value")
@@ -143,14 +131,6 @@ class KernelCompiler:
                 Matrix._of(np.array(mine, dtype._numpy).reshape(result.shape), dtype) if result.shape else mine[0]
             )
         return unflatten(iter(values), self._source.annotations["return"])
-
-
-def _parameter(annotation: object) -> _native.Parameter:
-    if isinstance(annotation, ndarray):
-        return _native.Parameter.array(annotation._element_rank)
-    if isinstance(annotation, StructType):
-        return _native.Parameter.struct(list(annotation.members), list(map(_parameter, annotation.members.values())))
-    return _native.Parameter.template() if is_template(annotation) else _native.Parameter.value(value_type(annotation))
 
 
 def _guard(item: object, forget: Callable[[object], None]) -> object:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from raddle import _native, _runtime
 from raddle._dtypes import DataType, ScalarType, f32, f64
-from raddle._storage import Ndarray, Storage
+from raddle._ndarray import Ndarray
+from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError, RaddleIndexError, RaddleRuntimeError
 from raddle.types import make_ndarray
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raddle import _native, _runtime
+from raddle import _dlpack, _native, _runtime
 from raddle._dtypes import DataType, scalar_of
 from raddle._matrix import Matrix
+from raddle._slices import constant_step, has_slice, part_of_array, part_of_view
 from raddle._unsupported import MissingMembers
-from raddle.errors import RaddleArgumentError, RaddleRuntimeError
+from raddle.errors import RaddleArgumentError, RaddleBufferError, RaddleRuntimeError
 
 
 def integers(values: Any, what: str) -> tuple[int, ...]:
@@ -68,7 +69,12 @@ class Cells(MissingMembers):
         return (*self.element_shape, 1)[axis]
 
     def __getitem__(self, index: Any) -> Any:
-        return self._reference().at(index)
+        array = self._reference()
+        return ArrayArgument(part_of_array(array, index)) if has_slice(index) else array.at(index)
+
+    def slice(self, start: Any, length: Any, axis: int = 0, step: int = 1) -> Any:
+        """`length` cells along the axis from the index `start`, sharing this memory. Its indices start at 0."""
+        return ArrayArgument(self._reference().slice(start, length, axis, constant_step(step)))
 
     def __iter__(self) -> Any:
         raise RaddleArgumentError("only a kernel's for loop can visit a field or ndarray; in Python use to_numpy()")
@@ -81,6 +87,20 @@ class Cells(MissingMembers):
             _native.end_loop()
         else:
             array.at(None).store(value)
+
+
+class ArrayArgument(Cells):
+    """Cells that only a kernel has: an array argument, whose shape is known only at run time, or a slice."""
+
+    def __init__(self, reference: _native.ArrayRef) -> None:
+        self._array, self._element = reference, reference.element
+
+    def _reference(self) -> _native.ArrayRef:
+        return self._array
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(self._array.extent(axis) for axis in range(self._array.rank))
 
 
 class Storage(_native.Storage, Cells):
@@ -116,16 +136,31 @@ class Storage(_native.Storage, Cells):
 
     def __getitem__(self, index: Any) -> Any:
         if _native.is_tracing():
-            return _native.capture(self).at(index)
+            return super().__getitem__(index)
+        if has_slice(index):
+            return _ndarray_of(part_of_view(self._view(), index))
         subscript = _subscript(index)
         cell = self._read(subscript)
         return Element(self, subscript) if cell.ndim else cell.item()
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        if _native.is_tracing():
+        if has_slice(index):
+            part = self[index]
+            if isinstance(value, Storage):
+                part.copy_from(value)
+            elif np.ndim(value) > len(self.element_shape):
+                part.from_numpy(value)
+            else:
+                part.fill(value)
+        elif _native.is_tracing():
             self._reference().at(index).store(value)
         else:
             self._view().write(_subscript(index), self._pack(value))
+
+    def slice(self, start: Any, length: Any, axis: int = 0, step: int = 1) -> Any:
+        if _native.is_tracing():
+            return super().slice(start, length, axis, step)
+        return _ndarray_of(self._view().slice(*integers((start, length, axis, step), "a slice")))
 
     def fill(self, val: Any) -> None:
         """Sets every cell to a scalar, vector or matrix."""
@@ -144,23 +179,28 @@ class Storage(_native.Storage, Cells):
     def from_numpy(self, arr: Any) -> None:
         """Copies an array in, converting its type."""
         array = self.dtype._encode(arr)
-        wanted = self.shape + self.element_shape
-        # A column may come with or without its last axis.
-        if array.shape not in (wanted, (*wanted, 1), wanted[:-1]) or array.size != math.prod(wanted):
-            raise RaddleArgumentError(f"expected an array of shape {wanted}, but got {array.shape}")
+        self._shape_for(array.shape)
         self._view().copy_from(array)
 
-    def to_torch(self, device: Any = None) -> Any:
-        """A copy as a PyTorch tensor. It passes through the host."""
-        import torch
+    def _shape_for(self, given: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape with the element's axes, if an array of the given shape can be copied in."""
+        wanted = self.shape + self.element_shape
+        # A column may come with or without its last axis.
+        if given not in (wanted, (*wanted, 1), wanted[:-1]) or math.prod(given) != math.prod(wanted):
+            raise RaddleArgumentError(f"expected an array of shape {wanted}, but got {given}")
+        return wanted
 
-        return torch.as_tensor(self.to_numpy(), device=device)
+    def to_torch(self, device: Any = None) -> Any:
+        """A copy as a PyTorch tensor, by default on the CPU."""
+        from raddle._torch import to_torch
+
+        return to_torch(self, device)
 
     def from_torch(self, arr: Any) -> None:
-        """Copies a PyTorch tensor in through the host, converting its type."""
-        if not hasattr(arr, "detach"):
-            raise RaddleArgumentError(f"expected a PyTorch tensor, but got {type(arr).__name__}")
-        self.from_numpy(arr.numpy(force=True))
+        """Copies a PyTorch tensor in, converting its type."""
+        from raddle._torch import from_torch
+
+        from_torch(self, arr)
 
     def copy_from(self, other: "Storage") -> None:
         """Copies the cells of another field or ndarray of the same shape, converting their type."""
@@ -168,13 +208,48 @@ class Storage(_native.Storage, Cells):
 
         if not isinstance(other, Storage) or (self.shape, self.element_shape) != (other.shape, other.element_shape):
             raise RaddleArgumentError("copy_from needs a field or ndarray with the same shape and element shape")
-        copy(self, other)
+        if self._element == other._element:
+            self._view().assign(other._view())
+        else:
+            copy(self, other)
+
+    def _copy(self) -> "Storage":
+        copy = _ndarray_of(_native.View.allocate(_runtime.device(), self._element, self.shape, ()))
+        copy.copy_from(self)
+        return copy
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _dlpack.own_device()
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        if dl_device is None or tuple(dl_device) == _dlpack.own_device():
+            return _dlpack.lend((self._copy() if copy else self)._view(), stream, max_version, bool(copy))
+        if copy is False or dl_device[0] != _dlpack.CPU or str(self.dtype) == "bf16":
+            raise RaddleBufferError(f"cannot share this memory with device {dl_device}; use to_numpy or to_torch")
+        return Storage.to_numpy(self).__dlpack__(max_version=max_version)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return self.to_numpy(dtype)
+        if copy is not False:
+            return Storage.to_numpy(self, dtype)
+        if _dlpack.own_device()[0] != _dlpack.CPU or str(self.dtype) == "bf16":
+            raise RaddleBufferError("NumPy can have only a copy of bf16 cells, or of those on a GPU")
+        return np.asarray(np.from_dlpack(self), dtype, copy=False)
 
     def __str__(self) -> str:
         return str(self.to_numpy())
+
+
+def _ndarray_of(view: _native.View) -> Storage:
+    from raddle._ndarray import ndarray_of
+
+    return ndarray_of(view)
 
 
 def _subscript(index: Any) -> tuple[int, ...]:
@@ -208,27 +283,3 @@ class Element(Matrix):
         entries = Matrix._of(self.to_numpy(), self._dtype)
         entries[index] = value
         self._storage[self._subscript] = entries
-
-
-class Ndarray(Storage):
-    """A dense array whose shape is a run-time value in kernels, so that one compile serves every size."""
-
-    def __init__(self, element: _native.ValueType, shape: int | Sequence[int]) -> None:
-        super().__init__(element, is_field=False)
-        self.shape = integers(shape, "a shape")
-        self._attach(_native.View.allocate(_runtime.device(), element, self.shape, ()))
-
-    def __repr__(self) -> str:
-        return f"<ndarray of {self._element}, shape {self.shape}>"
-
-
-class ScalarNdarray(Ndarray):
-    """An ndarray of scalars."""
-
-
-class VectorNdarray(Ndarray):
-    """An ndarray of vectors."""
-
-
-class MatrixNdarray(Ndarray):
-    """An ndarray of matrices."""

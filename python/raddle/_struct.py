@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from raddle import _native
 from raddle._matrix import Matrix
-from raddle.errors import RaddleTypeError
+from raddle.errors import RaddleSyntaxError, RaddleTypeError
 
 if TYPE_CHECKING:
     from raddle.types import StructType
@@ -34,6 +34,8 @@ class Struct(HasMembers):
     _type: "StructType | None"
 
     def __init__(self, entries: Mapping[str, Any] | None = None, /, **members: Any) -> None:
+        if not isinstance(entries, Mapping | None):
+            raise RaddleSyntaxError(f"a struct is made from a dict or from keywords, but got {entries!r}")
         members = {**(entries or {}), **members}
         if not members:
             raise RaddleTypeError("a struct needs at least one member")
@@ -46,10 +48,24 @@ class Struct(HasMembers):
         return struct
 
     @staticmethod
-    def field(members: Mapping[str, Any], methods: Mapping[str, Any] | None = None, *args: Any, **kwargs: Any) -> Any:
-        from raddle.types import StructType
+    def field(
+        members: Mapping[str, Any],
+        methods: Mapping[str, Any] | None = None,
+        shape: Any = None,
+        name: str = "",
+        offset: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        from raddle.types import field, unnamed_struct
 
-        return StructType(members, type("Struct", (), dict(methods or {}))).field(*args, **kwargs)
+        return field(unnamed_struct(members, methods), shape, kwargs.pop("order", None), name, offset, *args, **kwargs)
+
+    @staticmethod
+    def ndarray(members: Mapping[str, Any], shape: Any, methods: Mapping[str, Any] | None = None) -> Any:
+        from raddle.types import make_ndarray, unnamed_struct
+
+        return make_ndarray(unnamed_struct(members, methods), shape)
 
     def _map(self, function: Callable[[Any], Any]) -> "Struct":
         return Struct._of({name: function(item) for name, item in self._members.items()}, self._type)
@@ -57,6 +73,10 @@ class Struct(HasMembers):
     @property
     def entries(self) -> dict[str, Any]:
         return dict(self._members)
+
+    @property
+    def methods(self) -> dict[str, Any]:
+        return self._type.methods if self._type else {}
 
     @property
     def items(self) -> Iterable[tuple[str, Any]]:

@@ -1,4 +1,4 @@
-"""Copying between fields and ndarrays without leaving the device."""
+"""Copying between fields and ndarrays of different types, without leaving the device."""
 
 from typing import Any
 
@@ -12,10 +12,10 @@ from raddle.types import ndarray, template
 def _copier(target_kind: object, source_kind: object) -> Any:
     def copy_cells(target: Any, source: Any, shift: Any) -> None:
         if static(len(shift) == 0):
-            target[None] = source[None]
+            target[None] = target.dtype(source[None])
         else:
             for index in grouped(target):
-                target[index] = source[index + shift]
+                target[index] = target.dtype(source[index + shift])
 
     copy_cells.__annotations__ = {"target": target_kind, "source": source_kind, "shift": template()}
     return kernel(copy_cells)

@@ -33,6 +33,14 @@ class RaddleArgumentError(RaddleRuntimeError, TypeError, ValueError):
     """A kernel or a host function was called with the wrong arguments."""
 
 
+class RaddleLayoutError(RaddleSyntaxError, RaddleArgumentError):
+    """A field's shape, order and offset do not agree."""
+
+
+class RaddleBufferError(RaddleArgumentError, BufferError):
+    """Memory cannot be shared with another library."""
+
+
 class RaddleAssertionError(RaddleRuntimeError, AssertionError):
     """An assertion or a check failed while a kernel ran."""
 

@@ -1,7 +1,8 @@
 """Types for annotations, fields and ndarrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,19 +30,21 @@ from raddle._dtypes import (
 )
 from raddle._field import Field, lay_out, unplaced_field
 from raddle._matrix import Matrix
-from raddle._runtime import resolve
-from raddle._storage import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
+from raddle._ndarray import Ndarray, ndarray_of
+from raddle._runtime import device, resolve
+from raddle._storage import ArrayArgument, integers
 from raddle._struct import Struct, matching
+from raddle._struct_cells import StructCells
 from raddle._struct_field import StructField
 from raddle._unsupported import missing_name
 from raddle.errors import RaddleArgumentError, RaddleTypeError
 
 # fmt: off
 __all__ = [
-    "bf16", "bfloat16", "complex64", "complex128", "f16", "f32", "f64", "float16", "float32", "float64", "i8", "i16",
-    "i32", "i64", "int8", "int16", "int32", "int64", "is_complex", "is_integral", "is_real", "is_signed", "is_tensor",
-    "matrix", "ndarray", "sparse_matrix_builder", "struct", "template", "u1", "u8", "u16", "u32", "u64", "uint1",
-    "uint8", "uint16", "uint32", "uint64", "vector",
+    "argpack", "bf16", "bfloat16", "complex64", "complex128", "f16", "f32", "f64", "float16", "float32", "float64",
+    "i8", "i16", "i32", "i64", "int8", "int16", "int32", "int64", "is_complex", "is_integral", "is_real", "is_signed",
+    "is_tensor", "matrix", "ndarray", "sparse_matrix_builder", "struct", "template", "u1", "u8", "u16", "u32", "u64",
+    "uint1", "uint8", "uint16", "uint32", "uint64", "vector",
 ]
 # fmt: on
 
@@ -91,7 +94,8 @@ class MatrixType:
         return result
 
     def ndarray(self, shape: int | Sequence[int]) -> Ndarray:
-        return make_ndarray(self, shape)
+        result: Ndarray = make_ndarray(self, shape)
+        return result
 
     def __repr__(self) -> str:
         arguments = ", ".join(map(str, (*self._shape, self._dtype and self.dtype)))
@@ -148,6 +152,51 @@ class StructType:
             raise RaddleTypeError(f"the member '{name}' is {dtype}, but got {value!r}")
         return {"f": float, "b": bool}.get(dtype._numpy.kind, int)(value)
 
+    def cast(self, struct: Any) -> Struct:
+        return self._cast(struct)
+
+    def filled_with_scalar(self, value: float) -> Struct:
+        return self._cast(dict.fromkeys(self.members, value))
+
+    @property
+    def methods(self) -> dict[str, Any]:
+        return {name: item for name, item in vars(self._class).items() if callable(item) and name[:2] != "__"}
+
+    def _leaf_types(self) -> Iterator[_native.ValueType]:
+        for kind in self.members.values():
+            yield from kind._leaf_types() if isinstance(kind, StructType) else [value_type(kind)]
+
+    def _assemble(self, make: Callable[["StructType", dict[str, Any]], Any], leaves: Iterator[Any]) -> Any:
+        """Nests something for each of the `_leaf_types` as the members are."""
+        members = {
+            name: kind._assemble(make, leaves) if isinstance(kind, StructType) else next(leaves)
+            for name, kind in self.members.items()
+        }
+        return make(self, members)
+
+    def _numpy_dtype(self) -> np.dtype[Any]:
+        def describe(kind: Any) -> Any:
+            if isinstance(kind, StructType):
+                return kind._numpy_dtype()
+            return (kind.dtype._numpy, kind._shape) if isinstance(kind, MatrixType) else resolve(kind)._numpy
+
+        return np.dtype([(name, describe(kind)) for name, kind in self.members.items()], align=True)
+
+    def _adopt(self, cells: StructCells) -> StructCells:
+        """The cells as this type, whose members they must have, in any order."""
+        if cells._members.keys() != self.members.keys():
+            raise RaddleArgumentError(f"expected an array of {self}, but got one of {cells._type}")
+        members = {}
+        for name, kind in self.members.items():
+            try:
+                members[name] = ndarray(kind)._accept(cells._members[name])
+            except RaddleArgumentError as error:
+                raise RaddleArgumentError(f"member '{name}': {error}") from None
+        return StructCells(self, members)
+
+    def ndarray(self, shape: int | Sequence[int]) -> Any:
+        return make_ndarray(self, shape)
+
     def _unplaced_field(self) -> StructField:
         return StructField(self, {name: field(kind) for name, kind in self.members.items()})
 
@@ -168,6 +217,23 @@ def struct(**members: Any) -> StructType:
     return StructType(members)
 
 
+_UNNAMED_STRUCTS: weakref.WeakValueDictionary[object, StructType] = weakref.WeakValueDictionary()
+
+
+def unnamed_struct(members: Mapping[str, Any], methods: Mapping[str, Any] | None) -> StructType:
+    """One type for equal descriptions, so that fields of it are twins."""
+    made = StructType(members, type("Struct", (), dict(methods)) if methods else object)
+    spelling = tuple((name, repr(kind) if is_value_type(kind) else kind) for name, kind in members.items())
+    return made if methods else _UNNAMED_STRUCTS.setdefault((spelling, *map(repr, made._leaf_types())), made)
+
+
+def argpack(**members: Any) -> Any:
+    """The type of a pack of values, arrays and other packs, which a kernel takes as one argument."""
+    from raddle._argpack import ArgPackType
+
+    return ArgPackType(members)
+
+
 class template:  # noqa: N801
     """Annotates an argument that is passed as itself: a field, a Python object, or a func's argument by reference."""
 
@@ -184,8 +250,10 @@ class ndarray:  # noqa: N801
 
     def __init__(
         self,
-        dtype: ScalarType | MatrixType | None = None,
+        dtype: ScalarType | MatrixType | StructType | None = None,
         ndim: int | None = None,
+        element_dim: int | None = None,
+        element_shape: Sequence[int] | None = None,
         *,
         needs_grad: bool | None = None,
         boundary: str = "unsafe",
@@ -194,15 +262,41 @@ class ndarray:  # noqa: N801
             raise RaddleArgumentError("gradients are not supported yet")
         if boundary not in ("unsafe", "clamp"):
             raise RaddleArgumentError(f"boundary must be 'unsafe' or 'clamp', but got {boundary!r}")
+        if element_dim or element_shape:
+            shape = tuple(element_shape or (None,) * (element_dim or 0))
+            if len(shape) not in (1, 2) or element_dim not in (None, len(shape)) or not _is_open_scalar(dtype):
+                raise RaddleArgumentError("element_dim and element_shape must agree on 1 or 2 axes, of a scalar dtype")
+            dtype = MatrixType(shape, dtype)  # type: ignore[arg-type]
+        self._holds_structs = isinstance(dtype, StructType)
         self._is_clamped = boundary == "clamp"
         self.dtype, self.ndim = dtype, ndim
         self._element_rank = dtype.ndim if isinstance(dtype, MatrixType) else 0
 
-    def _check(self, element: _native.ValueType, rank: int) -> None:
+    def __class_getitem__(cls, arguments: Any) -> "ndarray":
+        return cls(*arguments) if isinstance(arguments, tuple) else cls(arguments)
+
+    def _accept(self, array: ArrayArgument | StructCells) -> ArrayArgument | StructCells:
+        if not isinstance(array, StructCells):
+            self._check(array._element, array._array.rank)
+            return array
+        self._check_rank(array._first._reference().rank)
+        if self.dtype is None:
+            return array
+        if not isinstance(self.dtype, StructType):
+            expected = self.dtype if isinstance(self.dtype, MatrixType) else resolve(self.dtype)
+            raise RaddleArgumentError(f"expected an array of {expected}, but got one of {array._type}")
+        return self.dtype._adopt(array)
+
+    def _check_rank(self, rank: int) -> None:
         if self.ndim is not None and rank != self.ndim:
             raise RaddleArgumentError(f"expected an array with ndim={self.ndim}, but got ndim={rank}")
+
+    def _check(self, element: _native.ValueType, rank: int) -> None:
+        self._check_rank(rank)
         if self.dtype is None:
             return
+        if isinstance(self.dtype, StructType):
+            raise RaddleArgumentError(f"expected an array of {self.dtype}, but got one of {element}")
         is_matrix = isinstance(self.dtype, MatrixType)
         scalar, shape = (
             (self.dtype._dtype, self.dtype._shape) if isinstance(self.dtype, MatrixType) else (self.dtype, ())
@@ -222,6 +316,10 @@ class sparse_matrix_builder(ndarray):  # noqa: N801
     def _check(self, element: _native.ValueType, rank: int) -> None:
         if (element.code, element.shape, rank) != (u64._code, (3,), 1):
             raise RaddleArgumentError(f"expected a SparseMatrixBuilder, but got an array of {element}")
+
+
+def _is_open_scalar(dtype: object) -> bool:
+    return dtype is None or is_scalar_type(dtype)
 
 
 def is_template(annotation: object) -> bool:
@@ -245,10 +343,17 @@ def field(dtype: ScalarType | MatrixType | StructType, *args: Any, **kwargs: Any
     return cells
 
 
-def make_ndarray(dtype: ScalarType | MatrixType, shape: int | Sequence[int]) -> Ndarray:
+def make_ndarray(
+    dtype: ScalarType | MatrixType | StructType, shape: int | Sequence[int], needs_grad: bool = False
+) -> Any:
     """A zeroed ndarray."""
-    element = value_type(dtype)
-    return (ScalarNdarray, VectorNdarray, MatrixNdarray)[len(element.shape)](element, shape)
+    from raddle._struct_ndarray import allocate
+
+    if needs_grad:
+        raise RaddleArgumentError("gradients are not supported yet")
+    if isinstance(dtype, StructType):
+        return allocate(dtype, shape)
+    return ndarray_of(_native.View.allocate(device(), value_type(dtype), integers(shape, "a shape"), ()))
 
 
 def is_real(dtype: ScalarType) -> bool:

@@ -155,6 +155,7 @@ std::string Device::name() const { return arch() == Arch::interpreter ? "interpr
 
 void Device::synchronise() const {
   state_->backend->synchronise();
+  state_->backend->release_finished();
   state_->log.deliver();
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 
 #include "driver/view_state.h"
@@ -38,9 +39,9 @@ bool interleave(const View::State& lower, const View::State& higher) {
 
 bool may_overlap(const View::State& a, const View::State& b) {
   if (a.high <= b.low || b.high <= a.low) return false;
-  if (a.buffer && a.buffer == b.buffer) {
+  if (a.buffer && a.buffer == b.buffer && std::min(a.member, b.member) != View::State::several_members) {
     constexpr int all = View::State::all_components;
-    return a.member == b.member && (a.component == b.component || a.component == all || b.component == all);
+    if (a.member != b.member || (a.component != b.component && a.component != all && b.component != all)) return false;
   }
   return !(a.low <= b.low ? interleave(a, b) : interleave(b, a));
 }

@@ -10,13 +10,6 @@ namespace {
 
 using runtime::Address;
 
-/// A stretch of host memory that travels as one.
-struct Run {
-  Address low;
-  Address high;
-  std::size_t offset;  ///< In the scratch memory.
-};
-
 /// Whether every byte from the view's lowest to its highest is its own, in whatever order.
 bool has_no_gaps(const View::State& view) {
   std::vector<Layout::Digit> digits;
@@ -29,27 +22,27 @@ bool has_no_gaps(const View::State& view) {
 
 }  // namespace
 
+std::size_t Packing::add(const View::State& view) {
+  constexpr std::size_t alignment = 256;
+  if (runs.empty() || view.low >= runs.back().high) {
+    runs.push_back({view.low, view.high, runtime::round_up(bytes, alignment) + (view.low % 16)});
+  }
+  Run& run = runs.back();
+  run.high = std::max(run.high, view.high);
+  bytes = run.offset + (run.high - run.low);
+  return run.offset + (view.address - run.low);
+}
+
 void launch_with_loans(Device::State& device, const runtime::Executable& code, std::span<Bits> slots,
                        std::vector<Loan> loans) {
-  constexpr std::size_t alignment = 256;
   std::ranges::sort(loans, {}, [](const Loan& loan) { return loan.view->low; });
-  std::vector<Run> runs;
-  std::size_t bytes = 0;
-  for (const Loan& loan : loans) {
-    const View::State& view = *loan.view;
-    if (runs.empty() || view.low >= runs.back().high) {
-      runs.push_back({view.low, view.high, runtime::round_up(bytes, alignment) + (view.low % 16)});
-    }
-    Run& run = runs.back();
-    run.high = std::max(run.high, view.high);
-    bytes = run.offset + (run.high - run.low);
-    slots[loan.slot] = run.offset + (view.address - run.low);
-  }
+  Packing packing;
+  for (const Loan& loan : loans) slots[loan.slot] = packing.add(*loan.view);
 
-  const Scratch scratch(device, bytes);
+  const Scratch scratch(device, packing.bytes);
   runtime::Backend& backend = *device.backend;
   for (const Loan& loan : loans) slots[loan.slot] += scratch.address();
-  for (const Run& run : runs) {
+  for (const Packing::Run& run : packing.runs) {
     if (run.low != run.high)
       backend.upload(scratch.address() + run.offset, runtime::host_pointer(run.low), run.high - run.low);
   }

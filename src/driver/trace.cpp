@@ -186,6 +186,11 @@ Program Trace::finish() {
   trace.plan_captures();
   trace.plan_reports();
   trace.find_writes();
+  for (std::size_t i = 0; i < trace.captured.size(); ++i) {
+    if (trace.program->arrays[i].written && !trace.program->captures[i].is_writable()) {
+      lang::fail(ErrorKind::argument, "the kernel writes an array that is read-only");
+    }
+  }
   trace.find_scatters();
   trace.program->device.state().profile.finish(&CompileTimes::tracing, trace.start);
   Program program(trace.program);

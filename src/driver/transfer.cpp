@@ -209,6 +209,24 @@ void fill(const View::State& view, const void* cell) {
   write(view, cell, cell_bytes(view), Source::one_cell);
 }
 
+void assign(const View::State& to, const View::State& from) {
+  const std::size_t bytes = packed_bytes(to);
+  if (bytes == 0) return;
+  const bool is_direct = (to.contiguous || from.contiguous) && !may_overlap(to, from);
+  const auto copy = [&](Address spare, const auto& run) {
+    const Address packed = !is_direct ? spare : from.contiguous ? from.address : to.address;
+    if (!is_direct || !from.contiguous) run(copy_into(from, packed, Source::packed).reversed());
+    if (!is_direct || from.contiguous) run(copy_into(to, packed, Source::packed));
+  };
+  if (to.is_on_host()) {
+    std::vector<std::byte> spare(is_direct ? 0 : bytes);
+    return copy(address_of(spare.data()), run_on_host);
+  }
+  Device::State& device = device_of(to);
+  const Scratch spare(device, is_direct ? 0 : bytes);
+  copy(spare.address(), [&](const Copy& step) { run_on_device(device, step); });
+}
+
 void copy_from_image(const View::State& view, const std::byte* image) {
   run_on_host(copy_into(view, address_of(image) + (view.address - view.low), Source::same_as_view));
 }

@@ -13,6 +13,9 @@ void download(const View::State& view, void* host);
 void upload(const View::State& view, const void* host);
 void fill(const View::State& view, const void* cell);
 
+/// Between views of one device, with the same element and extents.
+void assign(const View::State& to, const View::State& from);
+
 /// Fills a host view from an image of its range of addresses, leaving the gaps between its scalars alone.
 void copy_from_image(const View::State& view, const std::byte* image);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "driver/device_state.h"
 #include "driver/view_state.h"
@@ -19,6 +20,12 @@ constexpr std::int64_t size_limit = std::int64_t{1} << 56;
 std::int64_t checked_product(std::int64_t a, std::int64_t b) {
   if (b != 0 && a > size_limit / b) throw Error(ErrorKind::device, "out of memory: the field is too large to address");
   return a * b;
+}
+
+/// An odd number of cache lines, so that the same cell of one array after another falls in different sets.
+std::int64_t padded(std::int64_t bytes) {
+  constexpr std::int64_t line = 128;
+  return (((bytes + line - 1) / line) | 1) * line;
 }
 
 /// A level, or a member placed at one.
@@ -54,6 +61,21 @@ void simplify(std::vector<Layout::Digit>& digits) {
     }
   }
   digits = std::move(merged);
+}
+
+std::shared_ptr<const runtime::Buffer> make_buffer(const Device& device, std::int64_t bytes, std::int64_t margin) {
+  runtime::Backend& backend = *device.state().backend;
+  backend.release_finished();
+  return backend.allocate(bytes, margin);
+}
+
+void add_view(std::vector<View>& views, View::State member, const Device& device,
+              const std::shared_ptr<const runtime::Buffer>& buffer) {
+  member.device = device;
+  member.buffer = buffer;
+  member.address += buffer->address();
+  member.member = static_cast<int>(views.size());
+  views.push_back(View::State::finish(std::move(member)));
 }
 
 }  // namespace
@@ -117,6 +139,26 @@ struct LayoutTree::Nodes {
     driver::add_component_axis(layout, element.shape);
     return layout;
   }
+
+  /// The child of the root that a member hangs from, and the member's offset in it.
+  [[nodiscard]] std::pair<int, std::int64_t> top_of(int member, const std::vector<Placement>& placements) const {
+    std::int64_t offset = 0;
+    for (; all[member].parent != root; member = all[member].parent) offset += placements[member].offset;
+    return {member, offset};
+  }
+
+  /// A step past the edge on every axis at once goes less than two rows astray.
+  [[nodiscard]] std::int64_t margin(int top, const std::vector<Placement>& placements) const {
+    const std::int64_t rows = all[top].extents.empty() ? 1 : std::max<std::int64_t>(all[top].extents.front(), 1);
+    return 2 * (placements[top].size / rows);
+  }
+
+  /// All but its storage. The address counts from the start of the buffer.
+  [[nodiscard]] View::State describe(int member, std::int64_t offset, const std::vector<Placement>& placements) const {
+    return {.address = static_cast<runtime::Address>(offset),
+            .element = all[member].element.value_or(ValueType{}),
+            .layout = layout(member, placements)};
+  }
 };
 
 LayoutTree::LayoutTree() : nodes_(std::make_unique<Nodes>()) {}
@@ -168,30 +210,39 @@ std::vector<std::int64_t> LayoutTree::extents(Level level) const {
 }
 
 std::vector<View> LayoutTree::allocate(const Device& device) const {
-  const std::vector<Node>& all = nodes_->all;
   const std::vector<Placement> placements = nodes_->measure();
   // The root has one cell, so its children gain nothing by lying together. Each gets a buffer, freed on its own.
   std::map<int, std::shared_ptr<const runtime::Buffer>> buffers;
   std::vector<View> views;
   for (const int member : nodes_->members) {
-    int top = member;
-    std::int64_t offset = 0;
-    for (; all[top].parent != root; top = all[top].parent) offset += placements[top].offset;
+    const auto [top, offset] = nodes_->top_of(member, placements);
     std::shared_ptr<const runtime::Buffer>& buffer = buffers[top];
-    if (!buffer) {
-      // A step past the edge on every axis at once goes less than two rows astray.
-      const std::int64_t rows = all[top].extents.empty() ? 1 : std::max<std::int64_t>(all[top].extents.front(), 1);
-      buffer = device.state().backend->allocate(placements[top].size, 2 * (placements[top].size / rows));
-    }
-    views.push_back(View::State::finish({
-        .device = device,
-        .buffer = buffer,
-        .address = buffer->address() + offset,
-        .element = all[member].element.value_or(ValueType{}),
-        .layout = nodes_->layout(member, placements),
-        .member = member,
-    }));
+    if (!buffer) buffer = make_buffer(device, placements[top].size, nodes_->margin(top, placements));
+    add_view(views, nodes_->describe(member, offset, placements), device, buffer);
   }
+  return views;
+}
+
+std::vector<View> LayoutTree::allocate_together(const Device& device, std::span<const LayoutTree* const> trees) {
+  std::vector<View::State> members;
+  std::int64_t bytes = 0;
+  std::int64_t margin = 0;
+  for (const LayoutTree* const tree : trees) {
+    const Nodes& nodes = *tree->nodes_;
+    const std::vector<Placement> placements = nodes.measure();
+    std::map<int, std::int64_t> starts;
+    for (const int member : nodes.members) {
+      const auto [top, offset] = nodes.top_of(member, placements);
+      if (starts.try_emplace(top, bytes).second) {
+        bytes = checked_product(bytes + padded(placements[top].size), 1);
+        margin = std::max(margin, nodes.margin(top, placements));
+      }
+      members.push_back(nodes.describe(member, starts[top] + offset, placements));
+    }
+  }
+  const std::shared_ptr<const runtime::Buffer> buffer = make_buffer(device, bytes, margin);
+  std::vector<View> views;
+  for (View::State& member : members) add_view(views, std::move(member), device, buffer);
   return views;
 }
 

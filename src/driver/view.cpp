@@ -85,33 +85,6 @@ View View::allocate(const Device& device, const ValueType& element, std::span<co
   return tree.allocate(device).front();
 }
 
-View View::borrow(void* data, const ValueType& element, std::span<const std::int64_t> extents,
-                  std::span<const std::int64_t> byte_strides, bool writable) {
-  driver::check_element(element);
-  const Shape& shape = element.shape;
-  const std::int64_t rank = std::ssize(extents) - shape.rank;
-  if (extents.size() != byte_strides.size()) reject("an array needs a stride for each extent");
-  if (rank < 0 || (shape.rank > 0 && extents[rank] != shape.rows) ||
-      (shape.rank > 1 && extents[rank + 1] != shape.columns)) {
-    reject(fmt::format("an array of shape ({}) does not end with the axes of {}", fmt::join(extents, ", "),
-                       to_string(element)));
-  }
-  State state{.address = runtime::address_of(data), .element = element, .writable = writable};
-  const int scalar_bytes = byte_size(element.scalar);
-  bool aligned = state.address % scalar_bytes == 0;
-  for (std::int64_t axis = 0; axis < std::ssize(extents); ++axis) {
-    if (extents[axis] < 0) reject(fmt::format("an array cannot have an extent of {}", extents[axis]));
-    const std::int64_t stride = extents[axis] > 1 ? byte_strides[axis] : 0;
-    aligned = aligned && stride % scalar_bytes == 0;
-    if (axis <= rank) state.layout.axes.emplace_back();
-    state.layout.axes.back().digits.push_back({extents[axis], stride / scalar_bytes});
-  }
-  if (!aligned && state.layout.span() > 0) {
-    reject(fmt::format("an array of {} must be aligned to {} bytes: pass a copy", name(element.scalar), scalar_bytes));
-  }
-  return State::finish(std::move(state));
-}
-
 const ValueType& View::element_type() const { return state().element; }
 const Layout& View::layout() const { return state().layout; }
 int View::rank() const { return state().rank(); }
@@ -134,12 +107,26 @@ std::int64_t View::cell_count() const {
   return count;
 }
 
+const std::optional<Device>& View::device() const { return state().device; }
+bool View::is_writable() const { return state().writable; }
+
 void View::copy_to(void* host) const {
   if (state().device) state().device->state().log.deliver();
   driver::download(state(), host);
+  if (state().device) state().device->state().backend->release_finished();
 }
 
 void View::copy_from(const void* host) const { driver::upload(writable(*this), host); }
+
+void View::assign(const View& source) const {
+  if (source.element_type() != element_type() || source.extents() != extents()) {
+    reject(fmt::format("cannot copy ({}) cells of {} to ({}) of {}", fmt::join(source.extents(), ", "),
+                       to_string(source.element_type()), fmt::join(extents(), ", "), to_string(element_type())));
+  }
+  if (source.device() != device()) reject("cannot copy between views of different devices; go through the host");
+  driver::assign(writable(*this), source.state());
+}
+
 void View::fill(const void* cell) const { driver::fill(writable(*this), cell); }
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {
   cell_at(state(), subscript).copy_to(cell);
@@ -147,25 +134,6 @@ void View::read(std::span<const std::int64_t> subscript, void* cell) const {
 
 void View::write(std::span<const std::int64_t> subscript, const void* cell) const {
   cell_at(writable(*this), subscript).copy_from(cell);
-}
-
-View View::component(int number) const {
-  const State& whole = state();
-  if (number < 0 || number >= whole.element.shape.size()) {
-    throw Error(ErrorKind::index, fmt::format("{} has no component {}", to_string(whole.element), number));
-  }
-  if (whole.element.shape.rank == 0) return *this;
-  const std::int64_t offset = Layout{{whole.layout.axes.back()}}.offset(std::array<std::int64_t, 1>{number});
-  return State::finish({
-      .device = whole.device,
-      .buffer = whole.buffer,
-      .address = whole.address + (offset * byte_size(whole.element.scalar)),
-      .element = {whole.element.scalar},
-      .layout = {{whole.layout.axes.begin(), whole.layout.axes.end() - 1}},
-      .writable = whole.writable,
-      .member = whole.member,
-      .component = number,
-  });
 }
 
 const View::State& View::state() const {

@@ -11,6 +11,7 @@ namespace raddle {
 
 struct View::State {
   static constexpr int all_components = -1;
+  static constexpr int several_members = -1;
 
   /// Works out the members that follow from the others.
   static View finish(State state);
@@ -45,7 +46,7 @@ namespace driver {
 void add_component_axis(Layout& layout, const Shape& shape);
 /// Throws unless the element has at least one component.
 void check_element(const ValueType& element);
-/// Whether the views may have a scalar in common. It is exact for views of our own buffers.
+/// Whether the views may have a scalar in common. It is exact for whole fields and their components.
 bool may_overlap(const View::State& a, const View::State& b);
 
 }  // namespace driver

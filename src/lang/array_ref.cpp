@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "lang/context.h"
@@ -8,6 +9,33 @@
 #include "raddle/lang/report.h"
 
 namespace raddle::lang {
+namespace {
+
+/// An integer, in the type or in a wider one if it needs that.
+Expr as_position(const Expr& value, Scalar type) {
+  if (is_float(value.scalar()) || value.shape().rank > 0) {
+    fail(ErrorKind::type, fmt::format("a slice is made of integers, not {}", to_string(value.type())));
+  }
+  return cast(value, promote(value.scalar(), Scalar::i32) == Scalar::i32 ? type : Scalar::i64);
+}
+
+void check_step(std::int64_t step) {
+  if (step == 0 || step < -INT32_MAX || step > INT32_MAX) {
+    fail(ErrorKind::index, fmt::format("a slice cannot have a step of {}", step));
+  }
+}
+
+}  // namespace
+
+struct ArrayRef::Window {
+  ArrayRef whole;
+  int axis;
+  Expr start;
+  std::optional<Expr> length;  ///< None if the axis is dropped.
+  std::int64_t step = 1;
+
+  [[nodiscard]] int axis_of_whole(int ours) const { return !length && ours >= axis ? ours + 1 : ours; }
+};
 
 Bounds set_bounds(Bounds bounds) { return std::exchange(Context::current().settings.bounds, bounds); }
 
@@ -20,17 +48,30 @@ const ir::Memory& ArrayRef::checked_memory() const {
   return context.builder.function()[memory_];
 }
 
-const Layout::Axis& ArrayRef::checked_axis(int axis) const {
+void ArrayRef::check_axis(int axis) const {
   if (axis < 0 || axis >= rank_) {
     fail(ErrorKind::index, fmt::format("axis {} is out of range for an array of rank {}", axis, rank_));
   }
-  return checked_memory().layout.axes[axis];
 }
 
-Expr ArrayRef::origin(int axis) const { return integer(extent_type_, checked_axis(axis).origin); }
+bool ArrayRef::has_origins() const {
+  return !window_ &&
+         std::ranges::any_of(checked_memory().layout.axes, [](const Layout::Axis& axis) { return axis.origin != 0; });
+}
+
+Expr ArrayRef::origin(int axis) const {
+  check_axis(axis);
+  return integer(extent_type_, window_ ? 0 : checked_memory().layout.axes[axis].origin);
+}
 
 Expr ArrayRef::extent(int axis) const {
-  if (const std::int64_t known = checked_axis(axis).extent(); known != dynamic) return integer(extent_type_, known);
+  check_axis(axis);
+  if (window_) {
+    const std::optional<Expr>& length = window_->length;
+    return length && axis == window_->axis ? *length : window_->whole.extent(window_->axis_of_whole(axis));
+  }
+  const std::int64_t known = checked_memory().layout.axes[axis].extent();
+  if (known != dynamic) return integer(extent_type_, known);
   const Context& context = Context::current();
   const ir::Value passed = context.builder.param(extent_type_, checked_memory().extent_slot(axis));
   return context.wrap(context.builder.apply(Opcode::max, passed, 0));  // Tells range analysis the sign.
@@ -40,6 +81,56 @@ ArrayRef ArrayRef::with(Bounds bounds) const {
   ArrayRef array = *this;
   array.bounds_ = bounds;
   return array;
+}
+
+ArrayRef ArrayRef::part(Window window) const {
+  check_axis(window.axis);
+  ArrayRef array = *this;
+  if (!window.length) --array.rank_;
+  array.window_ = std::make_shared<const Window>(std::move(window));
+  return array;
+}
+
+ArrayRef ArrayRef::slice(const Expr& start, const Expr& length, int axis, std::int64_t step) const {
+  check_step(step);
+  const Expr count = apply(Opcode::max, {as_position(length, extent_type_), integer(extent_type_, 0)});
+  return part({*this, axis, as_position(start, extent_type_), cast(count, extent_type_), step});
+}
+
+ArrayRef ArrayRef::select(const Expr& index, int axis) const {
+  return part({*this, axis, as_position(index, extent_type_)});
+}
+
+ArrayRef ArrayRef::clip(const std::optional<Expr>& start, const std::optional<Expr>& stop, int axis,
+                        std::int64_t step) const {
+  using enum Opcode;
+  check_step(step);
+  const auto number = [&](std::int64_t value) { return integer(extent_type_, value); };
+  const Expr size = extent(axis);
+  const Expr lowest = number(step > 0 ? 0 : -1);
+  const Expr highest = apply(add, {size, lowest});
+  const auto position = [&](const std::optional<Expr>& bound, bool is_low) {
+    if (!bound) return is_low ? lowest : highest;
+    const Expr given = as_position(*bound, extent_type_);
+    const Expr wrapped = lang::select(apply(lt, {given, number(0)}), apply(add, {given, size}), given);
+    return cast(apply(max, {apply(min, {wrapped, highest}), lowest}), extent_type_);
+  };
+  const Expr first = position(start, step > 0);
+  const Expr distance = apply(sub, {position(stop, step < 0), first});
+  const Expr length = apply(neg, {apply(floor_div, {apply(neg, {distance}), number(step)})});
+  return slice(apply(add, {origin(axis), first}), step == 1 ? distance : length, axis, step);
+}
+
+Place ArrayRef::place_of(const Expr& cell) const {
+  if (!window_) return {memory_, element_, cell};
+  const auto& [whole, axis, start, length, step] = *window_;
+  std::vector<Expr> indices(whole.rank_, start);
+  for (int ours = 0; ours < rank_; ++ours) {
+    const int theirs = window_->axis_of_whole(ours);
+    const Expr distance = apply(Opcode::mul, {component(cell, ours), integer(extent_type_, theirs == axis ? step : 1)});
+    indices[theirs] = apply(Opcode::add, {theirs == axis ? start : whole.origin(theirs), distance});
+  }
+  return (bounds_ ? whole.with(*bounds_) : whole).at(indices);
 }
 
 Place ArrayRef::at(std::span<const Expr> indices) const {
@@ -57,7 +148,7 @@ Place ArrayRef::at(std::span<const Expr> indices) const {
                                        rank_ == 1 ? "index" : "indices", flat.size()));
   }
   Expr cell({type, Shape::vector(rank_)}, std::move(flat));
-  if (bounds == Bounds::unchecked || rank_ == 0) return {memory_, element_, cell};
+  if (bounds == Bounds::unchecked || rank_ == 0) return place_of(cell);
 
   std::vector<Expr> origins;
   std::vector<Expr> extents;
@@ -69,17 +160,16 @@ Place ArrayRef::at(std::span<const Expr> indices) const {
   const Expr shape = compose(cell.shape(), extents);
   const Expr last = apply(add, {first, apply(sub, {shape, integer(extent_type_, 1)})});
   if (bounds == Bounds::clamped) {
-    return {memory_, element_, cast(apply(max, {apply(min, {cell, last}), first}), extent_type_)};
+    return place_of(cast(apply(max, {apply(min, {cell, last}), first}), extent_type_));
   }
   const Expr in_range = lang::reduce(bit_and, apply(bit_and, {apply(le, {first, cell}), apply(le, {cell, last})}));
   std::vector<Piece> message{{"index ", cell}, {" is out of range for an array of shape ", shape}};
-  const std::vector<Layout::Axis>& axes = checked_memory().layout.axes;
-  if (std::ranges::any_of(axes, [](const Layout::Axis& axis) { return axis.origin != 0; })) {
-    message.push_back({" that starts at ", first});
-  }
+  if (has_origins()) message.push_back({" that starts at ", first});
   check(in_range, ErrorKind::assertion, message);
-  Place place(memory_, element_, cast(cell, extent_type_));
-  place.in_range_ = Context::unwrap(in_range);
+  Place place = place_of(cast(cell, extent_type_));
+  const Context& context = Context::current();
+  place.in_range_ =
+      Context::unwrap(place.in_range_ ? apply(bit_and, {in_range, context.wrap(place.in_range_)}) : in_range);
   return place;
 }
 

@@ -83,6 +83,17 @@ class Backend {
   [[nodiscard]] virtual std::unique_ptr<Executable> load(CompiledKernel kernel) = 0;
   virtual void synchronise() = 0;
 
+  // Sharing with other libraries. A back end that finishes its work before it returns needs none of this.
+
+  /// Our later work waits for what is now in another library's stream. The host does not.
+  virtual void wait_for(void* /*stream*/) {}
+  /// The stream's later work waits for ours so far.
+  virtual void make_wait(void* /*stream*/) {}
+  /// Keeps a share of the owner until our work so far is done, and `release_finished` is next called.
+  virtual void keep_while_busy(const std::shared_ptr<const void>& /*owner*/) {}
+  /// This and `keep_while_busy` run other libraries' code, which may take locks, so call them holding none of ours.
+  virtual void release_finished() {}
+
  private:
   [[nodiscard]] virtual std::unique_ptr<Buffer> reserve(std::size_t bytes, std::size_t margin) = 0;
 

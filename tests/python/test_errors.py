@@ -261,7 +261,7 @@ GOOD = {"n": 1, "v": [1, 2], "a": np.zeros((3, 2), np.float32)}
         ({"a": np.zeros((3, 3), np.float32)}, "but got one of vector(3, f32)"),
         ({"a": np.zeros((1, 3, 2), np.float32)}, "expected an array with ndim=1, but got ndim=2"),
         ({"a": np.zeros((), np.float32)}, "the element needs 1 axes"),
-        ({"a": np.zeros((3, 2), np.complex64)}, "cannot take an array of format 'Zf'"),
+        ({"a": np.zeros((3, 2), np.longdouble)}, "cannot take an array of format 'g'"),
         ({"a": np.zeros((3, 2), ">f4")}, "cannot take an array of format '>f'"),
         ({"extra": 1}, "takes(): got an unexpected keyword argument 'extra'"),
     ],

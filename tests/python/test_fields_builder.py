@@ -30,8 +30,7 @@ def test_destroying_a_tree_ends_only_its_own_fields():
 
 
 def test_a_component_field_shares_its_memory():
-    with pytest.warns(ti.RaddleWarning, match="components stay together"):
-        x = ti.Matrix.field(2, 3, int, shape=4, offset=-1, layout=ti.Layout.SOA)
+    x = ti.Matrix.field(2, 3, int, shape=4, offset=-1, layout=ti.Layout.SOA)
     x.get_scalar_field(1, 0).fill(5)
     x.get_scalar_field(0, 2)[-1] = 7
     assert x[-1].to_list() == [[0, 0, 7], [5, 0, 0]]

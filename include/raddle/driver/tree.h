@@ -30,6 +30,9 @@ class LayoutTree {
   [[nodiscard]] std::vector<std::int64_t> extents(Level level) const;
   /// Zeroed storage: a view for each member, in the order placed.
   [[nodiscard]] std::vector<View> allocate(const Device& device) const;
+  /// The same for one tree after another, all in one buffer. So `View::join` can make a vector of components that were
+  /// placed apart.
+  static std::vector<View> allocate_together(const Device& device, std::span<const LayoutTree* const> trees);
 
  private:
   struct Nodes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -89,15 +90,31 @@ class ArrayRef {
   /// The same array, with its own treatment of subscripts that are out of range.
   [[nodiscard]] ArrayRef with(Bounds bounds) const;
 
+  // Parts of the array, whose axes all start at 0. A subscript is checked or clamped in the part, then in the whole.
+  /// `length` cells along the axis, `step` apart, from the index `start`.
+  [[nodiscard]] ArrayRef slice(const Expr& start, const Expr& length, int axis = 0, std::int64_t step = 1) const;
+  /// Python's `[start:stop:step]`: a negative bound counts from the end, and both are clipped to the axis.
+  [[nodiscard]] ArrayRef clip(const std::optional<Expr>& start, const std::optional<Expr>& stop, int axis = 0,
+                              std::int64_t step = 1) const;
+  /// The cells with that index along the axis, which is dropped.
+  [[nodiscard]] ArrayRef select(const Expr& index, int axis = 0) const;
+  /// Whether some axis does not start at 0.
+  [[nodiscard]] bool has_origins() const;
+
  private:
+  struct Window;
+
+  [[nodiscard]] ArrayRef part(Window window) const;
+  [[nodiscard]] Place place_of(const Expr& cell) const;
   const ir::Memory& checked_memory() const;  // NOLINT(modernize-use-nodiscard): also called for the check.
-  [[nodiscard]] const Layout::Axis& checked_axis(int axis) const;
+  void check_axis(int axis) const;
 
   ir::MemoryId memory_;
   ValueType element_;
   int rank_ = 0;
   Scalar extent_type_ = Scalar::i32;
   std::optional<Bounds> bounds_;
+  std::shared_ptr<const Window> window_;  ///< If it is a part of another.
   std::uint32_t trace_ = 0;
 };
 

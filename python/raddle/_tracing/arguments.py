@@ -1,24 +1,16 @@
-"""What a kernel's body sees of its array and field arguments."""
+"""What a kernel's body sees of its field arguments."""
 
+import weakref
 from typing import Any, NoReturn
 
 from raddle import _native
+from raddle._argpack import ArgPack
 from raddle._field import Field
-from raddle._storage import Cells
+from raddle._storage import ArrayArgument
+from raddle._struct_cells import StructCells
 
-
-class ArrayArgument(Cells):
-    """An ndarray or NumPy array, whose shape is known only at run time."""
-
-    def __init__(self, reference: _native.ArrayRef) -> None:
-        self._array, self._element = reference, reference.element
-
-    def _reference(self) -> _native.ArrayRef:
-        return self._array
-
-    @property
-    def shape(self) -> tuple[Any, ...]:
-        return tuple(self._array.extent(axis) for axis in range(self._array.rank))
+#: The standard dataclasses that kernels take, with the annotation of each member.
+PACK_CLASSES: weakref.WeakKeyDictionary[type, dict[str, Any]] = weakref.WeakKeyDictionary()
 
 
 class FieldIdentityNeeded(BaseException):
@@ -42,10 +34,22 @@ class FieldArgument(ArrayArgument):
     __getattr__ = __eq__ = __ne__ = __hash__ = _object
 
 
+class StructFieldArgument(StructCells):
+    """The same, for a field of structs."""
+
+    def _object(self, *args: object) -> NoReturn:
+        raise FieldIdentityNeeded
+
+    __getattr__ = __eq__ = __ne__ = __hash__ = _object
+
+
 def reveals_field(value: object) -> bool:
     """Whether Python code that is given the value would see a stand-in."""
     if type(value) is list or type(value) is tuple:
         return any(map(reveals_field, value))
     if type(value) is dict:
         return any(map(reveals_field, value.values()))
-    return type(value) is FieldArgument
+    if type(value) is ArgPack or type(value) in PACK_CLASSES:
+        names = vars(value) if type(value) is ArgPack else PACK_CLASSES[type(value)]
+        return any(reveals_field(getattr(value, name)) for name in names)
+    return type(value) is FieldArgument or type(value) is StructFieldArgument

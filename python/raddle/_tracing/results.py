@@ -37,8 +37,10 @@ def _parts(annotation: object) -> tuple[Any, ...] | None:
 
 def leaf_types(annotation: object) -> list[ValueType]:
     """Tuples and structs are passed as the scalars, vectors and matrices in them."""
-    if (parts := _parts(annotation)) is not None:
+    if (parts := tuple_members(annotation)) is not None:
         return [leaf for part in parts for leaf in leaf_types(part)]
+    if isinstance(annotation, StructType):
+        return list(annotation._leaf_types())
     return [] if annotation is None else [value_type(annotation)]
 
 

@@ -37,12 +37,16 @@ Api load() {
   bind(api.set_context, "cuCtxSetCurrent");
   bind(api.get_limit, "cuCtxGetLimit");
   bind(api.set_limit, "cuCtxSetLimit");
+  bind(api.synchronise_context, "cuCtxSynchronize");
   bind(api.synchronise_stream, "cuStreamSynchronize");
   bind(api.create_event, "cuEventCreate");
   bind(api.record_event, "cuEventRecord");
   bind(api.synchronise_event, "cuEventSynchronize");
   bind(api.elapsed_time, "cuEventElapsedTime");
   bind(api.destroy_event, "cuEventDestroy_v2");
+  bind(api.query_stream, "cuStreamQuery");
+  bind(api.wait_for_event, "cuStreamWaitEvent");
+  bind(api.query_event, "cuEventQuery");
   bind(api.allocate, "cuMemAlloc_v2");
   bind(api.free, "cuMemFree_v2");
   bind(api.copy_to_device, "cuMemcpyHtoD_v2");

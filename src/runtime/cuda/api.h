@@ -19,6 +19,7 @@ using Event = struct OpaqueEvent*;
 
 inline constexpr Status success = 0;
 inline constexpr Status out_of_memory = 2;
+inline constexpr Status not_ready = 600;
 
 // NOLINTBEGIN(performance-enum-size): the driver fixes these widths.
 enum class Attribute : int { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
@@ -49,12 +50,16 @@ struct Api {
   Status (*set_context)(Context);
   Status (*get_limit)(std::size_t* value, Limit);
   Status (*set_limit)(Limit, std::size_t value);
+  Status (*synchronise_context)();
   Status (*synchronise_stream)(Stream);
   Status (*create_event)(Event*, unsigned flags);
   Status (*record_event)(Event, Stream);
   Status (*synchronise_event)(Event);
   Status (*elapsed_time)(float* milliseconds, Event start, Event end);
   Status (*destroy_event)(Event);
+  Status (*query_stream)(Stream);
+  Status (*wait_for_event)(Stream, Event, unsigned flags);
+  Status (*query_event)(Event);
   Status (*allocate)(Pointer*, std::size_t bytes);
   Status (*free)(Pointer);
   Status (*copy_to_device)(Pointer to, const void* from, std::size_t bytes);

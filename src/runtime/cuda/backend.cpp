@@ -1,4 +1,3 @@
-// Everything goes to the default stream of the primary context, which orders it, and which other libraries share.
 #include "runtime/cuda/backend.h"
 
 #include <fmt/core.h>
@@ -10,7 +9,8 @@
 #include <vector>
 
 #include "raddle/core/error.h"
-#include "runtime/cuda/api.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/queue.h"
 #include "runtime/small_array.h"
 
 namespace raddle::runtime::cuda {
@@ -20,38 +20,6 @@ constexpr std::size_t alignment = 256;
 /// Allowed for a task's own spills and local arrays, below its calls.
 constexpr std::size_t entry_stack_bytes = 2048;
 constexpr std::size_t greatest_margin = std::size_t{4} << 20;
-
-/// The GPU. Its context is retained for good: making one takes a good part of a second.
-struct Gpu {
-  const Api& api = Api::get();
-  int device = 0;
-  Context context = nullptr;
-
-  static const Gpu& get() {
-    static const Gpu gpu;
-    return gpu;
-  }
-
-  Gpu() {
-    if (!api.problem.empty()) throw Error(ErrorKind::device, "there is no CUDA device: " + api.problem);
-    api.check(api.device_get(&device, 0), "find the GPU");
-    api.check(api.retain_primary_context(&context, device), "open the GPU");
-  }
-
-  /// The API, with our context current on this thread. A failure here shows in the call that follows.
-  [[nodiscard]] const Api& enter() const {
-    Context current = nullptr;
-    api.get_context(&current);
-    if (current != context) api.set_context(context);
-    return api;
-  }
-
-  [[nodiscard]] int attribute(Attribute which) const {
-    int value = 0;
-    api.check(api.device_attribute(&value, which, device), "describe the GPU");
-    return value;
-  }
-};
 
 class CudaBackend final : public Backend {
  public:
@@ -74,7 +42,7 @@ class CudaBackend final : public Backend {
     gpu.api.check(status, "allocate memory");
     auto buffer = std::make_unique<Buffer>(block + margin, bytes, [block] {
       const Api& api = Gpu::get().enter();
-      api.synchronise_stream(nullptr);
+      api.synchronise_context();  // Another library may have been lent it, and be using it on any stream.
       api.free(block);
     });
     fill(block, 0, length / sizeof(std::uint32_t));
@@ -88,9 +56,14 @@ class CudaBackend final : public Backend {
     gpu.api.check(gpu.enter().copy_to_host(to, from, bytes), "copy from the GPU");
   }
   void fill(Address to, std::uint32_t word, std::size_t words) override {
-    gpu.api.check(gpu.enter().fill_words(to, word, words, nullptr), "fill memory");
+    gpu.api.check(gpu.enter().fill_words(to, word, words, Queue::stream), "fill memory");
   }
-  void synchronise() override { gpu.api.check(gpu.enter().synchronise_stream(nullptr), "finish a kernel"); }
+  void synchronise() override { gpu.api.check(gpu.enter().synchronise_stream(Queue::stream), "finish a kernel"); }
+
+  void wait_for(void* stream) override { Queue::get().wait_for(static_cast<Stream>(stream)); }
+  void make_wait(void* stream) override { Queue::get().make_wait(static_cast<Stream>(stream)); }
+  void keep_while_busy(const std::shared_ptr<const void>& owner) override { Queue::get().keep_while_busy(owner); }
+  void release_finished() override { Queue::get().release_finished(); }
 
   std::unique_ptr<Executable> load(CompiledKernel kernel) override;
 
@@ -130,15 +103,16 @@ class LoadedTask {
     SmallArray<void*, 128> parameters(parameter_slots_.size());
     for (std::size_t i = 0; i < parameter_slots_.size(); ++i) parameters[i] = &slots[parameter_slots_[i]];
     const auto grid = static_cast<unsigned>(shape_.block_count(slots, resident_blocks_));
-    api.check(api.launch(function_, grid, 1, 1, shape_.block_size, 1, 1, 0, nullptr, parameters.span().data(), nullptr),
-              "launch a kernel");
+    api.check(
+        api.launch(function_, grid, 1, 1, shape_.block_size, 1, 1, 0, Queue::stream, parameters.span().data(), nullptr),
+        "launch a kernel");
   }
 
  private:
   struct Unload {
     void operator()(Module module) const {
       const Api& api = Gpu::get().enter();
-      api.synchronise_stream(nullptr);
+      api.synchronise_stream(Queue::stream);
       api.unload_module(module);
     }
   };
@@ -158,7 +132,7 @@ class Timestamp {
   Timestamp(const Timestamp&) = delete;
   Timestamp& operator=(const Timestamp&) = delete;
 
-  void record() const { api_.check(api_.record_event(event_, nullptr), "record an event"); }
+  void record() const { api_.check(api_.record_event(event_, Queue::stream), "record an event"); }
 
   [[nodiscard]] double seconds_since(const Timestamp& earlier) const {
     float milliseconds = 0;

@@ -1,0 +1,83 @@
+"""Arrays whose shape is a run-time value in kernels."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from raddle import _dlpack, _native, _runtime
+from raddle._dtypes import ScalarType
+from raddle._field import Layout
+from raddle._storage import Storage, integers
+from raddle.errors import RaddleArgumentError
+
+Shape = int | Sequence[int]
+
+
+class Ndarray(Storage):
+    """A strided array. One compile of a kernel serves every size."""
+
+    layout = Layout.AOS
+
+    def __init__(self, element: _native.ValueType, shape: Shape) -> None:
+        self._adopt(_native.View.allocate(_runtime.device(), element, integers(shape, "a shape"), ()))
+
+    def _adopt(self, view: _native.View) -> None:
+        Storage.__init__(self, view.element, is_field=False)
+        self.shape = tuple(view.extents)
+        self._attach(view)
+
+    @property
+    def element_type(self) -> Any:
+        from raddle.types import MatrixType
+
+        return MatrixType(self.element_shape, self.dtype) if self.element_shape else self.dtype
+
+    def get_type(self) -> SimpleNamespace:
+        return SimpleNamespace(element_type=self.element_type, shape=self.shape, layout=self.layout, needs_grad=False)
+
+    def __deepcopy__(self, memo: object) -> Storage:
+        return self._copy()
+
+    def __repr__(self) -> str:
+        return f"<ndarray of {self._element}, shape {self.shape}>"
+
+
+class ScalarNdarray(Ndarray):
+    """An ndarray of scalars."""
+
+    def __init__(self, dtype: ScalarType, arr_shape: Shape) -> None:
+        super().__init__(_native.ValueType(_runtime.resolve(dtype), ()), arr_shape)
+
+
+class VectorNdarray(Ndarray):
+    """An ndarray of vectors."""
+
+    def __init__(self, n: int, dtype: ScalarType, shape: Shape) -> None:
+        super().__init__(_native.ValueType(_runtime.resolve(dtype), (n,)), shape)
+
+
+class MatrixNdarray(Ndarray):
+    """An ndarray of matrices."""
+
+    def __init__(self, n: int, m: int, dtype: ScalarType, shape: Shape) -> None:
+        super().__init__(_native.ValueType(_runtime.resolve(dtype), (n, m)), shape)
+
+
+def ndarray_of(view: _native.View) -> Ndarray:
+    kind: Any = (ScalarNdarray, VectorNdarray, MatrixNdarray)[len(view.element.shape)]
+    array: Ndarray = kind.__new__(kind)
+    array._adopt(view)
+    return array
+
+
+def from_dlpack(x: Any, /, dtype: Any = None) -> Ndarray:
+    """An ndarray that shares the memory of another library's array. With a vector or matrix `dtype`, the last axes
+    are the element."""
+    from raddle.types import ndarray
+
+    wanted = ndarray(dtype)
+    view = _dlpack.share(x, wanted._element_rank)
+    if wanted._holds_structs:
+        raise RaddleArgumentError("DLPack cannot describe structs; share each member")
+    wanted._check(view.element, len(view.extents))
+    return ndarray_of(view)

@@ -1,0 +1,69 @@
+#include "raddle/driver/interop.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "driver/program_state.h"
+#include "driver/staging.h"
+
+namespace raddle {
+namespace {
+
+/// A GPU's view among a launch's arguments, and its stand-in on the host.
+struct Visitor {
+  const View* original;
+  Argument* argument;
+  bool written;
+  View copy;
+};
+
+std::vector<Visitor> find_visitors(const Program::State& program, std::span<Argument> arguments) {
+  std::vector<Visitor> visitors;
+  std::size_t array = program.captures.size();
+  for (Argument& argument : arguments) {
+    if (argument.view == nullptr || !*argument.view || array == program.arrays.size()) continue;
+    const bool written = program.arrays[array++].written;
+    if (!argument.view->state().is_on_host()) visitors.push_back({argument.view, &argument, written});
+  }
+  return visitors;
+}
+
+}  // namespace
+
+void wait_for_stream(const Device& device, void* stream) { device.state().backend->wait_for(stream); }
+void make_stream_wait(const Device& device, void* stream) { device.state().backend->make_wait(stream); }
+
+void launch_with_copies(const Program& program, std::span<const Argument> arguments, std::span<Bits> results) {
+  if (!program.state().device.state().backend->shares_host_memory()) return program.launch(arguments, results);
+  std::vector<Argument> on_host(arguments.begin(), arguments.end());
+  std::vector<Visitor> visitors = find_visitors(program.state(), on_host);
+  std::ranges::sort(visitors, {}, [](const Visitor& visitor) { return visitor.original->state().low; });
+
+  driver::Packing packing;
+  std::vector<std::size_t> offsets;
+  offsets.reserve(visitors.size());
+  for (const Visitor& visitor : visitors) offsets.push_back(packing.add(visitor.original->state()));
+  std::vector<std::byte> image(packing.bytes);
+  for (std::size_t i = 0; i < visitors.size(); ++i) {
+    const View::State& view = visitors[i].original->state();
+    const runtime::Address address = runtime::address_of(image.data()) + offsets[i];
+    if (view.device && view.low != view.high) {
+      std::byte* const low = runtime::host_pointer(address - (view.address - view.low));
+      view.device->state().backend->download(low, view.low, view.high - view.low);
+    }
+    visitors[i].copy = View::State::finish(
+        {.address = address, .element = view.element, .layout = view.layout, .writable = view.writable});
+    visitors[i].argument->view = &visitors[i].copy;
+  }
+  program.launch(on_host, results);
+
+  for (const Visitor& visitor : visitors) {
+    if (!visitor.written) continue;
+    const auto [scalar, shape] = visitor.copy.element_type();
+    std::vector<std::byte> cells(visitor.copy.cell_count() * shape.size() * byte_size(scalar));
+    visitor.copy.copy_to(cells.data());
+    visitor.original->copy_from(cells.data());
+  }
+}
+
+}  // namespace raddle
