@@ -17,7 +17,7 @@ class DataType:
         self._code = _native.scalar_codes[name]
         #: What stands for it in NumPy, and what has its bytes.
         self._numpy: np.dtype[Any] = np.dtype(numpy)
-        self._stored = self._numpy
+        self._stored: np.dtype[Any] = self._numpy
 
     def _encode(self, values: Any) -> NDArray[Any]:
         """Converts to a row-major array of `_stored`."""

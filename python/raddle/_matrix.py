@@ -194,6 +194,8 @@ class Matrix:
         if self.m > 1 and len(index) == 1:
             # A row would be a copy, and a write to it would be lost.
             raise RaddleIndexError("a matrix takes 2 indices: write m[i, j], or m[i, :] for a copy of a row")
+        if self.ndim == 2 and len(index) == 1:
+            index = (*index, 0)
         return on_host(lambda entries: entries[index].copy(), self)
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -249,7 +251,10 @@ class Matrix:
         return on_host(abs, self)
 
     def fill(self, val: Any) -> None:
-        self[:] = val
+        if isinstance(self, _native.Place):  # Called unbound, in a kernel.
+            self.store(val)
+        else:
+            self[:] = val
 
     @_also_in_kernels
     def cast(self, dtype: ScalarType) -> Any:

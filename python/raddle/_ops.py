@@ -71,6 +71,8 @@ def _rounding(name: str, numpy_function: Callable[..., Any]) -> Callable[..., An
     to_whole = _elementwise(name, numpy_function)
 
     def function(x: Any, dtype: ScalarType | None = None) -> Any:
+        if isinstance(x, Matrix) and _native.is_tracing():
+            x = _native.as_expr(x)  # Python would round halves to even.
         return to_whole(x) if dtype is None else cast(to_whole(x), dtype)
 
     function.__name__ = function.__qualname__ = name
@@ -144,7 +146,7 @@ def solve(A: Any, b: Any, dt: ScalarType | None = None) -> _native.Expr:  # noqa
 
 
 #: The `id` of each function whose first argument is passed as a place rather than read.
-ATOMICS: set[int] = set()
+TAKES_PLACE: set[int] = {id(Matrix.fill)}
 
 
 def _atomic(name: str, act: Callable[..., Any]) -> Callable[..., Any]:
@@ -157,7 +159,7 @@ def _atomic(name: str, act: Callable[..., Any]) -> Callable[..., Any]:
         return act(x, *operands, **named)
 
     function.__name__ = function.__qualname__ = name
-    ATOMICS.add(id(function))
+    TAKES_PLACE.add(id(function))
     return function
 
 

@@ -155,6 +155,7 @@ def test_python_scope_indices_and_mistakes():
     m, v = ti.Matrix([[1, 2], [3, 4]]), ti.Vector([1, 2, 3])
     m[ti.Vector([0, 1])] = 7
     assert (m[[0, 1]], m.entries.tolist()) == (7, [[1, 7], [3, 4]])
+    assert repr(ti.Matrix([[1], [2]]).y) == "2"
     assert ti.Vector([257.0], ti.bf16)[0] == ti.cast(257.0, ti.bf16) == 256
     with pytest.raises(ti.RaddleTypeError, match="do not match"):
         m @ v
@@ -196,3 +197,15 @@ def test_a_method_may_change_a_temporary_struct(arch):
         return Counter().bump() + 10 * Counter(n).bump()
 
     assert compute(4) == 51
+
+
+def test_unbound_fill_and_rounding_of_a_global(arch):
+    halves = ti.Vector([0.5, 2.5])
+
+    @ti.kernel
+    def compute() -> vec2:
+        v = vec2(0)
+        ti.Matrix.fill(v, 10)
+        return v + ti.round(halves)
+
+    assert compute().to_list() == [11, 13]

@@ -14,7 +14,7 @@ from raddle import _native
 from raddle._loops import grouped, static
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
-from raddle._ops import ATOMICS
+from raddle._ops import TAKES_PLACE
 from raddle._struct import Struct, as_runtime, each_leaf, is_assignable
 from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
@@ -357,13 +357,13 @@ class Evaluator:
             self.mark(node)
             if is_bound and isinstance(callee.__self__, Struct) and _is_temporary(node.func, callee.__self__):
                 # The method may change `self`, so that needs a home.
-                return function(each_leaf(_native.declare, as_runtime(callee.__self__)), *args, **kwargs)
+                callee = MethodType(callee.__func__, each_leaf(_native.declare, as_runtime(callee.__self__)))
             return callee(*args, **kwargs)
         if callee is super and not node.args:
             first_parameter = self.source.definition.args.args[0].arg
             return super(self.source.cells["__class__"].cell_contents, self.names[first_parameter])
-        is_atomic = id(callee) in ATOMICS
-        args, kwargs = self._arguments(node, lambda key: is_atomic and key in (0, "x"))
+        takes_place = id(callee) in TAKES_PLACE
+        args, kwargs = self._arguments(node, lambda key: takes_place and key in (0, "x"))
         if callee is not grouped and reveals_field((args, kwargs)):
             raise FieldIdentityNeeded
         return REPLACEMENTS.get(id(callee), callee)(*args, **kwargs)
