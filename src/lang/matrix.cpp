@@ -88,9 +88,12 @@ Expr element(const Expr& a, std::span<const Expr> indices) {
   const ir::Value wanted = component_number(a.type(), indices);
   const ir::Values& all = a.components();
   if (const std::optional<Bits> number = context.builder.function().constant(wanted)) return context.wrap(all[*number]);
-  if (const std::optional<Rolled> rolled = Rolled::of(all)) {
+  if (std::ssize(all) > Rolled::most_unrolled) {
     ir::Builder& out = context.builder;
-    return context.wrap(rolled->at(out.apply(Opcode::max, out.apply(Opcode::min, wanted, std::ssize(all) - 1), 0)));
+    const ir::Value nearest = out.apply(Opcode::max, out.apply(Opcode::min, wanted, std::ssize(all) - 1), 0);
+    if (const std::optional<Rolled> rolled = Rolled::of(all)) return context.wrap(rolled->at(nearest));
+    const Place table = declare({{a.scalar(), Shape::vector(a.shape().size())}, all});
+    return table.element(std::array{context.wrap(nearest)}).load();
   }
   ir::Value found = all.front();
   for (int number = 1; number < std::ssize(all); ++number) {

@@ -2,11 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "lang/context.h"
 #include "lang/indices.h"
-#include "lang/rolled.h"
 #include "raddle/lang/report.h"
 
 namespace raddle::lang {
@@ -18,33 +15,6 @@ Expr no_subscript() { return {{Scalar::i32, Shape::vector(0)}, {}}; }
 Opcode on_truth_values(Opcode code) {
   using enum Opcode;
   return code == add || code == max ? bit_or : code == mul || code == min ? bit_and : code == sub ? bit_xor : code;
-}
-
-/// Stores many components by a loop, as far as that is possible. Returns which it stored.
-std::vector<bool> store_by_loop(ir::MemoryId memory, const ir::Values& cell, const ir::Values& numbers,
-                                const ir::Values& components) {
-  ir::Builder& out = Context::current().builder;
-  std::vector<bool> is_stored(components.size());
-  const std::optional<Rolled> targets = Rolled::of(numbers);
-  if (!targets) return is_stored;
-  ir::Values looped = components;
-  std::optional<Rolled> values = Rolled::of(looped);
-  if (!values || !values->survives_stores(memory, cell, numbers)) {
-    // Most may be zero, as in an identity matrix. Only in a local can no one see zeros that are then overwritten.
-    const ir::Value zero = out.constant(out.type(components[0]), 0);
-    const bool is_local = out.function()[memory].space != ir::Space::argument;
-    if (!is_local || 2 * std::ranges::count(components, zero) < std::ssize(components)) return is_stored;
-    std::ranges::fill(looped, zero);
-    values = Rolled::of(looped);
-  }
-  if (!values) return is_stored;
-  out.for_(out.integer(Scalar::i32, 0), out.integer(Scalar::i32, std::ssize(numbers)), [&](ir::Value k) {
-    ir::Values subscript = cell;
-    subscript.push_back(targets->at(k));
-    out.store(memory, subscript, values->at(k));
-  });
-  for (std::size_t k = 0; k < components.size(); ++k) is_stored[k] = components[k] == looped[k];
-  return is_stored;
 }
 
 }  // namespace
@@ -60,14 +30,19 @@ Place::Place(ir::MemoryId memory, const ValueType& cell_type, Expr cell)
   numbers_ = {{Scalar::i32, cell_type.shape}, std::move(numbers)};
 }
 
+void Place::check_scope() const {
+  const ir::Builder& out = Context::current().builder;
+  if ((scope_ && !out.is_open(scope_)) || (in_range_ && !out.is_visible(in_range_))) {
+    fail(ErrorKind::syntax, "this variable was declared in a block that has ended; declare it before the block");
+  }
+}
+
 template <class Access>
 ir::Values Place::for_each_component(bool has_result, const Access& access) const {
   ir::Builder& out = Context::current().builder;
   const ir::Values& numbers = numbers_.components();
   ir::Values subscript = cell_.components();
-  if ((scope_ && !out.is_open(scope_)) || (in_range_ && !out.is_visible(in_range_))) {
-    fail(ErrorKind::syntax, "this variable was declared in a block that has ended; declare it before the block");
-  }
+  check_scope();
   if (has_component_axis_) subscript.emplace_back();
   const auto run = [&] {
     ir::Values results;
@@ -97,16 +72,19 @@ Expr Place::converted(const Expr& value, std::string_view operation) const {
 }
 
 Expr Place::load() const {
+  if (in_range_ && is_large()) {
+    return if_in_range(integer(scalar_, 0), [](const Place& cell, const Expr& /*operand*/) { return cell.load(); });
+  }
   return {type(), for_each_component(true, [&](ir::Builder& out, std::size_t /*k*/, const ir::Values& subscript) {
             return out.load(memory_, subscript);
           })};
 }
 
 void Place::store(const Expr& value) const {
-  const ir::Values components = converted(value, "store").components();
-  std::vector<bool> is_stored;
+  const Expr stored = converted(value, "store");
+  const ir::Values& components = stored.components();
+  const std::vector<bool> is_stored = is_large() ? store_by_loop(stored) : std::vector<bool>(components.size());
   for_each_component(false, [&](ir::Builder& out, std::size_t k, const ir::Values& subscript) {
-    if (k == 0) is_stored = store_by_loop(memory_, cell_.components(), numbers_.components(), components);
     if (!is_stored[k]) out.store(memory_, subscript, components[k]);
     return ir::Value{};
   });
@@ -120,27 +98,10 @@ Expr Place::update(Opcode combiner, std::span<const Expr> operands) const {
   if (type().shape.is_complex && combiner != Opcode::add) {
     fail(ErrorKind::type, "the only atomics on complex numbers are addition and subtraction");
   }
-  if (type().shape.size() > Rolled::most_unrolled && ir::is_combiner(combiner) && is_private()) {
-    const Expr old = load();
-    store(apply(combiner, {old, operands[0]}));
-    return old;
+  if (operands.size() == 1 && is_large()) {
+    if (const std::optional<Expr> old = update_by_loop(combiner, operands[0])) return *old;
   }
   const ir::Type result = scalar_;
-  const std::optional<Rolled> targets = Rolled::of(numbers_.components());
-  const std::optional<Rolled> values = Rolled::of(operands[0].components());
-  if (targets && values && operands.size() == 1 && !in_range_ &&
-      (!scope_ || Context::current().builder.is_open(scope_)) &&
-      values->survives_stores(memory_, cell_.components(), numbers_.components())) {
-    Context& context = Context::current();
-    ir::Builder& out = context.builder;
-    const Place old(context.add_local(type(), out.depth()), type(), no_subscript());
-    out.for_(out.integer(Scalar::i32, 0), out.integer(Scalar::i32, type().shape.size()), [&](ir::Value k) {
-      ir::Values subscript = cell_.components();
-      subscript.push_back(targets->at(k));
-      out.store(old.memory_, {&k, 1}, out.atomic(combiner, memory_, subscript, values->at(k)));
-    });
-    return old.load();
-  }
   std::vector<const ir::Values*> sources;
   for (const Expr& operand : operands) sources.push_back(&operand.components());
   return {type(), for_each_component(true, [&](ir::Builder& out, std::size_t k, const ir::Values& subscript) {

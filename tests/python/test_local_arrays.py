@@ -130,3 +130,21 @@ def test_arguments_that_overlap(arch):
     memory = np.arange(N + 1, dtype=np.int32)
     copy(memory[None, 1:], memory[None, :-1])
     assert memory.tolist() == [0, *range(N)]
+
+
+def test_a_table_and_checked_cells(arch):
+    ti.init(arch, enable_fallback=False, verify_ir=True, check_out_of_bound=True)
+    cells, squares = ti.Vector.field(N, int, 2), ti.Vector((A * A).tolist())
+
+    @ti.kernel
+    def compute(i: int, j: int):
+        cells[j] = cells[i] + squares[i]
+        cells[0] += ti.atomic_add(cells[j], 1)
+
+    cells[0] = A
+    compute(0, 1)
+    np.testing.assert_array_equal(cells.to_numpy(), [2 * A + 1, A + 2])
+    with pytest.raises(ti.RaddleAssertionError, match="out of range"):
+        compute(2, 1)
+        ti.sync()
+    np.testing.assert_array_equal(cells.to_numpy(), [2 * A + 10, np.full(N, 10)])

@@ -55,6 +55,16 @@ class Place {
   Expr update(Opcode combiner, std::span<const Expr> operands) const;  // NOLINT(modernize-use-nodiscard)
   /// The value, converted for storing here, with a warning if that may lose precision.
   [[nodiscard]] Expr converted(const Expr& value, std::string_view operation) const;
+  void check_scope() const;
+
+  // Accesses to so many components that they are loops.
+  [[nodiscard]] bool is_large() const;
+  /// Returns which components it could store.
+  [[nodiscard]] std::vector<bool> store_by_loop(const Expr& value) const;
+  [[nodiscard]] std::optional<Expr> update_by_loop(Opcode combiner, const Expr& operand) const;
+  /// `access(this place unchecked, operand)` if it is in range, or else 0.
+  Expr if_in_range(const Expr& operand,  // NOLINT(modernize-use-nodiscard): a store has no use for it.
+                   const std::function<Expr(const Place&, const Expr&)>& access) const;
 
   ir::MemoryId memory_;
   ir::RegionId scope_;  ///< Of a local.
