@@ -7,21 +7,17 @@ from raddle._argpack import ArgPack
 from raddle._bounds import set_bounds, with_bounds
 from raddle._capabilities import extension
 from raddle._capabilities import lib as _lib  # noqa: F401
-from raddle._dataclass import dataclass
 from raddle._describe import assembly, ir, remarks
 from raddle._dlpack import ordered_with
-from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
 from raddle._external import external, get_addr
 from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
 from raddle._fields_builder import FieldsBuilder
-from raddle._func import func, pyfunc
 from raddle._gui import GUI
 from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique
 from raddle._images import hex_to_rgb, rgb_to_hex
-from raddle._kernel import data_oriented, kernel
+from raddle._kernel import data_oriented
 from raddle._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
-from raddle._matrix import Matrix, Vector
 from raddle._native import bit_cast, bit_shr, frexp, global_thread_idx
 from raddle._ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray, from_dlpack
 from raddle._ops import (
@@ -76,7 +72,6 @@ from raddle._ops import (
     trunc,
     zero,
 )
-from raddle._real_func import real_func
 from raddle._runtime import Arch, cfg, init, reset, sync
 from raddle._struct import Struct
 from raddle._struct_field import StructField
@@ -95,27 +90,71 @@ from raddle.errors import (
     RaddleUnsupportedError,
     RaddleWarning,
 )
-from raddle.types import (
-    argpack,
-    bfloat16,
-    field,
-    float16,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    ref,
-    sparse_matrix_builder,
-    template,
-    uint1,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+from raddle.types import argpack, ref, sparse_matrix_builder, template
 from raddle.types import make_ndarray as ndarray
+
+if TYPE_CHECKING:
+    from raddle._for_editors import (
+        Matrix,
+        Vector,
+        bf16,
+        bfloat16,
+        complex64,
+        complex128,
+        dataclass,
+        f16,
+        f32,
+        f64,
+        field,
+        float16,
+        float32,
+        float64,
+        func,
+        i8,
+        i16,
+        i32,
+        i64,
+        int8,
+        int16,
+        int32,
+        int64,
+        kernel,
+        pyfunc,
+        real_func,
+        u1,
+        u8,
+        u16,
+        u32,
+        u64,
+        uint1,
+        uint8,
+        uint16,
+        uint32,
+        uint64,
+    )
+else:
+    from raddle._dataclass import dataclass
+    from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
+    from raddle._func import func, pyfunc
+    from raddle._kernel import kernel
+    from raddle._matrix import Matrix, Vector
+    from raddle._real_func import real_func
+    from raddle.types import (
+        bfloat16,
+        field,
+        float16,
+        float32,
+        float64,
+        int8,
+        int16,
+        int32,
+        int64,
+        uint1,
+        uint8,
+        uint16,
+        uint32,
+        uint64,
+    )
 
 cpu = x64 = x86_64 = arm64 = Arch.cpu
 cuda, interpreter = Arch.cuda, Arch.interpreter

@@ -74,7 +74,7 @@ class GUI(Keys):
             raise RaddleArgumentError(f"res must be positive, but got {self.res}")
         self.background_color = background_color
         self.frame = 0
-        self.event: _events.Event | None = None
+        self.event: _events.Event | Any = None  # Not `None`, which every use after `get_event` would have to rule out.
         self._queue: deque[_events.Event] = deque(maxlen=_MAX_EVENTS)
         self.key_pressed: set[str] = set()
         self._cursor = (0.0, 0.0)

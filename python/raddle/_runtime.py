@@ -69,8 +69,8 @@ _resources: weakref.WeakValueDictionary[int, Resource] = weakref.WeakValueDictio
 
 def init(
     arch: Arch | Sequence[Arch] | None = None,
-    default_fp: DataType | None = None,
-    default_ip: DataType | None = None,
+    default_fp: Any = None,
+    default_ip: Any = None,
     *,
     enable_fallback: bool = True,
     fast_math: bool = True,

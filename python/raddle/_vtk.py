@@ -7,6 +7,7 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
+from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError
 
 
@@ -15,7 +16,7 @@ def write_vtk(scalar_field: Any, filename: str | os.PathLike[str]) -> None:
     from pyevtk.hl import gridToVTK
 
     cells = np.asarray(scalar_field)
-    if cells.ndim not in (2, 3) or getattr(scalar_field, "element_shape", ()):
+    if cells.ndim not in (2, 3) or (isinstance(scalar_field, Storage) and scalar_field.element_shape):
         raise RaddleArgumentError(f"expected scalars on two or three axes, but got an array of shape {cells.shape}")
     if cells.dtype in (np.bool_, np.float16):  # VTK has neither.
         cells = cells.astype(np.float32)

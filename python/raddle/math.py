@@ -2,7 +2,7 @@
 
 import cmath
 from math import e, inf, nan, pi
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from raddle import _native
 from raddle._dtypes import u32
@@ -79,10 +79,13 @@ __all__ = [
 ]
 # fmt: on
 
-vec2, vec3, vec4 = (vector(n, float) for n in (2, 3, 4))
-ivec2, ivec3, ivec4 = (vector(n, int) for n in (2, 3, 4))
-uvec2, uvec3, uvec4 = (vector(n, u32) for n in (2, 3, 4))
-mat2, mat3, mat4 = (matrix(n, n, float) for n in (2, 3, 4))
+if TYPE_CHECKING:
+    from raddle._for_editors import ivec2, ivec3, ivec4, mat2, mat3, mat4, uvec2, uvec3, uvec4, vec2, vec3, vec4
+else:
+    vec2, vec3, vec4 = (vector(n, float) for n in (2, 3, 4))
+    ivec2, ivec3, ivec4 = (vector(n, int) for n in (2, 3, 4))
+    uvec2, uvec3, uvec4 = (vector(n, u32) for n in (2, 3, 4))
+    mat2, mat3, mat4 = (matrix(n, n, float) for n in (2, 3, 4))
 
 
 def dot(x: Any, y: Any) -> Any:

@@ -90,8 +90,8 @@ void reject(const std::string& message) { throw Error(ErrorKind::argument, messa
 
 const Device& device_of(const View& view) {
   if (Trace::is_active()) lang::fail(ErrorKind::syntax, "this launches kernels of its own, so a kernel cannot call it");
-  if (!view.state().device) reject("expected cells that belong to a device, but got borrowed memory");
-  return *view.state().device;
+  if (!view.device()) reject("expected cells that belong to a device, but got borrowed memory");
+  return *view.device();
 }
 
 std::int64_t length_of(const View& view, std::string_view role) {

@@ -11,7 +11,6 @@
 #include "algorithms/library_kernel.h"
 #include "raddle/algorithms/sparse_matrix.h"
 #include "raddle/driver/program.h"
-#include "raddle/embed/kernel.h"
 
 namespace raddle {
 namespace {
@@ -121,12 +120,7 @@ std::vector<Triplet> SparseMatrixBuilder::read(std::int64_t count) const {
                        room));
   }
   std::vector<Triplet> triplets(count);
-  if (count == 0) return triplets;
-  const View host = embed::borrow(triplets.data(), cell_type, triplets.size(), true);
-  launch("read_triplets", {storage_, host}, {}, [](const Parameters& parameters) {
-    const Cells& target = parameters.arrays[1];
-    parallel_for<std::int64_t>(target.size(), [&](Index k) { target[k].store(parameters.arrays[0][k + 1].load()); });
-  });
+  if (count > 0) storage_.slice(1, count).copy_to(triplets.data());
   return triplets;
 }
 

@@ -61,7 +61,7 @@ def test_addresses_follow_the_layout(arch):
     def distances(a: ti.types.ndarray()) -> tuple[ti.i64, ti.i64, ti.i64, ti.i64]:
         return (
             ti.i64(ti.get_addr(grid, [1, 2]) - ti.get_addr(grid, [-1, 0])),
-            ti.i64(ti.get_addr(speed, 5) - ti.get_addr(mass, 0)),
+            ti.i64(ti.get_addr(speed.snode, 5) - ti.get_addr(mass, 0)),
             ti.i64(ti.get_addr(mass, 0) - ti.get_addr(mass, 1)),
             ti.i64(ti.get_addr(a, (1, 1)) - ti.get_addr(a, (0, 0))),
         )

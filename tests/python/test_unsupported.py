@@ -9,13 +9,11 @@ import pytest
 import raddle as ti
 
 MANUAL = (Path(__file__).parents[2] / "docs/from-taichi.md").read_text(encoding="utf-8")
-MISSING = " ".join(
-    re.findall(r"`(.*?)`", MANUAL.partition("| missing names |")[2].partition("| argument packs")[0])
-).split()
+MISSING = " ".join(re.findall(r"`(.*?)`", MANUAL.partition("| missing names |")[2])).split()
 
 
 def test_a_missing_name_says_that_it_is_not_supported(cpu):
-    assert {"simt", "types.quant", ".grad"} <= set(MISSING)
+    assert {"ui", "types.quant", ".grad"} <= set(MISSING)
     for name in MISSING:
         owners = [ti.field(int, 1), ti.ndarray(int, 1), ti.root] if name.startswith(".") else [ti]
         for owner in owners:
