@@ -71,9 +71,8 @@ def run(example: str, module: str, arch: str, **options: float) -> Report:
     command += [f"--{name}={value}" for name, value in {"module": module, "arch": arch, **options}.items()]
     with tempfile.TemporaryDirectory() as folder:  # Some examples write files.
         done = subprocess.run([*command, *example.split()], cwd=folder, capture_output=True, text=True)
-    if not done.stdout:
-        raise RuntimeError(f"{module} exited with status {done.returncode}\n{done.stderr[-2000:]}")
-    return json.loads(done.stdout) | {"log": done.stderr[-2000:]}
+    crash = {"status": "error", "error": f"the process ended with status {done.returncode}"}
+    return (json.loads(done.stdout) if done.stdout else crash) | {"log": done.stderr[-2000:]}
 
 
 def run_taichi(example: str, args: argparse.Namespace) -> Report:
@@ -107,7 +106,7 @@ def agrees(ours: list[Report], theirs: Report) -> bool:
 
 def differences(ours: list[Report], theirs: Report) -> list[str]:
     if ours[-1]["status"] != "ok":
-        raise RuntimeError(ours[-1]["log"])
+        raise RuntimeError(f"{ours[-1]['log']}{ours[-1]['error']}")
     if ours[0]["frames"] != theirs["frames"]:
         raise RuntimeError(f"it showed {ours[0]['frames']} frames, but {theirs['frames']} on Taichi")
     if ours[0]["fields"].keys() != theirs["fields"].keys():
@@ -135,7 +134,7 @@ def compare(example: str, args: argparse.Namespace) -> tuple[Report, Report]:
 
 def timings(ours: Report, theirs: Report) -> str:
     return "".join(
-        f"{ours[key] * 1e3:10.5g}{theirs[key] * 1e3:10.5g}{theirs[key] / ours[key]:7.2f}x"
+        f"{ours[key] * 1e3:10.2f}{theirs[key] * 1e3:10.2f}{theirs[key] / ours[key]:7.2f}x"
         if ours[key] and theirs[key]
         else " " * 28
         for key in ("frame_s", "first_frame_s")

@@ -335,9 +335,9 @@ def imshow(img: Any, title: str = "imshow") -> None:
             gui.show()
 
 
-def _point(position: Any) -> tuple[float, float]:
+def _point(position: Any) -> NDArray[Any]:
     """As in Taichi, further coordinates are ignored."""
-    return position[0], position[1]
+    return np.atleast_1d(position)[..., :2]
 
 
 def _grid(values: Any, element_shape: tuple[int, ...]) -> NDArray[np.float32]:

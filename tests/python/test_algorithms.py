@@ -63,6 +63,23 @@ def test_long_inputs(compiled_arch):
     np.testing.assert_array_equal(cells.to_numpy(), numbers.cumsum())
 
 
+def test_every_access_is_in_range(arch):
+    ti.init(arch, ti.f64, ti.i64, debug=True)
+    for length in 2, 5, 64, 65, 97:
+        numbers = np.arange(length)[::-1]
+        check_sort(ti.i16, numbers)
+        cells = ndarray_of(ti.u8, numbers)
+        PrefixSumExecutor(length).run(cells)
+        np.testing.assert_array_equal(cells.to_numpy(), numbers.cumsum().astype(np.uint8))
+
+
+def test_a_slice_is_sorted_and_summed_in_place(arch):
+    cells = ndarray_of(ti.f32, np.arange(7))
+    parallel_sort(cells[::-2])
+    PrefixSumExecutor(3).run(cells[1::2])
+    assert cells.to_numpy().tolist() == [6, 1, 4, 4, 2, 9, 0]
+
+
 def test_a_sort_moves_structs_and_takes_offsets(arch):
     keys = ti.field(float, 5, offset=-2)
     values = ti.Struct.field({"id": int, "at": ti.math.vec2}, shape=5)

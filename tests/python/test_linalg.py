@@ -216,6 +216,18 @@ def test_a_solver_that_is_exact_at_once_or_breaks_down(solve, arch, capsys):
     assert [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()] == [2, 0, 0]
 
 
+def test_a_solver_takes_vectors_whose_components_lie_apart(arch):
+    @ti.kernel
+    def scale(u: ti.template(), out: ti.template()):
+        for i in u:
+            out[i] = u[i] * [2, 4]
+
+    x, b = (ti.Vector.field(2, float, 3, layout=ti.Layout.SOA) for _ in range(2))
+    b.fill(8)
+    assert MatrixFreeCG(LinearOperator(scale), b, x, tol=1e-4)
+    np.testing.assert_allclose(x.to_numpy(), [[4, 2]] * 3, rtol=1e-5)
+
+
 def test_an_exception_passes_through_a_solver(cpu):
     with pytest.raises(ZeroDivisionError):
         MatrixFreeCG(LinearOperator(lambda u, out: 1 / 0), ti.field(float, 2), ti.field(float, 2))
