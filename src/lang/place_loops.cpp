@@ -61,7 +61,7 @@ std::optional<Expr> Place::update_by_loop(Opcode combiner, const Expr& operand) 
     return if_in_range(operand, [&](const Place& cell, const Expr& copy) { return cell.update(combiner, {&copy, 1}); });
   }
   if (is_private() && ir::is_combiner(combiner)) {
-    const Expr old = load();
+    Expr old = load();
     store(apply(combiner, {old, operand}));
     return old;
   }

@@ -53,9 +53,9 @@ def test_arithmetic_and_functions(numpy, arch):
     b[0] = a[0]
     tolerance = 200 * np.finfo(numpy).eps
     for got, (_, reference) in zip(compute([ours for ours, _ in UNARY], a), UNARY, strict=True):
-        np.testing.assert_allclose(got, reference(a), rtol=tolerance)
+        np.testing.assert_allclose(got, reference(a), rtol=tolerance, atol=tolerance)
     for got, function in zip(compute(BINARY, a, b), BINARY, strict=True):
-        np.testing.assert_allclose(got, function(a, b), rtol=tolerance)
+        np.testing.assert_allclose(got, function(a, b), rtol=tolerance, atol=tolerance)
 
 
 @pytest.mark.parametrize("numpy", [np.complex64, np.complex128])

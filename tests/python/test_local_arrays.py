@@ -145,6 +145,5 @@ def test_a_table_and_checked_cells(arch):
     compute(0, 1)
     np.testing.assert_array_equal(cells.to_numpy(), [2 * A + 1, A + 2])
     with pytest.raises(ti.RaddleAssertionError, match="out of range"):
-        compute(2, 1)
-        ti.sync()
+        _ = compute(2, 1), ti.sync()
     np.testing.assert_array_equal(cells.to_numpy(), [2 * A + 10, np.full(N, 10)])
