@@ -17,9 +17,11 @@
 #include "raddle/embed/kernel.h"
 #include "raddle/embed/linear_algebra.h"
 #include "raddle/embed/maths.h"
+#include "raddle/embed/pack.h"
 #include "raddle/embed/recursive.h"
 #include "raddle/embed/report.h"
 #include "raddle/embed/struct.h"
+#include "raddle/embed/struct_cells.h"
 #include "raddle/embed/value.h"
 #include "raddle/embed/variable.h"
 // IWYU pragma: end_exports

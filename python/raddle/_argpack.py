@@ -91,10 +91,12 @@ class ArgPack:
         return ArgPack, (self._type, dict(vars(self)))
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            name: type(item).to_dict(item) if isinstance(item, ArgPack | Struct) else item
-            for name, item in vars(self).items()
-        }
+        return {name: _plain(item) for name, item in vars(self).items()}
 
     def __repr__(self) -> str:
         return repr(vars(self))
+
+
+def _plain(item: Any) -> Any:
+    kind = type(item)
+    return kind.to_dict(item) if isinstance(item, ArgPack | Struct) else item

@@ -1,7 +1,6 @@
 """Arrays whose shape is a run-time value in kernels."""
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 from raddle import _dlpack, _native, _runtime
@@ -25,15 +24,6 @@ class Ndarray(Storage):
         Storage.__init__(self, view.element, is_field=False)
         self.shape = tuple(view.extents)
         self._attach(view)
-
-    @property
-    def element_type(self) -> Any:
-        from raddle.types import MatrixType
-
-        return MatrixType(self.element_shape, self.dtype) if self.element_shape else self.dtype
-
-    def get_type(self) -> SimpleNamespace:
-        return SimpleNamespace(element_type=self.element_type, shape=self.shape, layout=self.layout, needs_grad=False)
 
     def __deepcopy__(self, memo: object) -> Storage:
         return self._copy()

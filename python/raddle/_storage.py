@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -63,6 +64,15 @@ class Cells(MissingMembers):
     def m(self) -> int:
         return self._element_extent(1)
 
+    @property
+    def element_type(self) -> Any:
+        from raddle.types import MatrixType
+
+        return MatrixType(self._element.shape, self.dtype) if self._element.shape else self.dtype
+
+    def get_type(self) -> SimpleNamespace:
+        return SimpleNamespace(element_type=self.element_type, shape=getattr(self, "shape", None), needs_grad=False)
+
     def _element_extent(self, axis: int) -> int:
         if not self.element_shape:
             raise AttributeError("only vectors and matrices have n and m")
@@ -89,6 +99,13 @@ class Cells(MissingMembers):
             array.at(None).store(value)
 
 
+class _CallableShape(tuple[int, ...]):
+    """Taichi's `element_shape` is an attribute of an ndarray, but a method of an array argument."""
+
+    def __call__(self) -> tuple[int, ...]:
+        return tuple(self)
+
+
 class ArrayArgument(Cells):
     """Cells that only a kernel has: an array argument, whose shape is known only at run time, or a slice."""
 
@@ -101,6 +118,10 @@ class ArrayArgument(Cells):
     @property
     def shape(self) -> tuple[Any, ...]:
         return tuple(self._array.extent(axis) for axis in range(self._array.rank))
+
+    @property
+    def element_shape(self) -> tuple[int, ...]:
+        return _CallableShape(self._element.shape)
 
 
 class Storage(_native.Storage, Cells):
@@ -228,7 +249,7 @@ class Storage(_native.Storage, Cells):
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> object:
+    ) -> Any:
         if dl_device is None or tuple(dl_device) == _dlpack.own_device():
             return _dlpack.lend((self._copy() if copy else self)._view(), stream, max_version, bool(copy))
         if copy is False or dl_device[0] != _dlpack.CPU or str(self.dtype) == "bf16":
@@ -237,7 +258,7 @@ class Storage(_native.Storage, Cells):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is not False:
-            return Storage.to_numpy(self, dtype)
+            return self.to_numpy(dtype)
         if _dlpack.own_device()[0] != _dlpack.CPU or str(self.dtype) == "bf16":
             raise RaddleBufferError("NumPy can have only a copy of bf16 cells, or of those on a GPU")
         return np.asarray(np.from_dlpack(self), dtype, copy=False)

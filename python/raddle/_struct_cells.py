@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from raddle import _native
 from raddle._slices import has_slice
-from raddle._storage import Cells
+from raddle._storage import Cells, Storage
 from raddle._struct import HasMembers, Struct, matching
 from raddle.errors import RaddleArgumentError, RaddleBufferError
 
@@ -54,6 +54,8 @@ class StructCells(HasMembers, Cells):
     @property
     def dtype(self) -> "StructType":  # type: ignore[override]
         return self._type
+
+    element_type = dtype
 
     @property
     def shape(self) -> tuple[Any, ...]:
@@ -109,7 +111,7 @@ class StructCells(HasMembers, Cells):
             raise RaddleBufferError("NumPy can have only a copy of structs; share each member")
         array = np.zeros(self._fields()[0].shape, self._type._numpy_dtype())
         for field, part in self._paired(array):
-            part[...] = np.asarray(field)
+            part[...] = Storage.to_numpy(field)
         return array if dtype is None else array.astype(dtype)
 
     def __dlpack__(self, **options: Any) -> Any:

@@ -89,6 +89,13 @@ class MatrixType:
             raise RaddleTypeError(f"{self} has {math.prod(self._shape)} components, but got {len(entries)}")
         return Matrix(np.reshape(entries, self._shape), self.dtype)
 
+    def _for_field(self, ndim: int | None) -> "MatrixType":
+        """A field may be given a type for each component, all the same, and a column may ask to be a vector."""
+        scalars = set(map(resolve, np.ravel(np.array(self._dtype, object))))
+        if len(scalars) != 1 or ndim not in (None, self.ndim, 1 if self.m == 1 else 2):
+            raise RaddleArgumentError("the components of a field must have one type, and ndim must fit their shape")
+        return MatrixType(self._shape[:ndim], scalars.pop())
+
     def field(self, *args: Any, **kwargs: Any) -> Field:
         result: Field = field(self, *args, **kwargs)
         return result
@@ -184,6 +191,8 @@ class StructType:
 
     def _adopt(self, cells: StructCells) -> StructCells:
         """The cells as this type, whose members they must have, in any order."""
+        if cells._type is self:
+            return cells
         if cells._members.keys() != self.members.keys():
             raise RaddleArgumentError(f"expected an array of {self}, but got one of {cells._type}")
         members = {}
@@ -272,9 +281,6 @@ class ndarray:  # noqa: N801
         self.dtype, self.ndim = dtype, ndim
         self._element_rank = dtype.ndim if isinstance(dtype, MatrixType) else 0
 
-    def __class_getitem__(cls, arguments: Any) -> "ndarray":
-        return cls(*arguments) if isinstance(arguments, tuple) else cls(arguments)
-
     def _accept(self, array: ArrayArgument | StructCells) -> ArrayArgument | StructCells:
         if not isinstance(array, StructCells):
             self._check(array._element, array._array.rank)
@@ -338,6 +344,8 @@ def value_type(annotation: object) -> _native.ValueType:
 
 def field(dtype: ScalarType | MatrixType | StructType, *args: Any, **kwargs: Any) -> Any:
     """A zeroed field: `field(dtype, shape=None, order=None, name="", offset=None)`. With no shape, place it later."""
+    if isinstance(dtype, MatrixType):
+        dtype = dtype._for_field(kwargs.pop("ndim", None))
     cells = dtype._unplaced_field() if isinstance(dtype, StructType) else unplaced_field(value_type(dtype))
     lay_out(cells, *args, **kwargs)
     return cells

@@ -47,6 +47,19 @@ void UntypedField::check_count(std::size_t count) const {
   lang::fail(ErrorKind::argument, fmt::format("the field has {} cells, not {}", size(), count));
 }
 
+View allocate(const Device& device, const ValueType& element, std::span<const std::int64_t> extents,
+              std::span<const std::int64_t> origins, StructLayout layout) {
+  if (layout == StructLayout::array_of_structs) return View::allocate(device, element, extents, origins);
+  std::vector<int> axes(extents.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  LayoutTree tree;
+  for (int component = 0; component < element.shape.size(); ++component) {
+    tree.place(tree.dense(LayoutTree::root, axes, extents), {element.scalar}, origins);
+  }
+  const std::vector<View> components = LayoutTree::allocate_together(device, std::array{&std::as_const(tree)});
+  return *View::join(components, element.shape);  // NOLINT(bugprone-unchecked-optional-access): they are even.
+}
+
 std::vector<View> interleave(const Device& device, std::span<const ValueType> elements,
                              std::span<const std::span<const std::int64_t>> levels,
                              std::span<const std::int64_t> origins) {

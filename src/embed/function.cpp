@@ -66,11 +66,14 @@ void return_(const embed::Where& where) {
   ReturnTarget::leave_with({});
 }
 
-void return_(const embed::Argument& value) { ReturnTarget::leave_with({&value.use(), 1}); }
+void return_(const embed::Whole& value) { return_({value}); }
 
-void return_(std::initializer_list<embed::Argument> tuple) {
+void return_(std::initializer_list<embed::Whole> tuple) {
   std::vector<lang::Expr> values;
-  for (const embed::Argument& value : tuple) values.push_back(value.use());
+  for (const embed::Whole& value : tuple) {
+    embed::mark(value.where);
+    values.insert(values.end(), value.leaves.begin(), value.leaves.end());
+  }
   ReturnTarget::leave_with(values);
 }
 

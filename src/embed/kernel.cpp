@@ -149,11 +149,12 @@ std::string UntypedKernel::remarks(std::span<const Passed> arguments) const {
   return program_for(arguments).remarks(Flattened(arguments).span());
 }
 
-View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable) {
+View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable, std::int64_t byte_stride) {
   const std::int64_t size = byte_size(element.scalar);
   const auto [rank, rows, columns, is_complex] = element.shape;
   const std::array<std::int64_t, 3> extents = {static_cast<std::int64_t>(count), rows, columns};
-  const std::array<std::int64_t, 3> strides = {size * rows * columns, size * columns, size};
+  const std::array<std::int64_t, 3> strides = {byte_stride != 0 ? byte_stride : size * rows * columns, size * columns,
+                                               size};
   return View::borrow(const_cast<void*>(cells), element, std::span(extents).first(rank + 1),
                       std::span(strides).first(rank + 1), writable);
 }

@@ -45,8 +45,9 @@ def results(tmp_path_factory):
     return run
 
 
-def test_small_kernels(arch, results):
-    ours, theirs = results("language", "raddle", arch), results("language", "taichi", ti.cpu)
+@pytest.mark.parametrize("program", ["language", "data"])
+def test_small_kernels(program, arch, results):
+    ours, theirs = results(program, "raddle", arch), results(program, "taichi", ti.cpu)
     assert theirs
     for name, expected in theirs.items():
         assert expected.any()

@@ -10,10 +10,10 @@ cupy = pytest.importorskip("cupy")
 @ti.kernel
 def add_slowly(a: ti.types.ndarray(), turns: int):
     for i in a:
-        total = a[i]
+        before, noise = a[i], ti.u32(i + 1)
         for _ in range(turns):
-            total = ti.sqrt(total * total)
-        a[i] = ti.round(total) + i
+            noise = (noise ^ (noise >> 7)) * ti.u32(69069)  # A bijection that keeps 0, so it never gets there.
+        a[i] = before + i + (noise == 0)
 
 
 def test_cuda_arrays_of_any_strides_are_arguments(arch):

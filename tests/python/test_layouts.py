@@ -81,6 +81,8 @@ def test_mistakes():
     ti.root.dense(ti.i, 3).place(x.get_scalar_field(1))
     with pytest.raises(ti.RaddleRuntimeError, match="same shape and offset"):
         x.fill(0)
+    with pytest.raises(ti.RaddleArgumentError, match="must have one type"):
+        ti.Vector.field(2, [int, float], 1)
     for options in {"offset": 1}, {"shape": (2, 3), "offset": 1}, {"shape": (2, 3), "order": "ii"}:
         with pytest.raises(ti.TaichiSyntaxError):
             ti.field(int, **options)

@@ -94,6 +94,19 @@ def test_bounds_apply_to_the_slice_and_to_the_whole():
     assert x.to_numpy().tolist() == [0, 1, 2, 3, 4, 5]
 
 
+def test_a_slice_cannot_pass_through_a_recursive_call():
+    @ti.real_func
+    def length(a: ti.types.ndarray()) -> int:
+        return 1 + length(a[1:]) if a.shape[0] > 0 else 0
+
+    @ti.kernel
+    def run(a: ti.types.ndarray()) -> int:
+        return length(a)
+
+    with pytest.raises(ti.RaddleCompilationError, match="computed in a block that has ended"):
+        run(np.zeros(2))
+
+
 def test_host_slices_are_views():
     x, _ = counting(ti.ndarray(int, 6))
 

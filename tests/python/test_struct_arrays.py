@@ -63,6 +63,18 @@ def test_a_structured_array_matches_by_name():
     assert field[3].to_dict() == {"x": [3, 3], "tag": {"flag": 3, "weight": 2}}
 
 
+def test_a_recursive_func_takes_an_array_of_structs():
+    @ti.real_func
+    def total(tags: ti.types.ndarray(Tag), count: int) -> int:
+        return tags[count - 1].flag + total(tags, count - 1) if count > 0 else 0
+
+    @ti.kernel
+    def run(tags: ti.types.ndarray()) -> int:
+        return total(tags, tags.shape[0])
+
+    assert run(np.ones(3, TAG)) == 3
+
+
 def test_the_type_may_be_left_open():
     @ti.kernel
     def last(a: ti.types.ndarray(boundary="clamp")) -> int:

@@ -122,10 +122,10 @@ def side_stream(torch):
 @ti.kernel
 def add_slowly(a: ti.types.ndarray(), turns: int):
     for i in a:
-        total = a[i]
+        before, noise = a[i], ti.u32(i + 1)
         for _ in range(turns):
-            total = ti.sqrt(total * total)
-        a[i] = ti.round(total) + 1
+            noise = (noise ^ (noise >> 7)) * ti.u32(69069)  # A bijection that keeps 0, so it never gets there.
+        a[i] = before + 1 + (noise == 0)
 
 
 def test_cuda_launches_keep_their_place_in_a_side_stream(torch, side_stream):

@@ -57,6 +57,15 @@ class Array : public embed::Subscripts<Array<T, rank, Index>, T, rank> {
   {
     return extent(0, where);
   }
+  /// `length` cells along the axis, `step` apart, from the index `start`. Every axis of a slice starts at 0.
+  [[nodiscard]] Array slice(const embed::Argument& start, const embed::Argument& length, int axis = 0,
+                            int step = 1) const {
+    return Array(cells_.slice(start.use(), length.use(), axis, step));
+  }
+  /// The cells with that index along the axis, which is dropped: by default, a row.
+  [[nodiscard]] Array<T, rank - 1, Index> select(const embed::Argument& index, int axis = 0) const {
+    return Array<T, rank - 1, Index>(cells_.select(index.use(), axis));
+  }
   [[nodiscard]] const lang::ArrayRef& cells() const { return cells_; }
 
  private:

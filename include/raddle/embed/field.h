@@ -9,6 +9,10 @@
 #include "raddle/embed/array.h"
 
 namespace raddle {
+
+/// Whether a struct's members or a vector's components lie side by side, or each in an array of its own.
+enum class StructLayout : std::uint8_t { array_of_structs, struct_of_arrays };
+
 namespace embed {
 
 /// A `Field` without its types.
@@ -35,6 +39,8 @@ class UntypedField {
   std::optional<lang::ArrayRef> parameter_;
 };
 
+View allocate(const Device& device, const ValueType& element, std::span<const std::int64_t> extents,
+              std::span<const std::int64_t> origins, StructLayout layout);
 std::vector<View> interleave(const Device& device, std::span<const ValueType> elements,
                              std::span<const std::span<const std::int64_t>> levels,
                              std::span<const std::int64_t> origins);
@@ -51,14 +57,28 @@ class Field : public embed::UntypedField, public embed::Subscripts<Field<T, rank
   using Indices = std::array<std::int64_t, rank>;
 
   /// Row-major. Along each axis the indices start at its origin.
-  Field(const Device& device, const Indices& extents, const Indices& origins = {})
-      : Field(View::allocate(device, embed::type_of<T>, extents, origins)) {}
+  Field(const Device& device, const Indices& extents, const Indices& origins = {},
+        StructLayout layout = StructLayout::array_of_structs)
+      : Field(embed::allocate(device, embed::type_of<T>, extents, origins, layout)) {}
   explicit Field(const Device& device)
     requires(rank == 0)
       : Field(device, {}) {}
   /// Such as a member of a `LayoutTree`.
   explicit Field(View view, std::optional<lang::ArrayRef> parameter = {})
       : UntypedField(std::move(view), embed::type_of<T>, rank, parameter) {}
+
+  // In a kernel, as the members of `Array`.
+  [[nodiscard]] Array<T, rank> slice(const embed::Argument& start, const embed::Argument& length, int axis = 0,
+                                     int step = 1) const {
+    return Array<T, rank>(cells()).slice(start, length, axis, step);
+  }
+  [[nodiscard]] Array<T, rank - 1> select(const embed::Argument& index, int axis = 0) const {
+    return Array<T, rank>(cells()).select(index, axis);
+  }
+  /// A slice for the host, which shares these cells.
+  [[nodiscard]] Field part(std::int64_t start, std::int64_t length, int axis = 0, std::int64_t step = 1) const {
+    return Field(on_host().slice(start, length, axis, step));
+  }
 
   [[nodiscard]] T get(const Indices& indices = {}) const {
     T cell;

@@ -3,14 +3,32 @@
 
 #include <functional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
+#include "raddle/embed/struct_members.h"
 #include "raddle/embed/value.h"
 
 namespace raddle {
 namespace embed {
 
-/// What a body may return: nothing, a value, or a tuple of values.
+/// Reads the scalars, vectors and matrices in a value, a struct or a tuple of them.
+template <class X>
+std::vector<lang::Expr> read_leaves(const X& whole) {
+  return std::apply([](const auto&... leaves) { return std::vector<lang::Expr>{read(leaves)...}; }, leaves_of(whole));
+}
+
+/// A value or a struct, as an operand.
+struct Whole {
+  template <class X>
+    requires AnyValue<X> || HasMembers<X>
+  Whole(const X& x, const Where& where = Where::current()) : leaves((mark(where), read_leaves(x))), where(where) {}
+
+  std::vector<lang::Expr> leaves;
+  Where where;
+};
+
+/// What a body may return: nothing, a value, a struct, or a tuple of them.
 template <class R>
 struct Returned;
 
@@ -39,18 +57,27 @@ struct Returned<X> {
   static Value<Host> load(std::span<const lang::Place> results) { return Value<Host>(results[0].load()); }
 };
 
-template <AnyValue... Xs>
+template <class... Xs>
 struct Returned<std::tuple<Xs...>> {
-  using Host = std::tuple<HostLike<Xs>...>;
-  static constexpr std::array types{type_of<Xs>...};
+  using Host = std::tuple<typename Returned<Xs>::Host...>;
+  static constexpr auto types = [] {
+    std::array<ValueType, (Returned<Xs>::types.size() + ... + 0)> all;
+    std::size_t next = 0;
+    const auto append = [&](const auto& some) {
+      for (const ValueType& type : some) all[next++] = type;
+    };
+    (append(Returned<Xs>::types), ...);
+    return all;
+  }();
 
   template <class Body>
   static std::vector<lang::Expr> trace(const Body& body) {
-    return std::apply([](const auto&... xs) { return std::vector{read(xs)...}; }, body());
+    return read_leaves(body());
   }
   static auto load(std::span<const lang::Place> results) {
-    auto next = results.begin();
-    return std::tuple<Value<HostLike<Xs>>...>{Value<HostLike<Xs>>((next++)->load())...};
+    const auto take = [&](std::size_t count) { return std::exchange(results, results.subspan(count)).first(count); };
+    return std::tuple<decltype(Returned<Xs>::load(results))...>{
+        Returned<Xs>::load(take(Returned<Xs>::types.size()))...};
   }
 };
 
@@ -72,8 +99,8 @@ struct SignatureOf<std::function<R(Parameters...)>> : std::type_identity<std::re
 
 /// Leaves the innermost `Function`, or else the kernel. The values convert to its result types.
 void return_(const embed::Where& where = embed::Where::current());
-void return_(const embed::Argument& value);
-void return_(std::initializer_list<embed::Argument> tuple);
+void return_(const embed::Whole& value);
+void return_(std::initializer_list<embed::Whole> tuple);
 
 template <class Signature>
 class Function;

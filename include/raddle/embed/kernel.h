@@ -43,8 +43,9 @@ class UntypedKernel {
   std::optional<Device> device_;
 };
 
-/// `View::borrow` of packed cells.
-View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable);
+/// `View::borrow` of cells that are `byte_stride` apart, or packed if that is 0.
+View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable,
+            std::int64_t byte_stride = 0);
 
 /// What can be passed for an `Array`.
 template <class T, int rank>
@@ -64,7 +65,7 @@ struct ArrayArgument {
 /// For each kind of parameter: what the host passes, as `width` arguments, and how the traced body receives it.
 template <class P>
 struct Parameter {
-  static_assert(sizeof(P) == 0, "a kernel's parameters are Values, Arrays and Fields");
+  static_assert(sizeof(P) == 0, "a kernel's parameters are Values, Arrays, Fields and packs of them");
 };
 
 template <class T>
@@ -136,11 +137,7 @@ class Kernel<R(Parameters...)> {
       launch();
     } else {
       typename Results::Host results{};
-      if constexpr (embed::AnyValue<R> || embed::Struct<typename Results::Host>) {
-        std::apply(launch, embed::leaves_of(results));
-      } else {
-        std::apply(launch, results);
-      }
+      std::apply(launch, embed::leaves_of(results));
       return results;
     }
   }

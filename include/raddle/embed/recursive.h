@@ -1,6 +1,6 @@
 #pragma once
 
-#include "raddle/embed/function.h"
+#include "raddle/embed/struct.h"
 #include "raddle/lang/routine.h"
 
 namespace raddle {
@@ -10,6 +10,22 @@ namespace embed {
 std::vector<lang::Place> trace_routine_call(const void* identity, const std::vector<lang::Expr>& arguments,
                                             std::span<const ValueType> types, const lang::RoutineBody& body,
                                             const Where& where);
+
+/// What can be passed for a `Value<T>`, which it converts to.
+template <class T>
+struct Given {
+  using Type = Shaped<type_of<T>.shape>;
+  static void append(const Type& value, std::vector<lang::Expr>& leaves) {
+    leaves.push_back(lang::coerce(value.use(), type_of<T>));
+  }
+};
+template <Struct T>
+struct Given<T> {
+  using Type = Value<T>;
+  static void append(const Type& value, std::vector<lang::Expr>& leaves) {
+    for (const lang::Expr& leaf : read_leaves(value)) leaves.push_back(leaf);
+  }
+};
 
 }  // namespace embed
 
@@ -29,16 +45,18 @@ class Recursive<R(Value<Ts>...)> {
   template <std::invocable<Value<Ts>...> Body>
   Recursive(Body body) : body_(std::move(body)) {}
 
-  auto operator()(const embed::Shaped<embed::type_of<Ts>.shape>&... arguments,
+  auto operator()(const typename embed::Given<Ts>::Type&... arguments,
                   const embed::Where& where = embed::Where::current()) const {
     using Results = embed::Returned<R>;
     const auto body = [&](std::span<const lang::Expr> parameters) {
       [[maybe_unused]] auto next = parameters.begin();
-      const std::tuple<Value<Ts>...> values{Value<Ts>(*next++)...};
+      [[maybe_unused]] const auto take = [&]<class M>() { return Value<M>(*next++); };
+      const std::tuple<Value<Ts>...> values{embed::assemble<embed::Values, Ts>(take)...};
       return Results::trace([&] { return std::apply(body_, values); });
     };
-    return Results::load(embed::trace_routine_call(this, {lang::coerce(arguments.use(), embed::type_of<Ts>)...},
-                                                   Results::types, body, where));
+    std::vector<lang::Expr> leaves;
+    (embed::Given<Ts>::append(arguments, leaves), ...);
+    return Results::load(embed::trace_routine_call(this, leaves, Results::types, body, where));
   }
 
  private:

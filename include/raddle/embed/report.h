@@ -3,35 +3,47 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "raddle/embed/array.h"
 #include "raddle/embed/control.h"
+#include "raddle/embed/struct_members.h"
 #include "raddle/lang/report.h"
 
 namespace raddle {
 namespace embed {
 
-/// Text or a value.
+/// Text, a value or a struct.
 struct Printed {
   template <std::convertible_to<std::string_view> Text>
   Printed(const Text& text, const Where& where = Where::current())
-      : piece{std::string(std::string_view(text))}, where(where) {}
+      : pieces{lang::Piece{std::string(std::string_view(text))}}, where(where) {}
   template <AnyValue X>
   Printed(const X& value, const Where& where = Where::current())
-      : piece{.value = Argument(value, where).use()}, where(where) {}
+      : pieces{lang::Piece{.value = Argument(value, where).use()}}, where(where) {}
+  template <HasMembers X>
+  Printed(const X& whole, const Where& where = Where::current()) : where(where) {
+    const char* const* name = DescriptionOf<typename StructOf<X>::type>::raddle_names;
+    const auto add_member = [&](const auto& member) {
+      append((pieces.empty() ? "{'" : ", '") + std::string(*name++) + "': ");
+      append(member);
+    };
+    std::apply([&](const auto&... members) { (add_member(members), ...); }, members_of(whole));
+    append("}");
+  }
 
-  lang::Piece piece;
+  template <class X>
+  void append(const X& part) {
+    if constexpr (std::is_same_v<X, Printed>) {
+      pieces.insert(pieces.end(), part.pieces.begin(), part.pieces.end());
+    } else {
+      append(Printed(part, where));
+    }
+  }
+
+  std::vector<lang::Piece> pieces;
   Where where;
 };
-
-template <class X>
-lang::Piece piece_of(const X& part, const Where& where) {
-  if constexpr (std::is_same_v<X, Printed>) {
-    return part.piece;
-  } else {
-    return Printed(part, where).piece;
-  }
-}
 
 /// An array, with its own treatment of subscripts that are out of range.
 template <class T, int rank>
@@ -47,17 +59,18 @@ class Bounded : public Subscripts<Bounded<T, rank>, T, rank> {
 }  // namespace embed
 
 /// A value to print with a `std::format` specification for each component, such as ".3f".
-inline embed::Printed formatted(embed::Printed value, std::string format) {
-  value.piece.format = std::move(format);
+inline embed::Printed formatted(embed::Printed value, const std::string& format) {
+  for (lang::Piece& piece : value.pieces) piece.format = format;
   return value;
 }
 
 /// Prints the texts and values with nothing between them, then a newline.
 template <class... More>
-void print(const embed::Printed& first, const More&... more) {
-  const std::array pieces{first.piece, embed::piece_of(more, first.where)..., lang::Piece{"\n"}};
-  embed::mark(first.where);
-  lang::print(pieces);
+void print(embed::Printed line, const More&... more) {
+  (line.append(more), ...);
+  line.append("\n");
+  embed::mark(line.where);
+  lang::print(line.pieces);
 }
 
 /// On a device with `debug`, the launch throws with the message if the condition does not hold. Otherwise it costs
@@ -65,9 +78,9 @@ void print(const embed::Printed& first, const More&... more) {
 template <class... Message>
 void assert_(const embed::Condition& condition, const Message&... message) {
   if (!lang::is_debugging()) return;
-  const std::array pieces{lang::Piece{sizeof...(Message) == 0 ? "assertion failed" : ""},
-                          embed::piece_of(message, condition.where())...};
-  lang::check(condition.use(), ErrorKind::assertion, pieces);
+  embed::Printed text(sizeof...(Message) == 0 ? "assertion failed" : "", condition.where());
+  (text.append(message), ...);
+  lang::check(condition.use(), ErrorKind::assertion, text.pieces);
 }
 
 /// How the rest of the kernel treats subscripts that are out of range.

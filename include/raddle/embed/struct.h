@@ -1,9 +1,8 @@
-// Values, locals and fields of a struct that `RADDLE_STRUCT` describes. Each has the struct's members, as values,
-// references or fields of their own types.
+// Values and locals of a struct that `RADDLE_STRUCT` describes. Each has the struct's members, as values or references
+// of their own types.
 #pragma once
 
-#include <memory>
-
+#include "raddle/embed/control.h"
 #include "raddle/embed/kernel.h"
 #include "raddle/embed/struct_members.h"
 
@@ -17,11 +16,6 @@ struct Values {
 struct Refs {
   template <class T>
   using Of = Ref<T>;
-};
-template <int rank>
-struct Fields {
-  template <class T>
-  using Of = Field<T, rank>;
 };
 
 template <class T>
@@ -110,103 +104,16 @@ Var(Value<T>) -> Var<T>;
 template <embed::Struct T>
 Var(Ref<T>) -> Var<T>;
 
-enum class StructLayout : std::uint8_t { array_of_structs, struct_of_arrays };
-
-template <embed::Struct T, int rank>
-class Field<T, rank> : public embed::Members<T, embed::Fields<rank>> {
-  using Family = embed::Fields<rank>;
-  using Members = embed::Members<T, Family>;
-
- public:
-  static constexpr int axes = rank;
-  using Indices = std::array<std::int64_t, rank>;
-
-  Field(const Device& device, const Indices& extents, const Indices& origins = {},
-        StructLayout layout = StructLayout::array_of_structs)
-      : Field(allocate(device, extents, origins, layout)) {}
-  explicit Field(const Device& device)
-    requires(rank == 0)
-      : Field(device, {}) {}
-  /// From a field for each member, laid out in any way.
-  explicit Field(const Members& members) : Members(members) {
-    for_each_field([&](const auto& field, auto /*number*/) {
-      const View& model = first_field().view();
-      if (field.view().extents() == model.extents() && field.view().origins() == model.origins()) return;
-      lang::fail(ErrorKind::argument, "the members of a struct field must have the same extents and origins");
-    });
-  }
-
-  [[nodiscard]] std::int64_t size() const { return first_field().size(); }
-  [[nodiscard]] int extent(int axis) const { return first_field().extent(axis); }
-  [[nodiscard]] int origin(int axis) const { return first_field().origin(axis); }
-  /// What a loop over the field visits.
-  [[nodiscard]] lang::ArrayRef cells() const { return first_field().cells(); }
-
-  Ref<T> operator[](const embed::Argument& index) const { return (*this)(index); }
-  Ref<T> operator()(const embed::Where& where = embed::Where::current()) const
-    requires(rank == 0)
-  {
-    return embed::assemble<embed::Refs, T>([&]<class M>(const Field<M, rank>& field) { return field(where); }, *this);
-  }
-  template <embed::AnyValue... More>
-  Ref<T> operator()(const embed::Argument& first, const More&... more) const {
-    return embed::assemble<embed::Refs, T>([&]<class M>(const Field<M, rank>& field) { return field(first, more...); },
-                                           *this);
-  }
-
-  [[nodiscard]] T get(const Indices& indices = {}) const {
-    T cell{};
-    for_each_field([&](const auto& field, auto number) { leaf<number>(cell) = field.get(indices); });
-    return cell;
-  }
-  void set(const Indices& indices, const T& cell) const {
-    for_each_field([&](const auto& field, auto number) { field.set(indices, leaf<number>(cell)); });
-  }
-  void fill(const T& cell) const {
-    for_each_field([&](const auto& field, auto number) { field.fill(leaf<number>(cell)); });
-  }
-
-  void copy_from(std::span<const T> cells) const {
-    for_each_field([&]<class M>(const Field<M, rank>& field, auto number) {
-      const auto column = std::make_unique<M[]>(cells.size());
-      for (std::size_t k = 0; k < cells.size(); ++k) column[k] = leaf<number>(cells[k]);
-      field.copy_from({column.get(), cells.size()});
-    });
-  }
-  void copy_to(std::span<T> cells) const {
-    for_each_field([&]<class M>(const Field<M, rank>& field, auto number) {
-      const auto column = std::make_unique<M[]>(cells.size());
-      field.copy_to({column.get(), cells.size()});
-      for (std::size_t k = 0; k < cells.size(); ++k) leaf<number>(cells[k]) = column[k];
-    });
-  }
-  [[nodiscard]] std::vector<T> to_vector() const {
-    std::vector<T> cells(size());
-    copy_to(cells);
-    return cells;
-  }
-
- private:
-  template <std::size_t number, class X>
-  static auto& leaf(X& whole) {
-    return std::get<number>(embed::leaves_of(whole));
-  }
-  [[nodiscard]] const embed::UntypedField& first_field() const { return leaf<0>(*this); }
-  template <class Visit>
-  void for_each_field(const Visit& visit) const {
-    embed::for_each_leaf<T>([&](auto number) { visit(leaf<number>(*this), number); });
-  }
-
-  static Field allocate(const Device& device, const Indices& extents, const Indices& origins, StructLayout layout) {
-    if (layout == StructLayout::struct_of_arrays) {
-      return embed::assemble<Family, T>([&]<class M>() { return Field<M, rank>(device, extents, origins); });
-    }
-    const std::array<std::span<const std::int64_t>, 1> levels{extents};
-    const std::vector<View> views = embed::interleave(device, embed::leaf_types<T>, levels, origins);
-    auto next = views.begin();
-    return embed::assemble<Family, T>([&]<class M>() { return Field<M, rank>(*next++); });
-  }
-};
+/// `choose` between two structs.
+template <std::invocable Then, std::invocable Otherwise>
+  requires embed::HasMembers<std::remove_cvref_t<std::invoke_result_t<const Then&>>>
+auto choose(const embed::Condition& condition, const Then& then, const Otherwise& otherwise,
+            const embed::Where& where = embed::Where::current()) {
+  using T = embed::StructOf<std::remove_cvref_t<std::invoke_result_t<const Then&>>>::type;
+  Var<T> chosen(where);
+  if_(condition, [&] { chosen = then(); }, [&] { chosen = otherwise(); });
+  return Value<T>(chosen, where);
+}
 
 namespace embed {
 
@@ -230,8 +137,6 @@ struct StructParameter {
 
 template <Struct T>
 struct Parameter<Value<T>> : StructParameter<Values, T, T> {};
-template <Struct T, int rank>
-struct Parameter<Field<T, rank>> : StructParameter<Fields<rank>, T, Field<T, rank>> {};
 
 template <Struct T>
 struct Returned<Value<T>> {
@@ -240,8 +145,7 @@ struct Returned<Value<T>> {
 
   template <class Body>
   static std::vector<lang::Expr> trace(const Body& body) {
-    const Value<T> whole = body();
-    return std::apply([](const auto&... leaves) { return std::vector{read(leaves)...}; }, leaves_of(whole));
+    return read_leaves(Value<T>(body()));
   }
   static Value<T> load(std::span<const lang::Place> results) {
     auto next = results.begin();

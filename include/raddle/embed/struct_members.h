@@ -7,12 +7,14 @@
 #include <utility>
 
 /// Lets kernels use a struct. Write it after the struct, in its namespace, and name every member in order: up to 64
-/// scalars, vectors, matrices and other such structs.
+/// scalars, vectors, matrices and other such structs. A struct of a kernel's parameters is a pack: see `pack.h`.
 #define RADDLE_STRUCT(Type, ...)                                                                                \
   struct RaddleDescriptionOf##Type {                                                                            \
     static constexpr std::tuple pointers{RADDLE_EACH(RADDLE_POINTER, Type, __VA_ARGS__)};                       \
+    [[maybe_unused]] static constexpr const char* raddle_names[]{RADDLE_EACH(RADDLE_NAME, Type, __VA_ARGS__)};  \
     template <class RaddleFamily>                                                                               \
     struct Members {                                                                                            \
+      using RaddleStruct = Type;                                                                                \
       RADDLE_EACH(RADDLE_MEMBER, Type, __VA_ARGS__)                                                             \
       [[nodiscard]] auto raddle_members() const { return std::tie(__VA_ARGS__); }                               \
     };                                                                                                          \
@@ -24,6 +26,7 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these arguments are names.
 #define RADDLE_POINTER(Type, name) &Type::name,
+#define RADDLE_NAME(Type, name) #name,
 #define RADDLE_MEMBER(Type, name) typename RaddleFamily::template Of<decltype(Type::name)> name;
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -51,6 +54,20 @@ concept Struct = requires { typename DescriptionOf<T>; };
 template <class T, class Family>
 using Members = DescriptionOf<T>::template Members<Family>;
 
+/// A host struct, or a `Value`, `Ref` or other `Members` of one.
+template <class X>
+concept HasMembers = Struct<X> || requires { typename X::RaddleStruct; };
+
+template <class X>
+struct StructOf : std::type_identity<typename X::RaddleStruct> {};
+template <Struct T>
+struct StructOf<T> : std::type_identity<T> {};
+
+template <class X>
+inline constexpr bool is_tuple = false;
+template <class... Xs>
+inline constexpr bool is_tuple<std::tuple<Xs...>> = true;
+
 template <class T>
 inline constexpr std::size_t member_count = std::tuple_size_v<decltype(DescriptionOf<T>::pointers)>;
 
@@ -68,11 +85,14 @@ auto members_of(X& whole) {
   }
 }
 
-/// References to the leaves, in order.
+/// References to the leaves of nested structs and tuples, in order.
 template <class X>
 auto leaves_of(X& whole) {
-  if constexpr (Struct<std::remove_const_t<X>> || requires { whole.raddle_members(); }) {
-    return std::apply([](auto&... members) { return std::tuple_cat(leaves_of(members)...); }, members_of(whole));
+  [[maybe_unused]] const auto joined = [](auto&... members) { return std::tuple_cat(leaves_of(members)...); };
+  if constexpr (HasMembers<std::remove_const_t<X>>) {
+    return std::apply(joined, members_of(whole));
+  } else if constexpr (is_tuple<std::remove_const_t<X>>) {
+    return std::apply(joined, whole);
   } else {
     return std::tie(whole);
   }

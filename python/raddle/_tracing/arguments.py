@@ -28,6 +28,10 @@ class FieldArgument(ArrayArgument):
     def shape(self) -> tuple[int, ...]:
         return self._shape
 
+    @property
+    def ndim(self) -> int:
+        return len(self.element_shape)
+
     def _object(self, *args: object) -> NoReturn:
         raise FieldIdentityNeeded
 
