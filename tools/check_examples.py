@@ -29,6 +29,8 @@ from typing import Any
 
 #: Options that take an example through other code.
 VARIANTS = ["simulation/implicit_fem --use_sparse", "simulation/stable_fluid --use-sp-mat"]
+#: What a solver leaves in its work vectors once it has converged is rounding error, so they are not compared.
+LEFTOVERS = {"simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"]}
 #: An example that imports anything else is not started, since some download their data.
 PACKAGES = {"matplotlib", "mpl_toolkits", "numpy", "taichi", *sys.stdlib_module_names}
 UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)|Raddle\w+: ((?:sparse levels|gradients) are not supported yet)")
@@ -104,7 +106,7 @@ def agrees(ours: list[Report], theirs: Report) -> bool:
     )
 
 
-def differences(ours: list[Report], theirs: Report) -> list[str]:
+def differences(example: str, ours: list[Report], theirs: Report) -> list[str]:
     if ours[-1]["status"] != "ok":
         raise RuntimeError(f"{ours[-1]['log']}{ours[-1]['error']}")
     if ours[0]["frames"] != theirs["frames"]:
@@ -114,7 +116,7 @@ def differences(ours: list[Report], theirs: Report) -> list[str]:
     return [
         f"{name} is {ours[0]['fields'][name]}, but Taichi's is {field}"
         for name, field in theirs["fields"].items()
-        if not agrees([report["fields"][name] for report in ours], field)
+        if name not in LEFTOVERS.get(example, []) and not agrees([report["fields"][name] for report in ours], field)
     ]
 
 
@@ -125,7 +127,7 @@ def compare(example: str, args: argparse.Namespace) -> tuple[Report, Report]:
     frames = args.frames if theirs["ended"] else theirs["frames"]
     for seed in range(MOST_SEEDS):
         ours.append(run(example, "raddle", args.arch, frames=frames, seed=seed))
-        if not (found := differences(ours, theirs)):
+        if not (found := differences(example, ours, theirs)):
             return ours[0], theirs
         if seed and ours[0]["fields"] == ours[-1]["fields"]:
             break

@@ -20,7 +20,7 @@ using Index = Value<std::int64_t>;
 /// An array parameter, indexed from 0 whatever its origins.
 class Cells {
  public:
-  explicit Cells(const lang::ArrayRef& array) : array_(array) {}
+  explicit Cells(lang::ArrayRef array) : array_(std::move(array)) {}
 
   lang::Place operator[](const Index& index) const { return at({embed::read(index)}); }
   [[nodiscard]] lang::Place at(std::vector<lang::Expr> indices) const;
