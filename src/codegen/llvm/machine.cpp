@@ -19,14 +19,11 @@
 #include <llvm/Transforms/Scalar.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
-#include <numeric>
 
 #include "codegen/llvm/emit_task.h"
 #include "codegen/llvm/ptx_errata.h"
 #include "raddle/core/error.h"
-#include "runtime/cpu/host.h"
+#include "runtime/side_by_side.h"
 
 namespace raddle::codegen {
 namespace {
@@ -207,27 +204,14 @@ TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
 }
 
 std::vector<TaskCode> Machine::compile(const std::vector<passes::Task>& tasks, Output output) {
-  const auto size = [&](std::size_t task) { return tasks[task].function.ops.size(); };
-  std::vector<std::size_t> largest_first(tasks.size());
-  std::iota(largest_first.begin(), largest_first.end(), 0);
-  std::ranges::sort(largest_first, std::greater(), size);
-
-  std::vector<TaskCode> codes(tasks.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t turn = next++; turn < tasks.size(); turn = next++) {
-      codes[largest_first[turn]] = compile(tasks[largest_first[turn]], output);
-    }
-  };
+  std::vector<std::size_t> sizes;
+  sizes.reserve(tasks.size());
+  for (const passes::Task& task : tasks) sizes.push_back(task.function.ops.size());
   // Below this, a task takes less time to compile than another thread takes to set LLVM up.
   constexpr std::size_t ops_worth_a_thread = 100;
-  auto threads =
-      std::ranges::count_if(largest_first, [&](std::size_t task) { return size(task) >= ops_worth_a_thread; });
-  if (threads > 1) threads = std::min<std::ptrdiff_t>(threads, runtime::cpu::usable_processors());
-  std::vector<std::future<void>> others;
-  for (int thread = 1; thread < threads; ++thread) others.push_back(std::async(work));
-  work();
-  for (std::future<void>& other : others) other.get();
+  std::vector<TaskCode> codes(tasks.size());
+  runtime::side_by_side(sizes, ops_worth_a_thread,
+                        [&](std::size_t task) { codes[task] = compile(tasks[task], output); });
   return codes;
 }
 

@@ -10,8 +10,8 @@
 
 #include "raddle/core/error.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/cuda/loaded_task.h"
 #include "runtime/cuda/queue.h"
-#include "runtime/small_array.h"
 
 namespace raddle::runtime::cuda {
 namespace {
@@ -80,50 +80,6 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Buffer> frame_;
 };
 
-class LoadedTask {
- public:
-  LoadedTask(const Gpu& gpu, CompiledTask task)
-      : shape_(std::move(task.shape)), parameter_slots_(std::move(task.parameter_slots)) {
-    const Api& api = gpu.enter();
-    std::array<char, 4096> log{};
-    std::array options{JitOption::error_log, JitOption::error_log_size};
-    std::array<void*, 2> values{log.data(), host_pointer(log.size() - 1)};
-    Module module = nullptr;
-    const Status status = api.load_module(&module, task.code.c_str(), options.size(), options.data(), values.data());
-    if (status != success) api.fail(status, fmt::format("load a kernel ({})", log.data()));
-    module_.reset(module);
-    api.check(api.find_function(&function_, module, task.symbol.c_str()), "find a kernel");
-
-    int blocks = 0;
-    api.check(api.blocks_per_multiprocessor(&blocks, function_, shape_.block_size, 0), "size a grid");
-    resident_blocks_ = std::int64_t{std::max(blocks, 1)} * gpu.attribute(Attribute::multiprocessors);
-  }
-
-  void launch(const Api& api, std::span<Bits> slots) const {
-    SmallArray<void*, 128> parameters(parameter_slots_.size());
-    for (std::size_t i = 0; i < parameter_slots_.size(); ++i) parameters[i] = &slots[parameter_slots_[i]];
-    const auto grid = static_cast<unsigned>(shape_.block_count(slots, resident_blocks_));
-    api.check(
-        api.launch(function_, grid, 1, 1, shape_.block_size, 1, 1, 0, Queue::stream, parameters.span().data(), nullptr),
-        "launch a kernel");
-  }
-
- private:
-  struct Unload {
-    void operator()(Module module) const {
-      const Api& api = Gpu::get().enter();
-      api.synchronise_stream(Queue::stream);
-      api.unload_module(module);
-    }
-  };
-
-  LaunchShape shape_;
-  std::vector<std::uint32_t> parameter_slots_;
-  std::unique_ptr<OpaqueModule, Unload> module_;
-  Function function_ = nullptr;
-  std::int64_t resident_blocks_ = 1;
-};
-
 /// The moment at which the GPU reaches a point in its work.
 class Timestamp {
  public:
@@ -149,9 +105,10 @@ class Timestamp {
 class CudaExecutable final : public Executable {
  public:
   CudaExecutable(CudaBackend& backend, CompiledKernel kernel)
-      : backend_(backend), frame_bytes_(kernel.frame_bytes), frame_slot_(kernel.frame_slot) {
-    for (CompiledTask& task : kernel.tasks) tasks_.emplace_back(backend.gpu, std::move(task));
-  }
+      : backend_(backend),
+        frame_bytes_(kernel.frame_bytes),
+        frame_slot_(kernel.frame_slot),
+        tasks_(LoadedTask::load(backend.gpu, std::move(kernel.tasks))) {}
 
   void launch(std::span<Bits> slots) const override {
     queue_tasks(slots, [] {});
@@ -178,7 +135,7 @@ class CudaExecutable final : public Executable {
     const Api& api = backend_.gpu.enter();
     between();
     for (const LoadedTask& task : tasks_) {
-      task.launch(api, slots);
+      task.launch(api, slots, Queue::stream);
       between();
     }
   }

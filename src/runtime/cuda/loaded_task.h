@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/compiled_kernel.h"
+#include "runtime/cuda/gpu.h"
+
+namespace raddle::runtime::cuda {
+
+/// A task whose PTX the driver has assembled.
+class LoadedTask {
+ public:
+  /// Assembling takes longer than all of our own compiling, so the tasks are loaded side by side.
+  static std::vector<LoadedTask> load(const Gpu& gpu, std::vector<CompiledTask> tasks);
+
+  void launch(const Api& api, std::span<Bits> slots, Stream stream) const;
+
+ private:
+  struct Unload {
+    void operator()(Module module) const;
+  };
+
+  void assemble(const Gpu& gpu, CompiledTask task);
+
+  LaunchShape shape_;
+  std::vector<std::uint32_t> parameter_slots_;
+  std::unique_ptr<OpaqueModule, Unload> module_;
+  Function function_ = nullptr;
+  std::int64_t resident_blocks_ = 1;
+};
+
+}  // namespace raddle::runtime::cuda
