@@ -136,9 +136,10 @@ void bind_statements(nb::module_& module) {
   module.def("begin_else", lang::begin_else);
   module.def("end_if", lang::end_if);
 
-  module.def("configure_loop", [](bool serial, int block_size, int max_threads, std::string name) {
-    current().next_loop = {serial, block_size, max_threads, std::move(name)};
-  });
+  module.def("configure_loop",
+             [](bool serial, int block_size, int max_threads, std::string name, int lanes, bool concurrent) {
+               current().next_loop = {serial, block_size, max_threads, std::move(name), lanes, concurrent};
+             });
   module.def("begin_for", begin_for);
   module.def("begin_stepped_for", [](nb::handle begin, nb::handle end, nb::handle step) {
     const lang::Range range{to_index(begin), to_index(end)};

@@ -78,11 +78,14 @@ def loop_config(
     block_dim_adaptive: bool = True,
     bit_vectorize: bool = False,
     name: str = "",
+    lanes: int | None = None,
+    concurrent: bool = False,
 ) -> None:
-    """Sets the next loop's GPU block size or its number of CPU threads, or makes it run in order.
+    """Sets the next loop's GPU block size or its number of CPU threads and SIMD lanes, or makes it run in order.
 
-    The profiler shows a parallel loop by its `name`.
+    The profiler shows a parallel loop by its `name`. A `concurrent` loop may run beside the loop before it.
     """
     del block_dim_adaptive  # CPU threads always share out work as they go.
     del bit_vectorize  # It concerns only quantised fields.
-    _native.configure_loop(bool(serialize) or parallelize == 1, block_dim or 0, parallelize or 0, name)
+    serial = bool(serialize) or parallelize == 1
+    _native.configure_loop(serial, block_dim or 0, parallelize or 0, name, lanes or 0, bool(concurrent))

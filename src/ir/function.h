@@ -76,10 +76,15 @@ inline constexpr std::int64_t compact_limit = std::int64_t{1} << 30;
 struct LoopHints {
   std::int32_t block_size = 0;
   std::int32_t max_threads = 0;
+  std::int32_t lanes = 0;
+  bool concurrent = false;  ///< It need not wait for the parallel loop before it.
 
-  [[nodiscard]] std::int64_t pack() const { return (std::int64_t{max_threads} << 32) | block_size; }
+  [[nodiscard]] std::int64_t pack() const {
+    return (std::int64_t{max_threads} << 32) | (concurrent ? 1 << 24 : 0) | (lanes << 16) | block_size;
+  }
   static LoopHints unpack(std::int64_t packed) {
-    return {static_cast<std::int32_t>(packed), static_cast<std::int32_t>(packed >> 32)};
+    const auto low = static_cast<std::int32_t>(packed);
+    return {low & 0xffff, static_cast<std::int32_t>(packed >> 32), (low >> 16) & 0xff, (low & (1 << 24)) != 0};
   }
 };
 

@@ -310,6 +310,8 @@ class Parser {
       LoopHints hints;
       if (accept_setting("block_size")) hints.block_size = in_.number<std::int32_t>();
       if (accept_setting("max_threads")) hints.max_threads = in_.number<std::int32_t>();
+      if (accept_setting("lanes")) hints.lanes = in_.number<std::int32_t>();
+      if (accept_setting("concurrent")) hints.concurrent = in_.number<std::int32_t>() != 0;
       attributes.immediate = hints.pack();
     } else if (in_.accept("with")) {
       separated(",", [&] {

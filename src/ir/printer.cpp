@@ -210,6 +210,8 @@ class Printer {
       const LoopHints hints = LoopHints::unpack(op.immediate);
       if (hints.block_size != 0) text_ += fmt::format(" block_size={}", hints.block_size);
       if (hints.max_threads != 0) text_ += fmt::format(" max_threads={}", hints.max_threads);
+      if (hints.lanes != 0) text_ += fmt::format(" lanes={}", hints.lanes);
+      if (hints.concurrent) text_ += " concurrent=1";
     }
     print_block(op.regions[0]);
     if (const RegionId other = op.regions[1];

@@ -32,6 +32,9 @@ void check(const LoopConfig& config) {
   if (config.max_threads < 0) {
     fail(ErrorKind::argument, fmt::format("a loop cannot run on {} threads", config.max_threads));
   }
+  if (config.lanes < 0 || config.lanes > 64 || (config.lanes & (config.lanes - 1)) != 0) {
+    fail(ErrorKind::argument, fmt::format("a loop has 1, 2, 4, 8, 16, 32 or 64 lanes, not {}", config.lanes));
+  }
 }
 
 }  // namespace
@@ -52,7 +55,8 @@ std::vector<Expr> begin_for(std::span<const Range> ranges, const LoopConfig& con
   if (is_parallel) {
     ++context.parallel_loop_count;
     if (!config.name.empty()) out.location = out.function().locations->labelled(out.location, config.name);
-    context.open({.kind = Frame::Kind::parallel, .operands = bounds, .hints = {config.block_size, config.max_threads}});
+    const ir::LoopHints hints{config.block_size, config.max_threads, config.lanes, config.concurrent};
+    context.open({.kind = Frame::Kind::parallel, .operands = bounds, .hints = hints});
   }
   std::vector<Expr> indices;
   for (std::size_t axis = 0; axis < bounds.size(); axis += 2) {

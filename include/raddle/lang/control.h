@@ -37,6 +37,9 @@ struct LoopConfig {
   int block_size = 0;   ///< Threads in a GPU block; 0 lets the compiler choose.
   int max_threads = 0;  ///< CPU threads; 0 for all.
   std::string name;     ///< For the profiler and for remarks.
+  int lanes = 0;        ///< Iterations that a CPU thread runs at once, a power of two; 0 lets the compiler choose.
+  /// It need not wait for the parallel loop before it. It still does, unless the two are known to be independent.
+  bool concurrent = false;
 };
 
 /// One flat loop over every combination of the ranges, last fastest, giving an index for each. It is parallel if

@@ -78,6 +78,7 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   shape.width = target.vector_bytes / (4 * wide_ops > ops ? 8 : 4);
   // A loop-carried chain leaves the processor waiting. A second vector fills the gaps, if there are registers for it.
   if (carries_values && ops <= 5 * target.vector_registers) shape.width *= 2;
+  if (const int wanted = LoopHints::unpack(loop.immediate).lanes; wanted > 0) shape.width = wanted;
   const auto enough = std::bit_ceil(static_cast<std::uint64_t>(extent(shape.lane_axis)));
   shape.width = static_cast<int>(std::min<std::uint64_t>(shape.width, enough));
   while (shape.width > 1 && shape.width * local_bytes > max_local_bytes) shape.width /= 2;

@@ -92,7 +92,8 @@ Task schedule_cpu(const Function& task, const Target& target) {
     return {std::move(scalar.function), {}, std::move(scalar.remarks)};
   }
   const Op& loop = task[ops.back()];
-  const runtime::LaunchShape launch{.parallel = true, .max_threads = LoopHints::unpack(loop.immediate).max_threads};
+  const LoopHints hints = LoopHints::unpack(loop.immediate);
+  const runtime::LaunchShape launch{.parallel = true, .max_threads = hints.max_threads};
   const double scalar_cost =
       estimate_cost(task, loop.regions[0]) - (scalar.saving / std::max(estimate_turns(task, loop), 1.0));
 
@@ -101,13 +102,14 @@ Task schedule_cpu(const Function& task, const Target& target) {
   if (shape.width > 1) {
     GangScheduler on_lanes(task, loop, shape, target);
     Function scheduled = on_lanes.run();
-    if (on_lanes.iteration_cost() < scalar_cost) {
+    if (hints.lanes > 0 || on_lanes.iteration_cost() < scalar_cost) {
       Remarks remarks{{loop.location, fmt::format("parallel loop, {} lanes wide", shape.width)}};
       remark_on(task, loop, [&](const Op& op) { return on_lanes.goes_by_lane(op); }, remarks);
       return {std::move(scheduled), launch, std::move(remarks)};
     }
   }
-  const std::string_view reason = shape.obstacle.empty() ? "more would be no faster" : shape.obstacle;
+  const std::string_view choice = hints.lanes == 1 ? "as asked" : "more would be no faster";
+  const std::string_view reason = shape.obstacle.empty() ? choice : shape.obstacle;
   scalar.remarks.push_back({loop.location, fmt::format("parallel loop, 1 lane wide: {}", reason)});
   const auto is_atomic = [&](const Op& op) {
     if (op.code != Opcode::accumulate) return op.code == Opcode::atomic;
