@@ -31,6 +31,8 @@ from typing import Any
 VARIANTS = ["simulation/implicit_fem --use_sparse", "simulation/stable_fluid --use-sp-mat"]
 #: What a solver leaves in its work vectors once it has converged is rounding error, so they are not compared.
 LEFTOVERS = {"simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"]}
+#: After this it takes the angle of a gradient that is only rounding error, and Taichi differs from itself by fast_math.
+MOST_FRAMES = {"simulation/snow_phaseField": 1}
 #: An example that imports anything else is not started, since some download their data.
 PACKAGES = {"matplotlib", "mpl_toolkits", "numpy", "taichi", *sys.stdlib_module_names}
 UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)|Raddle\w+: ((?:sparse levels|gradients) are not supported yet)")
@@ -83,7 +85,8 @@ def run_taichi(example: str, args: argparse.Namespace) -> Report:
         # Raddle goes first, so that Taichi spends no time on what cannot be compared.
         if match := UNSUPPORTED.match(run(example, "raddle", args.arch, frames=1).get("error", "")):
             raise SkipError(match[match.lastindex])
-        report = run(example, "taichi", args.arch, frames=args.frames, seconds=args.seconds, seed=0)
+        frames = MOST_FRAMES.get(example, args.frames)
+        report = run(example, "taichi", args.arch, frames=frames, seconds=args.seconds, seed=0)
         if report["status"] != "ok":  # Not kept, since the cure may be to install something.
             raise SkipError(f"on Taichi, {report.get('error', report['status'])}")
         kept.parent.mkdir(parents=True, exist_ok=True)
