@@ -8,6 +8,8 @@
 #include "raddle/algorithms/sparse_matrix.h"
 #include "raddle/driver/interop.h"
 #include "raddle/driver/profiler.h"
+#include "raddle/driver/recording.h"
+#include "raddle/driver/stream.h"
 #include "raddle/embed/array.h"
 #include "raddle/embed/control.h"
 #include "raddle/embed/eigen.h"

@@ -32,7 +32,8 @@ void bind_options(nb::module_& module) {
       .def_rw("debug", &DeviceOptions::debug)
       .def_rw("max_call_depth", &DeviceOptions::max_call_depth)
       .def_rw("cache", &DeviceOptions::cache)
-      .def_rw("profile", &DeviceOptions::profile);
+      .def_rw("profile", &DeviceOptions::profile)
+      .def_rw("autotune", &DeviceOptions::autotune);
 }
 
 void bind_profiler(nb::module_& module) {

@@ -135,6 +135,7 @@ void bind_launcher(nb::module_& module) {
   if (!type.is_valid()) throw nb::python_error();
   module.attr("Kernel") = type;
   nb::enum_<Action>(module, "Action")
+      .value("tune", Action::tune)
       .value("show_ir", Action::show_ir)
       .value("show_assembly", Action::show_assembly)
       .value("show_remarks", Action::show_remarks);

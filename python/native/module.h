@@ -14,6 +14,7 @@ void bind_external(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_launcher(nb::module_& module);
+void bind_streams(nb::module_& module);
 void bind_canvas(nb::module_& module);
 void bind_algorithms(nb::module_& module);
 

@@ -52,6 +52,12 @@ class Call {
     for (const ArrayArgument& array : borrowed_) array.after_launch();
   }
 
+  [[nodiscard]] bool tune(const Program& program) const {
+    const nb::gil_scoped_release unlocked;
+    for (const ArrayArgument& array : borrowed_) array.before_launch();
+    return program.tune(arguments());
+  }
+
   /// The objects whose addresses are in the key.
   [[nodiscard]] nb::list identities() const {
     nb::list objects;
@@ -260,6 +266,7 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
   }
   const Program& traced = *nb::inst_ptr<Program>(program);
   if (action == Action::launch) return launch(traced, call, compiler, returns_scalar);
+  if (action == Action::tune) return nb::bool_(call.tune(traced));
   if (action == Action::show_ir) return nb::str(traced.ir().c_str());
   const auto show = action == Action::show_assembly ? &Program::assembly : &Program::remarks;
   return nb::str((traced.*show)(call.arguments()).c_str());

@@ -7,7 +7,7 @@ from raddle._argpack import ArgPack
 from raddle._bounds import set_bounds, with_bounds
 from raddle._capabilities import extension
 from raddle._capabilities import lib as _lib  # noqa: F401
-from raddle._describe import assembly, ir, remarks
+from raddle._describe import assembly, ir, remarks, tune
 from raddle._dlpack import ordered_with
 from raddle._external import external, get_addr
 from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
@@ -72,7 +72,9 @@ from raddle._ops import (
     trunc,
     zero,
 )
+from raddle._recording import Recording, record
 from raddle._runtime import Arch, cfg, init, reset, sync
+from raddle._streams import Event, Stream, record_event
 from raddle._struct import Struct
 from raddle._struct_field import StructField
 from raddle._struct_ndarray import StructNdarray
@@ -183,26 +185,27 @@ if not TYPE_CHECKING:  # It would hide misspelt names.
 
 # fmt: off
 __all__ = [
-    "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "ArgPack", "Field", "FieldsBuilder", "Layout",
-    "Matrix", "MatrixField", "MatrixNdarray", "Ndarray", "RaddleArgumentError", "RaddleAssertionError",
+    "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "ArgPack", "Event", "Field", "FieldsBuilder",
+    "Layout", "Matrix", "MatrixField", "MatrixNdarray", "Ndarray", "RaddleArgumentError", "RaddleAssertionError",
     "RaddleCompilationError", "RaddleError", "RaddleIndexError", "RaddleNameError", "RaddleRuntimeError",
-    "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError", "RaddleWarning", "SNode", "ScalarField",
-    "ScalarNdarray", "Struct", "StructField", "StructNdarray", "TaichiAssertionError", "TaichiCompilationError",
-    "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError", "TaichiTypeError", "Vector",
-    "VectorNdarray", "abs", "acos", "algorithms", "amdgpu", "argpack", "arm64", "asin", "assembly", "assume_in_range",
-    "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap", "atomic_exchange", "atomic_load",
-    "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16",
-    "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg", "complex64",
-    "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11", "dx12", "eig", "erf", "exp",
-    "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field", "float16", "float32", "float64",
-    "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles", "global_thread_idx", "gpu", "grouped",
-    "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8",
-    "int16", "int32", "int64", "interpreter", "ir", "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl",
-    "l", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray", "ndrange",
-    "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler", "pyfunc", "randn", "random", "raw_div",
-    "raw_mod", "real_func", "ref", "remarks", "reset", "rgb_to_hex", "rint", "root", "round", "rsqrt", "select",
-    "set_bounds", "set_logging_level", "sin", "solve", "sparse_matrix_builder", "sqrt", "static", "static_assert",
-    "static_print", "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc", "types", "u1", "u8", "u16",
-    "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError", "RaddleWarning", "Recording", "SNode",
+    "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField", "StructNdarray", "TaichiAssertionError",
+    "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
+    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "algorithms", "amdgpu", "argpack", "arm64", "asin",
+    "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap",
+    "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store",
+    "atomic_sub", "atomic_xor", "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only",
+    "cast", "ceil", "cfg", "complex64", "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11",
+    "dx12", "eig", "erf", "exp", "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field",
+    "float16", "float32", "float64", "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles",
+    "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl",
+    "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_logging_effective", "j",
+    "jk", "jkl", "jl", "k", "kernel", "kl", "l", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max",
+    "metal", "min", "ndarray", "ndrange", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler",
+    "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "reset",
+    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "sin", "solve",
+    "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh",
+    "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16",
+    "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

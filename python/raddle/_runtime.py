@@ -80,6 +80,7 @@ def init(
     check_out_of_bound: bool = False,
     max_call_depth: int = 0,
     kernel_profiler: bool = False,
+    autotune: bool = False,
     offline_cache: bool = True,
     offline_cache_file_path: str | os.PathLike[str] = "",
     offline_cache_max_size_of_files: int | None = None,
@@ -102,7 +103,7 @@ def init(
     wanted.fast_math, wanted.random_seed, wanted.threads = bool(fast_math), random_seed, cpu_max_num_threads
     wanted.print_ir, wanted.verify_ir, wanted.profile = bool(print_ir), bool(verify_ir), bool(kernel_profiler)
     wanted.bounds = _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked
-    wanted.debug, wanted.max_call_depth = bool(debug), max_call_depth
+    wanted.debug, wanted.max_call_depth, wanted.autotune = bool(debug), max_call_depth, bool(autotune)
     wanted.cache.enabled, wanted.cache.folder = bool(offline_cache), os.fspath(offline_cache_file_path)
     if offline_cache_max_size_of_files is not None:
         wanted.cache.max_bytes = offline_cache_max_size_of_files

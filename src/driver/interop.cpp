@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "driver/program_state.h"
+#include "driver/route.h"
 #include "driver/staging.h"
 
 namespace raddle {
@@ -28,10 +29,16 @@ std::vector<Visitor> find_visitors(const Program::State& program, std::span<Argu
   return visitors;
 }
 
+runtime::Backend& backend_to_order(const Device& device) {
+  driver::refuse_in_recording(device.state(),
+                              "keep order with another library's stream; share its arrays first, and order the replay");
+  return *device.state().backend;
+}
+
 }  // namespace
 
-void wait_for_stream(const Device& device, void* stream) { device.state().backend->wait_for(stream); }
-void make_stream_wait(const Device& device, void* stream) { device.state().backend->make_wait(stream); }
+void wait_for_stream(const Device& device, void* stream) { backend_to_order(device).wait_for(stream); }
+void make_stream_wait(const Device& device, void* stream) { backend_to_order(device).make_wait(stream); }
 
 void launch_with_copies(const Program& program, std::span<const Argument> arguments, std::span<Bits> results) {
   if (!program.state().device.state().backend->shares_host_memory()) return program.launch(arguments, results);

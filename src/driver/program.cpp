@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "driver/program_state.h"
+#include "driver/rehearsal.h"
+#include "driver/route.h"
 #include "driver/staging.h"
 #include "ir/text.h"
 #include "runtime/small_array.h"
@@ -13,6 +16,7 @@ namespace {
 using driver::ArrayUse;
 using driver::Binding;
 using driver::Facts;
+using driver::Tuning;
 using driver::Variant;
 
 /// The widest access that a GPU thread makes. CPU code is the same at any alignment, so it is not compiled for each.
@@ -49,9 +53,12 @@ std::int32_t size_class(const View::State& view) {
   return 0;
 }
 
-const Variant* find_variant(const Program::State& program, std::span<const Facts> facts) {
+const Variant* find_variant(const Program::State& program, std::span<const Facts> facts,
+                            std::optional<int> tuned_size = {}) {
   const Variant* variant = program.newest_variant.load(std::memory_order_acquire);
-  while (variant != nullptr && !std::ranges::equal(variant->facts, facts)) variant = variant->older;
+  while (variant != nullptr && (variant->tuned_size != tuned_size || !std::ranges::equal(variant->facts, facts))) {
+    variant = variant->older;
+  }
   return variant;
 }
 
@@ -111,30 +118,82 @@ class Launch {
   }
 
   void run(std::span<Bits> result_memory) {
-    const runtime::Executable& code = *variant().code;
     Device::State& device = program_.device.state();
+    const driver::Route route = driver::Route::of(device);
+    if (route.recording != nullptr) return record(*route.recording);
+    if (device.options.autotune) tune();
+    const runtime::Executable& code = *variant().code;
     if (program_.reports) {
-      device.log.record([&] { start(device, code, result_memory); });
+      device.log.record([&] { start(device, route.stream, code, result_memory); });
     } else {
-      start(device, code, result_memory);
+      start(device, route.stream, code, result_memory);
     }
     if (borrows_ || !result_memory.empty() || device.options.debug) device.log.deliver();
   }
 
-  std::vector<std::string> assembly(codegen::Compiler& compiler) {
-    return compiler.assembly(program_.device.state().lower(specialise(), compiler.target()));
+  /// Returns whether it ran trials.
+  bool tune() {
+    Device::State& device = program_.device.state();
+    if (!device.compiler || tuned_variant() != nullptr) return false;
+    const std::scoped_lock lock(program_.compile_mutex);
+    if (tuned_variant() != nullptr) return false;
+    const ir::Function kernel = specialise();
+    std::optional<Tuning> tuning =
+        driver::can_tune(kernel) ? driver::load_tuning(device, kernel, tuned_size()) : Tuning{};
+    const bool needs_trials = !tuning;
+    if (!tuning) {
+      driver::Rehearsal rehearsal(program_, views_.span(), facts_.span(), slots_.span());
+      tuning = driver::find_fastest(device, kernel, rehearsal);
+      driver::store_tuning(device, kernel, tuned_size(), *tuning);
+    }
+    add_variant(driver::tuned(kernel, *tuning), tuned_size(), *tuning);
+    program_.has_tuned_variant = true;
+    return needs_trials;
   }
 
-  passes::Lowered lower() {
-    const Device::State& device = program_.device.state();
-    return device.compiler ? device.lower(specialise(), device.compiler->target()) : passes::Lowered{{{}}};
+  std::vector<std::string> assembly(codegen::Compiler& compiler) {
+    return compiler.assembly(program_.device.state().lower(as_launched(), compiler.target()));
+  }
+
+  passes::Remarks remarks() {
+    passes::Remarks all;
+    for (const passes::Task& task : lower(as_launched()).tasks)
+      all.insert(all.end(), task.remarks.begin(), task.remarks.end());
+    if (const Variant* variant = tuned_variant()) {
+      std::ranges::move(driver::explain(program_.kernel, variant->tuning), std::back_inserter(all));
+    }
+    return all;
   }
 
  private:
-  void start(Device::State& device, const runtime::Executable& code, std::span<Bits> result_memory) {
+  ir::Function as_launched() {
+    const Variant* variant = tuned_variant();
+    return variant != nullptr ? driver::tuned(specialise(), variant->tuning) : specialise();
+  }
+
+  [[nodiscard]] passes::Lowered lower(const ir::Function& kernel) const {
+    const Device::State& device = program_.device.state();
+    return device.compiler ? device.lower(kernel, device.compiler->target()) : passes::Lowered{{{}}};
+  }
+
+  void record(Recording::State& recording) {
+    const Device::State& device = program_.device.state();
+    if (!program_.result_types.empty()) {
+      driver::refuse_in_recording(device, "hold a kernel that returns a value; store the value in a field");
+    }
+    if (borrows_) driver::refuse_in_recording(device, "keep an array of the host's; copy it to one of Raddle's first");
+    const Device::State::Code& code = variant().code;
+    for (const View::State* view : views_.span()) recording.buffers.insert(view->buffer);
+    recording.add({code, {slots_.span().begin(), slots_.span().end()}, program_.random_slot}, program_.reports);
+  }
+
+  void start(Device::State& device, runtime::Stream* stream, const runtime::Executable& code,
+             std::span<Bits> result_memory) {
     if (program_.random_slot) slots_[*program_.random_slot] = device.next_random_key();
     if (!result_memory.empty()) slots_[program_.result_slot] = runtime::address_of(result_memory.data());
-    if (!for_gpu_ || (!borrows_ && result_memory.empty())) return code.launch(slots_.span());
+    if (!for_gpu_ || (!borrows_ && result_memory.empty())) {
+      return stream != nullptr ? stream->launch(code, slots_.span()) : code.launch(slots_.span());
+    }
 
     std::vector<driver::Loan> loans;
     for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
@@ -159,15 +218,33 @@ class Launch {
     if (use.is_dynamic) std::ranges::copy(view.digit_slots, &slots_[binding.slot + 1]);
   }
 
+  /// One tuning serves arrays whose bytes, in all, lie between the same powers of four.
+  int tuned_size() {
+    std::uint64_t bytes = 0;
+    for (const View::State* view : views_.span()) bytes += view->high - view->low;
+    return static_cast<int>(std::bit_width(bytes) + 1) / 2;
+  }
+
+  const Variant* tuned_variant() {
+    return program_.has_tuned_variant ? find_variant(program_, facts_.span(), tuned_size()) : nullptr;
+  }
+
   const Variant& variant() {
+    if (const Variant* known = tuned_variant()) return *known;
     if (const Variant* known = find_variant(program_, facts_.span())) return *known;
     const std::scoped_lock lock(program_.compile_mutex);
     if (const Variant* known = find_variant(program_, facts_.span())) return *known;
+    return add_variant(specialise(), {}, {});
+  }
+
+  /// The caller holds `compile_mutex`.
+  const Variant& add_variant(const ir::Function& kernel, std::optional<int> size, Tuning tuning) {
     Device::State& device = program_.device.state();
-    Device::State::Code code = device.code_for(specialise());
+    Device::State::Code code = device.code_for(kernel);
     // Twins share code, but not names or lines.
-    if (device.options.profile) code = device.profile.timed(code, program_.kernel.name, lower().tasks);
-    program_.variants.push_front({{facts_.span().begin(), facts_.span().end()}, code, program_.newest_variant});
+    if (device.options.profile) code = device.profile.timed(code, program_.kernel.name, lower(kernel).tasks);
+    program_.variants.push_front(
+        {{facts_.span().begin(), facts_.span().end()}, size, std::move(tuning), code, program_.newest_variant});
     program_.newest_variant = &program_.variants.front();
     return program_.variants.front();
   }
@@ -223,6 +300,11 @@ void Program::launch(std::span<const Argument> arguments, std::span<Bits> result
   }
 }
 
+bool Program::tune(std::span<const Argument> arguments) const {
+  driver::refuse_in_recording(state().device.state(), "tune a kernel; tune it first");
+  return Launch(state(), arguments, is_on_gpu(state())).tune();
+}
+
 const std::vector<ValueType>& Program::result_types() const { return state().result_types; }
 
 std::string Program::ir() const { return ir::to_text(state().kernel); }
@@ -236,13 +318,11 @@ std::string Program::assembly(std::span<const Argument> arguments) const {
 std::string Program::remarks(std::span<const Argument> arguments) const {
   // By file and line, with how many times each thing is said there.
   std::map<std::pair<std::string, int>, std::vector<std::pair<std::string, int>>> lines;
-  for (const passes::Task& task : Launch(state(), arguments, is_on_gpu(state())).lower().tasks) {
-    for (const auto& [location, text] : task.remarks) {
-      const SourceLocation where = location ? task.function.locations->chain(location).front() : SourceLocation{};
-      auto& said = lines[{where.file, where.line}];
-      const auto known = std::ranges::find(said, text, &std::pair<std::string, int>::first);
-      ++(known != said.end() ? *known : said.emplace_back(text, 0)).second;
-    }
+  for (const auto& [location, text] : Launch(state(), arguments, is_on_gpu(state())).remarks()) {
+    const SourceLocation where = location ? state().kernel.locations->chain(location).front() : SourceLocation{};
+    auto& said = lines[{where.file, where.line}];
+    const auto known = std::ranges::find(said, text, &std::pair<std::string, int>::first);
+    ++(known != said.end() ? *known : said.emplace_back(text, 0)).second;
   }
   std::string all;
   for (const auto& [where, said] : lines) {

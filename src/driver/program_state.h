@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "driver/device_state.h"
+#include "driver/tuning.h"
 #include "driver/view_state.h"
 #include "raddle/driver/program.h"
 
@@ -46,6 +47,8 @@ struct Binding {
 /// The kernel compiled for one set of facts.
 struct Variant {
   std::vector<Facts> facts;
+  std::optional<int> tuned_size;  ///< The class of sizes that it serves, if it is tuned.
+  Tuning tuning;
   Device::State::Code code;
   const Variant* older = nullptr;
 };
@@ -83,6 +86,7 @@ struct Program::State {
 
   /// Variants are only ever added, so a launch searches them with no lock.
   std::atomic<const driver::Variant*> newest_variant = nullptr;
+  std::atomic<bool> has_tuned_variant = false;
   std::mutex compile_mutex;
   std::forward_list<driver::Variant> variants;
 };

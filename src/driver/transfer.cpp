@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "driver/route.h"
 #include "ir/builder.h"
 
 namespace raddle::driver {
@@ -119,8 +120,8 @@ ir::Function copy_kernel(Scalar scalar, std::size_t rank) {
   return kernel;
 }
 
-/// A `Scratch` must be alive, for its lock.
-void run_on_device(Device::State& device, const Copy& copy) {
+/// The caller holds `transfer_mutex`, as a `Scratch` does.
+runtime::Command command_for(Device::State& device, const Copy& copy) {
   Device::State::Code& code = device.copiers[{copy.scalar, copy.loops.size()}];
   if (!code) code = device.code_for(copy_kernel(copy.scalar, copy.loops.size()));
   std::vector<Bits> slots;
@@ -131,7 +132,34 @@ void run_on_device(Device::State& device, const Copy& copy) {
     }
   }
   slots.emplace_back();  // For the frame.
-  code->launch(slots);
+  return {code, std::move(slots)};
+}
+
+void run_on_device(Device::State& device, const Copy& copy, runtime::Stream* stream = nullptr) {
+  runtime::Command command = command_for(device, copy);
+  stream != nullptr ? stream->launch(*command.code, command.slots) : command.code->launch(command.slots);
+}
+
+struct HostCopy final : runtime::Executable {
+  explicit HostCopy(Copy copy) : copy(std::move(copy)) {}
+  void launch(std::span<Bits> /*slots*/) const override { run_on_host(copy); }
+  [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override {
+    return {runtime::seconds_taken([&] { launch(slots); })};
+  }
+
+  Copy copy;
+};
+
+void record_copy(Recording::State& recording, const Copy& copy) {
+  Device::State& device = recording.device.state();
+  if (device.backend->shares_host_memory()) return recording.add({std::make_shared<HostCopy>(copy)});
+  const std::scoped_lock lock(device.transfer_mutex);
+  recording.add(command_for(device, copy));
+}
+
+/// Memory that lasts as long as the recording, in place of a `Scratch`.
+Address allocate_in(Recording::State& recording, std::size_t bytes) {
+  return (*recording.buffers.insert(recording.device.state().backend->allocate(bytes, 0)).first)->address();
 }
 
 std::size_t cell_bytes(const View::State& view) {
@@ -147,6 +175,8 @@ std::size_t packed_bytes(const View::State& view) {
 Device::State& device_of(const View::State& view) {
   return view.device->state();  // NOLINT(bugprone-unchecked-optional-access): callers rule out borrowed views.
 }
+
+Route route_of(const View::State& view) { return view.is_borrowed() ? Route{} : Route::of(device_of(view)); }
 
 /// Brings the source to the device packed, and spreads it out there.
 void write(const View::State& view, const void* host, std::size_t bytes, Source source) {
@@ -201,12 +231,19 @@ void upload(const View::State& view, const void* host) {
 void fill(const View::State& view, const void* cell) {
   const std::size_t bytes = packed_bytes(view);
   if (bytes == 0) return;
-  if (bytes == cell_bytes(view)) return upload(view, cell);
+  const auto [recording, stream] = route_of(view);
+  if (recording != nullptr) recording->buffers.insert(view.buffer);
+  if (bytes == cell_bytes(view) && recording == nullptr && stream == nullptr) return upload(view, cell);
   const std::optional<std::uint32_t> word = repeated_word({static_cast<const std::byte*>(cell), cell_bytes(view)});
   if (word && view.contiguous && !view.is_borrowed() && (view.address | bytes) % sizeof *word == 0) {
-    return device_of(view).backend->fill(view.address, *word, bytes / sizeof *word);
+    const runtime::Fill words{view.address, *word, bytes / sizeof *word};
+    if (recording != nullptr) return recording->add({.fill = words});
+    return stream != nullptr ? stream->fill(words) : device_of(view).backend->fill(words.to, words.word, words.words);
   }
-  write(view, cell, cell_bytes(view), Source::one_cell);
+  if (recording == nullptr) return write(view, cell, cell_bytes(view), Source::one_cell);
+  const Address kept = allocate_in(*recording, cell_bytes(view));
+  device_of(view).backend->upload(kept, cell, cell_bytes(view));
+  record_copy(*recording, copy_into(view, kept, Source::one_cell));
 }
 
 void assign(const View::State& to, const View::State& from) {
@@ -218,13 +255,20 @@ void assign(const View::State& to, const View::State& from) {
     if (!is_direct || !from.contiguous) run(copy_into(from, packed, Source::packed).reversed());
     if (!is_direct || from.contiguous) run(copy_into(to, packed, Source::packed));
   };
+  const Route route = route_of(to);
+  if (route.recording != nullptr) {
+    route.recording->buffers.insert({to.buffer, from.buffer});
+    return copy(is_direct ? 0 : allocate_in(*route.recording, bytes),
+                [&](const Copy& step) { record_copy(*route.recording, step); });
+  }
   if (to.is_on_host()) {
     std::vector<std::byte> spare(is_direct ? 0 : bytes);
     return copy(address_of(spare.data()), run_on_host);
   }
   Device::State& device = device_of(to);
   const Scratch spare(device, is_direct ? 0 : bytes);
-  copy(spare.address(), [&](const Copy& step) { run_on_device(device, step); });
+  // There is one `Scratch`, so streams cannot use it side by side.
+  copy(spare.address(), [&](const Copy& step) { run_on_device(device, step, is_direct ? route.stream : nullptr); });
 }
 
 void copy_from_image(const View::State& view, const std::byte* image) {

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "driver/route.h"
 #include "driver/transfer.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
@@ -111,12 +112,21 @@ const std::optional<Device>& View::device() const { return state().device; }
 bool View::is_writable() const { return state().writable; }
 
 void View::copy_to(void* host) const {
-  if (state().device) state().device->state().log.deliver();
+  if (const std::optional<Device>& device = state().device) {
+    driver::refuse_in_recording(device->state(), "read an array from the host; read it after the replay");
+    device->state().log.deliver();
+  }
   driver::download(state(), host);
   if (state().device) state().device->state().backend->release_finished();
 }
 
-void View::copy_from(const void* host) const { driver::upload(writable(*this), host); }
+void View::copy_from(const void* host) const {
+  if (const std::optional<Device>& device = state().device) {
+    driver::refuse_in_recording(device->state(),
+                                "write an array from the host; fill it, or write it before the replay");
+  }
+  driver::upload(writable(*this), host);
+}
 
 void View::assign(const View& source) const {
   if (source.element_type() != element_type() || source.extents() != extents()) {

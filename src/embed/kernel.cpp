@@ -139,6 +139,10 @@ void UntypedKernel::launch(std::span<const Passed> arguments, std::span<void* co
   }
 }
 
+bool UntypedKernel::tune(std::span<const Passed> arguments) const {
+  return program_for(arguments).tune(Flattened(arguments).span());
+}
+
 std::string UntypedKernel::ir(std::span<const Passed> arguments) const { return program_for(arguments).ir(); }
 
 std::string UntypedKernel::assembly(std::span<const Passed> arguments) const {

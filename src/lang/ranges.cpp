@@ -32,6 +32,7 @@ void check(const LoopConfig& config) {
   if (config.max_threads < 0) {
     fail(ErrorKind::argument, fmt::format("a loop cannot run on {} threads", config.max_threads));
   }
+  if (config.serial && config.concurrent) fail(ErrorKind::argument, "a serial loop cannot be concurrent");
   if (config.lanes < 0 || config.lanes > 64 || (config.lanes & (config.lanes - 1)) != 0) {
     fail(ErrorKind::argument, fmt::format("a loop has 1, 2, 4, 8, 16, 32 or 64 lanes, not {}", config.lanes));
   }

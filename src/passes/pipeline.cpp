@@ -8,6 +8,7 @@
 #include "passes/cpu/schedule.h"
 #include "passes/gpu/schedule.h"
 #include "passes/passes.h"
+#include "passes/task_order.h"
 
 namespace raddle::passes {
 
@@ -31,6 +32,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
 
   SplitKernel split = split_tasks(code);
   Lowered lowered{.frame_bytes = split.frame_bytes, .frame_slot = kernel.slot_count};
+  const std::vector<TaskOrder> orders = order_tasks(split.tasks);
   for (ir::Function& unscheduled : split.tasks) {
     step("split_tasks", std::move(unscheduled));
     step("hoist_invariants", hoist_invariants(code));
@@ -39,6 +41,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     Task task = on_cpu ? schedule_cpu(code, target) : schedule_gpu(code, target);
     const std::vector<ir::OpId>& ops = code[ir::Function::body].ops;
     if (!ops.empty()) task.location = code[ops.back()].location;
+    apply_order(orders[lowered.tasks.size()], task);
     for (const ir::OpId id : ops) {
       if (code[id].is_loop()) task.remarks.push_back({code[id].location, "serial loop, on one thread"});
     }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -56,8 +57,52 @@ class Executable {
   virtual ~Executable() = default;
   /// `slots` has room for the frame's address after the kernel's own. May return before the kernel has run.
   virtual void launch(std::span<Bits> slots) const = 0;
-  /// Launches it, waits, and returns the seconds that each task took.
+  /// Runs its tasks one at a time, waits, and returns the seconds that each took.
   [[nodiscard]] virtual std::vector<double> time(std::span<Bits> slots) const = 0;
+};
+
+struct Fill {
+  Address to = 0;
+  std::uint32_t word = 0;
+  std::size_t words = 0;
+};
+
+/// A launch with its arguments, or else a fill.
+struct Command {
+  std::shared_ptr<const Executable> code;
+  std::vector<Bits> slots;
+  /// Takes a new key for random numbers each time that it runs.
+  std::optional<std::uint32_t> key_slot;
+  Fill fill;
+};
+
+// The next three take only their own back end's objects, exactly as it made them.
+
+/// The moment at which the device reaches a point in its work.
+class Event {
+ public:
+  virtual ~Event() = default;
+  [[nodiscard]] virtual bool is_done() const = 0;
+  virtual void synchronise() const = 0;
+  /// Both must be done.
+  [[nodiscard]] virtual double seconds_since(const Event& earlier) const = 0;
+};
+
+/// Work that may overlap with that of other streams, but not with what the back end is asked for directly.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+  virtual void launch(const Executable& code, std::span<Bits> slots) = 0;
+  virtual void fill(const Fill& fill) = 0;
+  virtual void wait_for(const Event& event) = 0;
+};
+
+/// Commands that the device takes all at once.
+class Graph {
+ public:
+  virtual ~Graph() = default;
+  /// Takes a key for each command with a `key_slot`. The stream may be null.
+  virtual void launch(Stream* stream, std::span<const Bits> keys) = 0;
 };
 
 class Backend {
@@ -82,6 +127,13 @@ class Backend {
 
   [[nodiscard]] virtual std::unique_ptr<Executable> load(CompiledKernel kernel) = 0;
   virtual void synchronise() = 0;
+
+  // A back end that would gain nothing from a stream or a graph makes none, and is given the work directly.
+
+  [[nodiscard]] virtual std::unique_ptr<Stream> make_stream() { return nullptr; }
+  [[nodiscard]] virtual std::unique_ptr<Graph> make_graph(std::span<const Command> /*commands*/) { return nullptr; }
+  /// The end of the stream's work so far, or of all work if it is null. By default the host waits, and reads its clock.
+  [[nodiscard]] virtual std::unique_ptr<Event> mark(Stream* stream);
 
   // Sharing with other libraries. A back end that finishes its work before it returns needs none of this.
 

@@ -10,8 +10,8 @@ auto members(Either<Formula::Step> auto& step) {
 }
 
 auto members(Either<LaunchShape> auto& shape) {
-  auto& [parallel, max_threads, block_size, iterations, iterations_per_thread, resident] = shape;
-  return std::tie(parallel, max_threads, block_size, iterations.steps, iterations_per_thread, resident);
+  auto& [parallel, max_threads, block_size, iterations, iterations_per_thread, resident, concurrent] = shape;
+  return std::tie(parallel, max_threads, block_size, iterations.steps, iterations_per_thread, resident, concurrent);
 }
 
 auto members(Either<CompiledTask> auto& task) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,5 +38,16 @@ struct CompiledKernel {
   [[nodiscard]] std::string to_bytes() const;
   static CompiledKernel from_bytes(std::string_view bytes);
 };
+
+/// Calls `visit` with each run of tasks that may overlap.
+template <class Task, class Visit>
+void for_each_group(const std::vector<Task>& tasks, const Visit& visit) {
+  for (auto first = tasks.begin(), end = first; first != tasks.end(); first = end) {
+    do {
+      ++end;
+    } while (end != tasks.end() && end->shape.concurrent);
+    visit(std::span(first, end));
+  }
+}
 
 }  // namespace raddle::runtime

@@ -35,6 +35,9 @@ struct LaunchShape {
   /// Each block ends by flushing its accumulators, so there should be no more than the device runs at once.
   bool resident = false;
 
+  /// Whether it joins the group of the task before. The tasks of a group may run at once; the next waits for them all.
+  bool concurrent = false;
+
   static constexpr std::int64_t max_grid_threads = std::int64_t{1} << 29;
 
   /// The size of the grid, given how many blocks the device runs at once. A task may count on a thread for each of a

@@ -51,6 +51,8 @@ struct DeviceOptions {
   CacheOptions cache;
   /// Time every task: see `profiler.h`. Each launch then waits for its kernel.
   bool profile = false;
+  /// Tune each kernel at its first launch with arrays of each size: see `Program::tune`.
+  bool autotune = false;
 };
 
 /// A processor, its memory and the kernels compiled for it. Copies share one device.
@@ -66,8 +68,8 @@ class Device {
   [[nodiscard]] const DeviceOptions& options() const;
   /// For people: the processor's model.
   [[nodiscard]] std::string name() const;
-  /// Waits for every launch so far, and throws if a check in one of them failed. Reading a view or a kernel's result
-  /// does the same.
+  /// Waits for every launch so far, in every stream, and throws if a check in one of them failed. Reading a view or a
+  /// kernel's result does the same.
   void synchronise() const;
 
   bool operator==(const Device&) const = default;

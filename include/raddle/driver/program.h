@@ -26,6 +26,10 @@ class Program {
   /// Arguments come in the order of the trace's parameters. If the kernel has results, this waits for it and writes
   /// their components to `results`; it also waits if an argument is borrowed host memory.
   void launch(std::span<const Argument> arguments, std::span<Bits> results = {}) const;
+  /// Finds each parallel loop's fastest block size, or its fastest numbers of lanes and threads, for later launches
+  /// with arrays of about these sizes. Trials run on copies, so nothing else changes. Returns whether any were needed:
+  /// the choice is kept in the disk cache.
+  bool tune(std::span<const Argument> arguments) const;  // NOLINT(modernize-use-nodiscard)
 
   [[nodiscard]] const std::vector<ValueType>& result_types() const;
   /// The IR as traced, in its text form.

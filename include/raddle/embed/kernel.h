@@ -31,6 +31,7 @@ class UntypedKernel {
   [[nodiscard]] UntypedKernel on(const Device& device) const;
   /// `results` says where to pack each.
   void launch(std::span<const Passed> arguments, std::span<void* const> results, const Where& where) const;
+  [[nodiscard]] bool tune(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string ir(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string assembly(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string remarks(std::span<const Passed> arguments) const;
@@ -140,6 +141,11 @@ class Kernel<R(Parameters...)> {
       std::apply(launch, embed::leaves_of(results));
       return results;
     }
+  }
+
+  /// Makes later launches like this one faster, without launching it: see `Program::tune`.
+  bool tune(const embed::ParameterOf<Parameters>::Host&... arguments) const {  // NOLINT(modernize-use-nodiscard)
+    return kernel_.tune(pass(arguments...));
   }
 
   // What a launch with these arguments would run: the IR as traced, the assembly or PTX, and what became of each loop.

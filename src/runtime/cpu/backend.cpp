@@ -11,6 +11,7 @@
 
 #include "raddle/core/error.h"
 #include "runtime/cpu/host.h"
+#include "runtime/cpu/task_group.h"
 #include "runtime/cpu/thread_pool.h"
 
 namespace raddle::runtime::cpu {
@@ -87,11 +88,15 @@ class CpuBackend final : public Backend {
       if (!frame || frame->size() < frame_bytes) frame = allocate(frame_bytes, frame_margin);
     }
     slots[kernel.frame_slot] = frame ? frame->address() : address_of(small_frame.data());
-    for (const CompiledTask& task : kernel.tasks) {
-      const auto run = [&] {
-        pool_.run(task.function, slots.data(), task.shape.parallel ? task.shape.max_threads : 1);
-      };
-      times != nullptr ? times->push_back(seconds_taken(run)) : run();
+    const auto run = [&](const CompiledTask& task) {
+      pool_.run(task.function, slots.data(), task.shape.parallel ? task.shape.max_threads : 1);
+    };
+    if (times != nullptr) {
+      for (const CompiledTask& task : kernel.tasks) times->push_back(seconds_taken([&] { run(task); }));
+    } else {
+      for_each_group(kernel.tasks, [&](std::span<const CompiledTask> group) {
+        group.size() == 1 ? run(group.front()) : run_group(pool_, group, slots.data());
+      });
     }
     if (frame) delete spare_frame_.exchange(frame.release());
   }

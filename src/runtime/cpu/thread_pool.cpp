@@ -273,4 +273,12 @@ void ThreadPool::run(TaskFunction task, const Bits* slots, int max_workers) {
   if (caller.crew != nullptr) caller.crew->close();
 }
 
+void ThreadPool::run_on_all(TaskFunction task, const Bits* slots) {
+  Crew& all = crew();
+  all.open(task, slots, workers_, workers_, 1);
+  Crew::Hand caller{{Crew::claim, 0}, &all};
+  task(slots, &caller);
+  all.close();
+}
+
 }  // namespace raddle::runtime::cpu

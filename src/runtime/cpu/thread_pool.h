@@ -18,6 +18,10 @@ class ThreadPool {
 
   /// Returns when the task has ended on every worker that began it. `max_workers` is 0 for no limit.
   void run(TaskFunction task, const Bits* slots, int max_workers);
+  /// The same for a task that makes no claims: every worker is called at once, though some may come too late to begin.
+  void run_on_all(TaskFunction task, const Bits* slots);
+
+  [[nodiscard]] int workers() const { return workers_; }
 
  private:
   class Crew;

@@ -23,9 +23,10 @@ Api load() {
     api.problem = "NVIDIA's driver (libcuda.so.1) is not installed";
     return api;
   }
+  std::string* problem = &api.problem;
   const auto bind = [&](auto& function, const char* symbol) {
     function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(library, symbol));
-    if (function == nullptr) api.problem = fmt::format("NVIDIA's driver is too old to have {}", symbol);
+    if (function == nullptr) *problem = fmt::format("NVIDIA's driver is too old to have {}", symbol);
   };
   bind(api.init, "cuInit");
   bind(api.error_string, "cuGetErrorString");
@@ -44,6 +45,8 @@ Api load() {
   bind(api.synchronise_event, "cuEventSynchronize");
   bind(api.elapsed_time, "cuEventElapsedTime");
   bind(api.destroy_event, "cuEventDestroy_v2");
+  bind(api.create_stream, "cuStreamCreate");
+  bind(api.destroy_stream, "cuStreamDestroy_v2");
   bind(api.query_stream, "cuStreamQuery");
   bind(api.wait_for_event, "cuStreamWaitEvent");
   bind(api.query_event, "cuEventQuery");
@@ -58,6 +61,16 @@ Api load() {
   bind(api.blocks_per_multiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
   bind(api.launch, "cuLaunchKernel");
   if (!api.problem.empty()) return api;
+
+  problem = &api.graph_problem;
+  bind(api.create_graph, "cuGraphCreate");
+  bind(api.destroy_graph, "cuGraphDestroy");
+  bind(api.add_kernel_node, "cuGraphAddKernelNode");
+  bind(api.add_fill_node, "cuGraphAddMemsetNode");
+  bind(api.instantiate_graph, "cuGraphInstantiateWithFlags");
+  bind(api.destroy_instance, "cuGraphExecDestroy");
+  bind(api.update_kernel_node, "cuGraphExecKernelNodeSetParams");
+  bind(api.launch_graph, "cuGraphLaunch");
 
   int device = 0;
   Status status = api.init(0);

@@ -2,6 +2,7 @@
 // CPU needs no driver.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -16,6 +17,9 @@ using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
+using GraphPlan = struct OpaqueGraph*;
+using GraphNode = struct OpaqueGraphNode*;
+using GraphInstance = struct OpaqueGraphInstance*;
 
 inline constexpr Status success = 0;
 inline constexpr Status out_of_memory = 2;
@@ -26,6 +30,26 @@ enum class Attribute : int { multiprocessors = 16, capability_major = 75, capabi
 enum class JitOption : int { error_log = 5, error_log_size = 6 };
 enum class Limit : int { stack_size = 0 };
 // NOLINTEND(performance-enum-size)
+
+/// CUDA_KERNEL_NODE_PARAMS_v1, which the symbols with no `_v2` take.
+struct KernelCall {
+  Function function = nullptr;
+  std::array<unsigned, 3> grid{};
+  std::array<unsigned, 3> block{};
+  unsigned shared_bytes = 0;
+  void** parameters = nullptr;
+  void** extra = nullptr;
+};
+
+/// CUDA_MEMSET_NODE_PARAMS_v1.
+struct FillCall {
+  Pointer to = 0;
+  std::size_t pitch = 0;
+  unsigned value = 0;
+  unsigned element_bytes = 0;
+  std::size_t width = 0;
+  std::size_t height = 1;
+};
 
 struct Api {
   /// Loads and initialises the driver, once for the process.
@@ -57,6 +81,8 @@ struct Api {
   Status (*synchronise_event)(Event);
   Status (*elapsed_time)(float* milliseconds, Event start, Event end);
   Status (*destroy_event)(Event);
+  Status (*create_stream)(Stream*, unsigned flags);
+  Status (*destroy_stream)(Stream);
   Status (*query_stream)(Stream);
   Status (*wait_for_event)(Stream, Event, unsigned flags);
   Status (*query_event)(Event);
@@ -71,6 +97,17 @@ struct Api {
   Status (*blocks_per_multiprocessor)(int* blocks, Function, int block_size, std::size_t shared_bytes);
   Status (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
                    unsigned block_z, unsigned shared_bytes, Stream, void** parameters, void** extra);
+
+  /// Why the rest may not be called; empty if they may.
+  std::string graph_problem;
+  Status (*create_graph)(GraphPlan*, unsigned flags);
+  Status (*destroy_graph)(GraphPlan);
+  Status (*add_kernel_node)(GraphNode*, GraphPlan, const GraphNode* after, std::size_t count, const KernelCall*);
+  Status (*add_fill_node)(GraphNode*, GraphPlan, const GraphNode* after, std::size_t count, const FillCall*, Context);
+  Status (*instantiate_graph)(GraphInstance*, GraphPlan, unsigned long long flags);
+  Status (*destroy_instance)(GraphInstance);
+  Status (*update_kernel_node)(GraphInstance, GraphNode, const KernelCall*);
+  Status (*launch_graph)(GraphInstance, Stream);
 };
 
 }  // namespace raddle::runtime::cuda

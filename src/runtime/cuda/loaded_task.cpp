@@ -23,8 +23,8 @@ std::vector<LoadedTask> LoadedTask::load(const Gpu& gpu, std::vector<CompiledTas
 }
 
 void LoadedTask::assemble(const Gpu& gpu, CompiledTask task) {
-  shape_ = std::move(task.shape);
-  parameter_slots_ = std::move(task.parameter_slots);
+  shape = std::move(task.shape);
+  parameter_slots = std::move(task.parameter_slots);
   const Api& api = gpu.enter();
   std::array<char, 4096> log{};
   std::array options{JitOption::error_log, JitOption::error_log_size};
@@ -36,22 +36,28 @@ void LoadedTask::assemble(const Gpu& gpu, CompiledTask task) {
   api.check(api.find_function(&function_, module, task.symbol.c_str()), "find a kernel");
 
   int blocks = 0;
-  api.check(api.blocks_per_multiprocessor(&blocks, function_, shape_.block_size, 0), "size a grid");
+  api.check(api.blocks_per_multiprocessor(&blocks, function_, shape.block_size, 0), "size a grid");
   resident_blocks_ = std::int64_t{std::max(blocks, 1)} * gpu.attribute(Attribute::multiprocessors);
 }
 
+KernelCall LoadedTask::describe(std::span<Bits> slots, std::span<void*> parameters) const {
+  for (std::size_t i = 0; i < parameter_slots.size(); ++i) parameters[i] = &slots[parameter_slots[i]];
+  return {.function = function_,
+          .grid = {static_cast<unsigned>(shape.block_count(slots, resident_blocks_)), 1, 1},
+          .block = {static_cast<unsigned>(shape.block_size), 1, 1},
+          .parameters = parameters.data()};
+}
+
 void LoadedTask::launch(const Api& api, std::span<Bits> slots, Stream stream) const {
-  SmallArray<void*, 128> parameters(parameter_slots_.size());
-  for (std::size_t i = 0; i < parameter_slots_.size(); ++i) parameters[i] = &slots[parameter_slots_[i]];
-  const auto grid = static_cast<unsigned>(shape_.block_count(slots, resident_blocks_));
-  api.check(api.launch(function_, grid, 1, 1, shape_.block_size, 1, 1, 0, stream, parameters.span().data(), nullptr),
+  SmallArray<void*, 128> parameters(parameter_slots.size());
+  const KernelCall call = describe(slots, parameters.span());
+  api.check(api.launch(function_, call.grid[0], 1, 1, call.block[0], 1, 1, 0, stream, call.parameters, nullptr),
             "launch a kernel");
 }
 
 void LoadedTask::Unload::operator()(Module module) const {
-  const Api& api = Gpu::get().enter();
-  api.synchronise_stream(Queue::stream);
-  api.unload_module(module);
+  Queue::get().finish();
+  Gpu::get().enter().unload_module(module);
 }
 
 }  // namespace raddle::runtime::cuda

@@ -16,6 +16,11 @@ class LoadedTask {
   static std::vector<LoadedTask> load(const Gpu& gpu, std::vector<CompiledTask> tasks);
 
   void launch(const Api& api, std::span<Bits> slots, Stream stream) const;
+  /// The same launch, for a graph. It points into `parameters`, which point into `slots`.
+  [[nodiscard]] KernelCall describe(std::span<Bits> slots, std::span<void*> parameters) const;
+
+  LaunchShape shape;
+  std::vector<std::uint32_t> parameter_slots;
 
  private:
   struct Unload {
@@ -24,8 +29,6 @@ class LoadedTask {
 
   void assemble(const Gpu& gpu, CompiledTask task);
 
-  LaunchShape shape_;
-  std::vector<std::uint32_t> parameter_slots_;
   std::unique_ptr<OpaqueModule, Unload> module_;
   Function function_ = nullptr;
   std::int64_t resident_blocks_ = 1;

@@ -40,14 +40,25 @@ void Queue::order(Stream earlier, Stream later) {
   gpu_.api.check(gpu_.api.wait_for_event(later, event, 0), "order two streams");
 }
 
+Status Queue::finish() {
+  // Only what is added to the default stream is promised to wait for the others.
+  if (blocking_streams > 0) {
+    const std::scoped_lock lock(mutex_);
+    Event event = nullptr;
+    if (const Status status = mark(stream, event); status != success) return status;
+    spare_events_.push_back(event);
+  }
+  return gpu_.enter().synchronise_stream(stream);
+}
+
 void Queue::keep_while_busy(const std::shared_ptr<const void>& owner) {
-  if (gpu_.enter().query_stream(stream) == not_ready) {
+  if (blocking_streams > 0 || gpu_.enter().query_stream(stream) == not_ready) {
     const std::scoped_lock lock(mutex_);
     Event event = nullptr;
     if (mark(stream, event) == success) {
       kept_.push_back({event, owner});
     } else {
-      gpu_.api.synchronise_stream(stream);  // Destructors call this, so it cannot throw.
+      gpu_.api.synchronise_context();  // Destructors call this, so it cannot throw.
     }
   }
   release_finished();

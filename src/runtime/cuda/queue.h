@@ -1,6 +1,7 @@
-// The stream that all our work goes to, and its order with the streams of other libraries.
+// The default stream, and its order with our other streams and those of other libraries.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -10,7 +11,6 @@
 
 namespace raddle::runtime::cuda {
 
-/// Its members are those of the same names in `Backend`.
 class Queue {
  public:
   /// The legacy default stream of the primary context. The driver's blocking copies use it too.
@@ -18,10 +18,19 @@ class Queue {
 
   static Queue& get();
 
+  /// What is added to `later` waits for what is now in `earlier`.
+  void order(Stream earlier, Stream later);
+  /// Waits for the default stream and the blocking ones.
+  Status finish();
+
+  // As in `Backend`.
   void wait_for(Stream other) { order(other, stream); }
   void make_wait(Stream other) { order(stream, other); }
   void keep_while_busy(const std::shared_ptr<const void>& owner);
   void release_finished();
+
+  /// How many blocking streams we have. The driver orders whatever is added to the default stream with all of theirs.
+  std::atomic<int> blocking_streams = 0;
 
  private:
   struct Kept {
@@ -29,7 +38,6 @@ class Queue {
     std::shared_ptr<const void> owner;
   };
 
-  void order(Stream earlier, Stream later);
   /// Marks the end of what is now in the stream. `mutex_` must be held.
   Status mark(Stream marked, Event& event);
 

@@ -1,0 +1,59 @@
+// Where this thread's work for a device goes: straight to its back end, to a stream, or into a recording.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "raddle/driver/recording.h"
+#include "raddle/driver/stream.h"
+#include "runtime/backend.h"
+
+namespace raddle {
+
+struct Stream::State {
+  Device device;
+  /// Null where the work goes straight to the back end.
+  std::unique_ptr<runtime::Stream> queue;
+};
+
+struct Recording::State {
+  void add(runtime::Command command, bool may_report = false);
+
+  Device device;
+  std::unordered_set<std::shared_ptr<const runtime::Buffer>> buffers;
+  std::vector<runtime::Command> commands;
+  std::vector<bool> reports;  ///< Whether each may write the device's log.
+  bool has_reports = false;
+  std::size_t key_count = 0;
+  std::unique_ptr<runtime::Graph> graph;  ///< Null where the commands are run one by one.
+};
+
+namespace driver {
+
+/// A `StreamScope` or a `Recorder`. Python may end them in any order, and on any thread.
+struct Scope {
+  static std::shared_ptr<Scope> open(std::optional<Stream> stream, std::shared_ptr<Recording::State> recording);
+  void close();
+
+  std::optional<Stream> stream;
+  std::shared_ptr<Recording::State> recording;
+  std::atomic<bool> is_open = true;
+};
+
+struct Route {
+  static Route of(const Device::State& device);
+
+  /// If there is one, the stream plays no part.
+  Recording::State* recording = nullptr;
+  runtime::Stream* stream = nullptr;
+};
+
+/// Throws if this thread is recording for the device. `action` completes "a recording cannot...".
+void refuse_in_recording(const Device::State& device, std::string_view action);
+
+}  // namespace driver
+}  // namespace raddle

@@ -1,0 +1,79 @@
+#include "passes/task_order.h"
+
+#include <algorithm>
+#include <set>
+
+#include "passes/effects.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+bool asks_to_overlap(const Function& task) {
+  const std::vector<OpId>& ops = task[Function::body].ops;
+  if (ops.empty() || task[ops.back()].code != Opcode::parallel) return false;
+  return LoopHints::unpack(task[ops.back()].immediate).concurrent;
+}
+
+/// The tasks of a kernel have the same memories, so their classes agree.
+struct Footprint {
+  std::set<AliasClass> touched;
+  std::set<AliasClass> written;
+
+  static Footprint of(const Function& task) {
+    const Effects effects(task);
+    Footprint footprint;
+    const auto note = [&](const Op& op) {
+      if (touches_memory(op) && task[op.memory].space == Space::local) return;
+      if (touches_memory(op)) footprint.touched.insert(effects.class_of(op.memory));
+      for (const AliasClass which : effects.written(op)) {
+        footprint.touched.insert(which);
+        footprint.written.insert(which);
+      }
+    };
+    // A task holds every routine, whether or not it calls one.
+    const std::vector<OpId>& ops = task[Function::body].ops;
+    const auto is_routine = [&](OpId id) { return task[id].code == Opcode::routine; };
+    const bool calls =
+        std::ranges::any_of(ops, [&](OpId id) { return !is_routine(id) && task.holds(task[id], Opcode::call); });
+    for (const OpId id : ops) {
+      if (is_routine(id) && !calls) continue;
+      note(task[id]);
+      for (const RegionId region : task[id].owned_regions()) task.walk(region, note);
+    }
+    return footprint;
+  }
+
+  [[nodiscard]] bool conflicts_with(const Footprint& other) const {
+    return std::ranges::any_of(written, [&](AliasClass which) { return other.touched.contains(which); }) ||
+           std::ranges::any_of(touched, [&](AliasClass which) { return other.written.contains(which); });
+  }
+};
+
+}  // namespace
+
+std::vector<TaskOrder> order_tasks(std::span<const Function> tasks) {
+  std::vector<TaskOrder> orders(tasks.size(), TaskOrder::follows);
+  if (std::ranges::none_of(tasks, asks_to_overlap)) return orders;
+  Footprint group;
+  for (std::size_t number = 0; number < tasks.size(); ++number) {
+    Footprint own = Footprint::of(tasks[number]);
+    if (number > 0 && asks_to_overlap(tasks[number])) {
+      orders[number] = own.conflicts_with(group) ? TaskOrder::conflicts : TaskOrder::overlaps;
+    }
+    if (orders[number] != TaskOrder::overlaps) group = {};
+    group.touched.merge(own.touched);
+    group.written.merge(own.written);
+  }
+  return orders;
+}
+
+void apply_order(TaskOrder order, Task& task) {
+  if (order == TaskOrder::follows) return;
+  task.shape.concurrent = order == TaskOrder::overlaps;
+  task.remarks.push_back({task.location, task.shape.concurrent ? "concurrent with what comes before"
+                                                               : "not concurrent: it shares memory that is written"});
+}
+
+}  // namespace raddle::passes
