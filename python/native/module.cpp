@@ -1,5 +1,7 @@
 #include "module.h"
 
+#include <nanobind/stl/string.h>
+
 #include <exception>
 #include <new>
 
@@ -29,10 +31,17 @@ const char* class_name(ErrorKind kind) {
   return "RaddleRuntimeError";
 }
 
+std::string with_source(const Error& error) {
+  nb::list locations;
+  for (const auto& [file, line, column] : error.locations()) locations.append(nb::make_tuple(file, line, column));
+  return error.message() + nb::cast<std::string>(nb::module_::import_("raddle._excerpts").attr("trail")(locations));
+}
+
 void raise_error(const Error& error) {
   const nb::object type = nb::module_::import_("raddle.errors").attr(class_name(error.kind()));
   // The tracer adds its own locations, which know the whole expression at fault.
-  PyErr_SetString(type.ptr(), Trace::is_active() ? error.message().c_str() : error.what());
+  const bool is_late = !Trace::is_active() && !error.locations().empty();
+  PyErr_SetString(type.ptr(), (is_late ? with_source(error) : error.message()).c_str());
 }
 
 }  // namespace

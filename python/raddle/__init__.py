@@ -158,6 +158,9 @@ else:
         uint64,
     )
 
+#: The Taichi whose language this is, since programs test that. `importlib.metadata` has Raddle's own version.
+__version__ = (1, 7, 4)
+
 cpu = x64 = x86_64 = arm64 = Arch.cpu
 cuda, interpreter = Arch.cuda, Arch.interpreter
 vulkan, metal, opengl, gles = Arch.vulkan, Arch.metal, Arch.opengl, Arch.gles

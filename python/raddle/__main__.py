@@ -1,40 +1,26 @@
 """The `raddle` command."""
 
 import argparse
-import functools
-import importlib.abc
-import importlib.machinery
 import runpy
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
+from types import TracebackType
 
 import raddle
 
 
-class _TaichiAlias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports `taichi` as `raddle`, and `taichi.x` as `raddle.x`."""
-
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        return importlib.machinery.ModuleSpec(fullname, self) if fullname.partition(".")[0] == "taichi" else None
-
-    def exec_module(self, module: ModuleType) -> None:
-        name = module.__name__
-        try:
-            sys.modules[name] = functools.reduce(getattr, name.split(".")[1:], raddle)
-        except raddle.RaddleUnsupportedError as error:
-            raise ModuleNotFoundError(str(error), name=name) from None
-        except AttributeError:
-            raise ModuleNotFoundError(f"Raddle has nothing in place of {name}", name=name) from None
-
-
 def _run(script: Path, arguments: list[str]) -> None:
-    sys.meta_path.insert(0, _TaichiAlias())
-    sys.argv, sys.path[0] = [str(script), *arguments], str(script.resolve().parent)
-    runpy.run_path(str(script), run_name="__main__")
+    # A folder on the path, unlike an import hook, reaches the processes that `multiprocessing` spawns.
+    sys.path[:1] = [str(script.resolve().parent), str(Path(__file__).with_name("_as_taichi"))]
+    sys.argv = [str(script), *arguments]
+    try:
+        runpy.run_path(str(script), run_name="__main__")
+    except Exception as error:
+        frames: TracebackType | None = error.__traceback__
+        while frames and frames.tb_frame.f_code.co_filename != str(script):
+            frames = frames.tb_next
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        sys.exit(1)
 
 
 def _list_devices() -> None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from raddle import _native
 from raddle._dtypes import u64
 from raddle._field import SNode
+from raddle._struct import leaves
 from raddle._tracing.results import convert, flatten, is_result_type, leaf_types, unflatten
 from raddle._tracing.source import Source
 from raddle.errors import RaddleArgumentError, RaddleSyntaxError, RaddleTypeError
@@ -18,11 +19,11 @@ Declaration = TypeVar("Declaration", bound=Callable[..., Any])
 
 
 def get_addr(f: Any, indices: Any) -> Any:
-    """Where a cell of a field or an ndarray lies in the device's memory, as a u64."""
+    """Where a cell of a field or an ndarray lies in the device's memory, as a u64. For a struct, its first member."""
     _require_kernel("get_addr")
     if isinstance(f, SNode):  # A field's own level stands for it.
         f = next((field for field in f._tree.fields.values() if field._node is f), f)
-    return _native.address_of(f[indices])
+    return _native.address_of(leaves(f[indices])[0])
 
 
 def external(

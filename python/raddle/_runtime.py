@@ -32,12 +32,16 @@ class Arch(enum.Enum):
 
 # Taichi's options that tune its compiler or its memory pools, and cannot change a result.
 _IGNORED_OPTIONS = frozenset(
-    """ad_stack_size advanced_optimization cfg_optimization cuda_stack_limit default_cpu_block_dim default_gpu_block_dim
-    demote_dense_struct_fors demote_no_access_mesh_fors device_memory_GB device_memory_fraction dynamic_index
-    experimental_auto_mesh_local flatten_if gdb_trigger half2_vectorization mesh_localize_from_end_mapping
-    mesh_localize_to_end_mapping offline_cache_cleaning_factor offline_cache_cleaning_policy opt_level
-    optimize_mesh_reordered_mapping print_preprocessed_ir real_matrix_scalarize require_version
-    short_circuit_operators unrolling_limit verbose""".split()  # noqa: SIM905
+    """ad_stack_size advanced_optimization cache_loop_invariant_global_vars cfg_optimization cpu_block_dim_adaptive
+    cuda_stack_limit default_cpu_block_dim default_gpu_block_dim demote_dense_struct_fors demote_no_access_mesh_fors
+    device_memory_GB device_memory_fraction dynamic_index experimental_auto_mesh_local flatten_if force_scalarize_matrix
+    gdb_trigger gpu_max_reg half2_vectorization lower_access make_block_local make_cpu_multithreading_loop
+    make_thread_local max_block_dim mesh_localize_from_end_mapping mesh_localize_to_end_mapping num_compile_threads
+    offline_cache_cleaning_factor offline_cache_cleaning_policy opt_level optimize_mesh_reordered_mapping
+    print_full_traceback print_ir_dbg_info print_kernel_asm print_kernel_llvm_ir print_kernel_llvm_ir_optimized
+    print_preprocessed_ir real_matrix_scalarize require_version saturating_grid_dim short_circuit_operators
+    simplify_after_lower_access simplify_before_lower_access timeline unrolling_limit use_llvm verbose
+    verbose_kernel_launches vk_api_version""".split()  # noqa: SIM905
 )
 
 

@@ -16,6 +16,11 @@ std::vector<Expr> call_external(const External& code, std::span<const Expr> argu
   if (code.kind == External::Kind::address && returns_several) {
     fail(ErrorKind::type, "a C function can return only a scalar; pass it an address to write the rest to");
   }
+  // Unlike a vector's components, which a caller may list, C's complex parts travel differently on each processor.
+  const auto is_complex = [](const Expr& argument) { return argument.shape().is_complex; };
+  if (code.kind == External::Kind::address && std::ranges::any_of(arguments, is_complex)) {
+    fail(ErrorKind::type, "a C function cannot take a complex number; pass its parts, or its address");
+  }
   std::vector<External>& known = context.builder.function().externals;
   const std::int64_t number = std::ranges::find(known, code) - known.begin();
   if (number == std::ssize(known)) known.push_back(code);

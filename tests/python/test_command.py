@@ -1,5 +1,6 @@
 """The `raddle` command."""
 
+import re
 import subprocess
 import sys
 
@@ -37,3 +38,22 @@ def test_run_explains_what_is_missing(tmp_path):
 
 def test_devices_names_the_processor(cpu):
     assert f"cpu   {ti.cfg.device_name}\n" in raddle("devices").stdout
+
+
+def test_run_reaches_spawned_processes(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import multiprocessing\nimport taichi as ti\ndef name(_):\n    return ti.__name__\n"
+        "if __name__ == '__main__':\n    with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+        "        print(pool.map(name, [0]), ti.__version__ >= (1, 7))\n"
+    )
+    assert raddle("run", script).stdout == "['raddle'] True\n"
+
+
+def test_run_shows_only_the_scripts_frames(tmp_path):
+    script = tmp_path / "script.py"
+    for text, lines in ("import taichi as ti\n@ti.kernel\ndef f():\n    g()\nf()\n", ["5", "4"]), ("x = (\n", ["1"]):
+        script.write_text(text)
+        done = raddle("run", script)
+        assert re.findall(r'File "(.*)", line (\d+)', done.stderr) == [(str(script), line) for line in lines]
+        assert done.returncode == 1

@@ -151,6 +151,25 @@ def test_vectors_and_structs_pass_as_their_components(compiled_arch):
     assert run(5).to_list() == [2, 5, -7, 21]
 
 
+@pytest.mark.parametrize(("real", "name"), [(ti.f32, "float"), (ti.f64, "double")])
+def test_external_code_can_round_to_bf16(cpu, real, name):
+    @ti.external(llvm=f"define bfloat @narrow({name} %x) {{ %y = fptrunc {name} %x to bfloat\n ret bfloat %y }}")
+    def narrow(x: real) -> ti.bf16: ...
+
+    got, _ = mapped(narrow, np.array([257, 259, -0.1, 0, np.inf], np.float32), np.float32)
+    assert got.tolist() == [256, 260, -0.10009765625, np.inf]
+
+
+def test_a_structs_address_is_its_first_members(arch):
+    cells = ti.Struct.field({"tag": ti.i8, "mass": ti.f64}, shape=4)
+
+    @ti.kernel
+    def offset() -> ti.u64:
+        return ti.get_addr(cells, 2) - ti.get_addr(cells.tag, 0)
+
+    assert offset() == 32
+
+
 def test_writes_through_an_address_are_seen(compiled_arch):
     @ti.external(llvm=MODULE)
     def bump(cell: ti.u64): ...
@@ -255,7 +274,7 @@ def test_a_mistake_names_the_call(cpu, code, message):
     for _ in range(2):
         with pytest.raises(ti.RaddleError, match=message) as caught:
             run(1)
-        assert f"{__file__}:{run.__wrapped__.__code__.co_firstlineno + 2}" in str(caught.value)
+        assert str(caught.value).endswith(", in run\n    return foreign(x)\n    ^^^^^^^^^^^^^^^^^")
 
 
 @on_x86
@@ -286,6 +305,9 @@ def test_other_mistakes(cpu):
     @ti.external(address=libm.cbrt)
     def untyped(x): ...
 
+    @ti.external(address=libm.cabsf)
+    def cabsf(z: ti.complex64) -> ti.f32: ...
+
     @ti.kernel
     def run(x: int, mistake: ti.template()):
         local = ti.Vector([1, 2])
@@ -294,6 +316,7 @@ def test_other_mistakes(cpu):
     for mistake, message in [
         (lambda x, local: lost(), "could not link a kernel.*nowhere"),
         (lambda x, local: several(x), "can return only a scalar"),
+        (lambda x, local: cabsf(x), "cannot take a complex number"),
         (lambda x, local: clz(x, x > 0), "argument 2 of 'llvm.ctlz' must be a constant"),
         (lambda x, local: untyped(x), "'x' of untyped.. must be annotated"),
         (lambda x, local: clz(x), "missing a required argument"),

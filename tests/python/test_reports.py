@@ -1,6 +1,8 @@
 """Prints, assertions, bounds and warnings."""
 
 import inspect
+import linecache
+import runpy
 
 import numpy as np
 import pytest
@@ -65,7 +67,7 @@ def test_a_checked_subscript_reads_zero_drops_writes_and_raises_later(arch):
     stray()
     with pytest.raises(ti.RaddleAssertionError, match=r"index \[0, 3\] is out of range .* shape \[2, 3\]") as failure:
         ti.sync()
-    assert f"{__file__}:{line}" in str(failure.value)
+    assert f'"{__file__}", line {line}, in stray' in str(failure.value)
     assert y.to_numpy().tolist() == [6, 6, 6, 1]
 
     @ti.kernel
@@ -131,3 +133,46 @@ def test_a_failure_ends_a_loop_that_it_would_make_endless(arch):
 
     with pytest.raises(ti.RaddleAssertionError, match=r"index \[8\] is out of range"):
         search()
+
+
+def test_a_failed_check_shows_its_statement_and_the_calls(arch):
+    ti.init(arch, debug=True)
+    x = ti.field(int, 4)
+
+    @ti.func
+    def same(é):
+        return é
+
+    @ti.func
+    def fetch(i):
+        value = same(1) + x[i]
+        return value
+
+    @ti.kernel
+    def run(é: int):
+        for i in x:
+            x[i] = é + fetch(é) * 2
+
+    with pytest.raises(ti.RaddleAssertionError) as failure:
+        run(9)
+    assert [line.rpartition(", ")[2] for line in str(failure.value).splitlines()[1:]] == [
+        "in fetch",
+        "    value = same(1) + x[i]",
+        "    ^^^^^^^^^^^^^^^^^^^^^^",
+        "called from",
+        "in run",
+        "    x[i] = é + fetch(é) * 2",
+        "               ^^^^^^^^",
+    ]
+
+
+@pytest.mark.parametrize("later_text", ["", "def (", "\n" * 9 + "pass"])
+def test_a_failed_check_survives_an_edit_of_its_file(tmp_path, later_text):
+    ti.init(debug=True)
+    path = tmp_path / "edited.py"
+    path.write_text("import raddle as ti\n@ti.kernel\ndef run(n: int):\n    assert n > 0\nrun(1)\n")
+    run = runpy.run_path(str(path))["run"]
+    path.write_text(later_text)
+    linecache.checkcache(str(path))
+    with pytest.raises(ti.RaddleAssertionError, match=r'edited.py", line 4$'):
+        run(0)

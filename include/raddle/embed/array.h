@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "raddle/embed/variable.h"
 
 namespace raddle {
@@ -46,7 +48,7 @@ class Array : public embed::Subscripts<Array<T, rank, Index>, T, rank> {
  public:
   static constexpr int axes = rank;
 
-  explicit Array(const lang::ArrayRef& cells) : cells_(cells) {}
+  explicit Array(lang::ArrayRef cells) : cells_(std::move(cells)) {}
 
   [[nodiscard]] Value<Index> extent(int axis, const embed::Where& where = embed::Where::current()) const {
     embed::mark(where);

@@ -49,7 +49,7 @@ struct Printed {
 template <class T, int rank>
 class Bounded : public Subscripts<Bounded<T, rank>, T, rank> {
  public:
-  explicit Bounded(const lang::ArrayRef& cells) : cells_(cells) {}
+  explicit Bounded(lang::ArrayRef cells) : cells_(std::move(cells)) {}
   [[nodiscard]] const lang::ArrayRef& cells() const { return cells_; }
 
  private:

@@ -5,10 +5,10 @@ import os
 
 import numpy as np
 
+from raddle._excerpts import chain
 from raddle._tracing.source import Source
 from raddle.errors import RaddleCompilationError, RaddleError, RaddleIndexError, RaddleNameError, RaddleTypeError
 
-_MOST_CALLS_SHOWN = 12
 _HIDDEN_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(np.__file__) + os.sep)
 _KINDS = ((NameError, RaddleNameError), (TypeError, RaddleTypeError), (IndexError, RaddleIndexError))
 
@@ -46,9 +46,7 @@ class TracingError(Exception):
             kind = next((ours for theirs, ours in _KINDS if isinstance(self.cause, theirs)), RaddleCompilationError)
             message = f"{type(self.cause).__name__}: {self.cause}"
         places = self._python_frames() + [source.describe(node) for source, node in self.sites]
-        if len(places) > _MOST_CALLS_SHOWN:
-            places[_MOST_CALLS_SHOWN - 1 : -1] = [f"  ({len(places) - _MOST_CALLS_SHOWN} more calls)"]
-        return kind(message + "\n" + "\ncalled from\n".join(places))
+        return kind(message + chain(places))
 
 
 def locate(error: Exception, frame: object, source: Source, node: ast.expr | ast.stmt) -> TracingError:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from raddle._excerpts import excerpt
 from raddle.errors import RaddleSyntaxError
 
 
@@ -73,17 +74,7 @@ class Source:
                 number += 1
         else:
             number = node.lineno + self.line_offset
-        place = f'  File "{self.file}", line {number}, in {self.name}'
-        if number > len(self._lines):
-            return place
-        line = self._lines[number - 1].rstrip()
-        shown = f"{place}\n    {line.lstrip()}"
-        if node is None:
-            return shown
-        # Columns count bytes.
-        start = len(line.encode()[: node.col_offset].decode().lstrip())
-        end = len(line.encode()[: node.end_col_offset if node.end_lineno == node.lineno else None].decode().lstrip())
-        return f"{shown}\n    {' ' * start}{'^' * (end - start)}"
+        return excerpt(self.file, number, self.name, self._lines, node)
 
 
 def _enclosing_locals(code: CodeType, annotations: list[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "raddle/core/error.h"
+#include "raddle/core/types.h"
 
 namespace raddle::codegen {
 namespace {
@@ -26,6 +27,19 @@ T take(llvm::Expected<T> expected) {
   return std::move(*expected);
 }
 
+/// A bf16 is returned in the low bits of a float's register.
+template <class Real>
+float round_to_bf16(Real value) {
+  return std::bit_cast<float>(static_cast<std::uint32_t>(bits_from_double(Scalar::bf16, value)));
+}
+
+/// External code may round to bf16, which libgcc cannot before version 13.
+void* find_routine(const std::string& name) {
+  if (name == "__truncsfbf2") return reinterpret_cast<void*>(&round_to_bf16<float>);
+  if (name == "__truncdfbf2") return reinterpret_cast<void*>(&round_to_bf16<double>);
+  return dlsym(RTLD_DEFAULT, name.c_str());
+}
+
 /// Finds the routines that stand in for missing instructions: `memset`, `fmaf`, conversions of f16. ORC's own search
 /// sees only global libraries, which ours need not be under Python.
 class HostRoutines final : public orc::DefinitionGenerator {
@@ -34,7 +48,7 @@ class HostRoutines final : public orc::DefinitionGenerator {
                             orc::JITDylibLookupFlags /*flags*/, const orc::SymbolLookupSet& wanted) override {
     orc::SymbolMap found;
     for (const auto& [name, flags] : wanted) {
-      if (void* address = dlsym(RTLD_DEFAULT, (*name).str().c_str())) {
+      if (void* address = find_routine((*name).str())) {
         found[name] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
       }
     }
