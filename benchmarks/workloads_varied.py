@@ -232,6 +232,80 @@ def collatz(gpu: bool) -> Workload:
     return step, lengths.to_numpy
 
 
+def ray_cast(gpu: bool) -> Workload:
+    n, count = 4096 if gpu else 384, 24
+    spheres = ti.Struct.field({"centre": ti.math.vec3, "radius": float, "colour": ti.math.vec3}, shape=count)
+    centres = uniform(count, 3, low=-2, high=2) + np.float32([0, 0, 6])
+    spheres.from_numpy({"centre": centres, "radius": uniform(count, low=0.3, high=0.8), "colour": uniform(count, 3)})
+    image = ti.Vector.field(3, ti.f32, (n, n))
+
+    @ti.func
+    def nearest_hit(origin: ti.math.vec3, ray: ti.math.vec3):
+        hit, nearest = -1, 1e9
+        for k in range(count):
+            to_centre = spheres[k].centre - origin
+            along = to_centre.dot(ray)
+            inside = spheres[k].radius ** 2 - to_centre.norm_sqr() + along**2
+            if inside > 0:
+                t = along - ti.sqrt(inside)
+                if 1e-3 < t < nearest:
+                    hit, nearest = k, t
+        return hit, nearest
+
+    @ti.kernel
+    def step():
+        for i, j in image:
+            origin, colour = ti.math.vec3(0), ti.math.vec3(0)
+            ray = ti.Vector([i / n - 0.5, j / n - 0.5, 1.0]).normalized()
+            for bounce in range(3):
+                hit, t = nearest_hit(origin, ray)
+                if hit < 0:
+                    break
+                sphere = spheres[hit]
+                origin += t * ray
+                ray = ti.math.reflect(ray, (origin - sphere.centre) / sphere.radius)
+                colour += sphere.colour / (bounce + 1)
+            image[i, j] = colour
+
+    return step, image.to_numpy
+
+
+def solver_update(gpu: bool) -> Workload:
+    """The vector operations of one step of conjugate gradients, each as a loop of its own."""
+    n = 1 << (25 if gpu else 21)
+    x, r, p, q = (filled(ti.field(ti.f32, n), uniform(n, seed=k)) for k in range(4))
+    residual = ti.field(ti.f32, ())
+
+    @ti.kernel
+    def step(alpha: ti.f32):
+        for i in x:
+            x[i] += alpha * p[i]
+        for i in r:
+            r[i] -= alpha * q[i]
+        residual[None] = 0
+        for i in r:
+            residual[None] += r[i] * r[i]
+        for i in p:
+            p[i] = r[i] + 0.5 * p[i]
+
+    return lambda: step(1e-4), lambda: np.append(p.to_numpy(), residual[None] / n)
+
+
+def copy(gpu: bool) -> Workload:
+    n = 8192 if gpu else 2048
+    a = filled(ti.Vector.field(3, ti.f32, (n, n)), uniform(n, n, 3))
+    b = ti.Vector.field(3, ti.f32, (n, n))
+
+    @ti.kernel
+    def step():
+        for cell in ti.grouped(a):
+            b[cell] = a[cell]
+
+    return step, b.to_numpy
+
+
+ray_cast.chaotic = True
+
 THROUGHPUT = [
     wrapped_life,
     clamped_blur,
@@ -246,4 +320,7 @@ THROUGHPUT = [
     array_histogram,
     compact,
     collatz,
+    ray_cast,
+    solver_update,
+    copy,
 ]

@@ -1,5 +1,6 @@
 #include "driver/fingerprint.h"
 
+#include "passes/passes.h"
 #include "runtime/bytes.h"
 
 namespace raddle {
@@ -42,6 +43,9 @@ std::string driver::fingerprint(const ir::Function& function) {
                patterns] = function;
   runtime::Writer write;
   write(fast_math, slot_count, memories, externals, ops, values, operand_pool, regions, patterns);
+  for (const ir::Op& op : ops) {
+    if (op.code == Opcode::parallel) write(passes::is_named(function, op));
+  }
   return std::move(write.bytes);
 }
 

@@ -170,12 +170,14 @@ class Interpreter {
 
   void access(const Op& op) {
     const Scalar type = function_[op.memory].scalar;
+    if (op.code == Opcode::prefetch) return;
     if (op.code == Opcode::load) {
       lanes(op.result())[0] = read_bits(type, address(op, 0));
     } else if (op.code == Opcode::address_of) {
       lanes(op.result())[0] = std::bit_cast<Bits>(address(op, 0));
-    } else if (op.code == Opcode::store) {
-      write_bits(type, operand(op, 0)[0], address(op, 0));
+    } else if (op.code == Opcode::store || op.code == Opcode::stream_lanes) {
+      const std::span<const Bits> values = operand(op, 0);
+      for (std::size_t lane = 0; lane < values.size(); ++lane) write_bits(type, values[lane], address(op, lane));
     } else if (op.code == Opcode::load_lanes) {
       const std::span<const Bits> mask = operand(op, 0);
       for (std::size_t lane = 0; lane < mask.size(); ++lane) {

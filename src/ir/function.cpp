@@ -40,6 +40,7 @@ std::span<const Value> Function::subscript(const Op& op) const {
   switch (op.code) {
     case Opcode::load:
     case Opcode::address_of:
+    case Opcode::prefetch:
       return operands(op);
     case Opcode::store_lanes:
       return operands(op).subspan(2);

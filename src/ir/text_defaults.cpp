@@ -52,6 +52,8 @@ std::vector<Type> implied_results(const Function& function, Opcode code, std::sp
       return {Scalar::u64};
     case Opcode::subgroup_xor:
       return {operand(0)};
+    case Opcode::subgroup_mask:
+      return {Scalar::u32};
     case Opcode::claim:
       return {Scalar::i64, Scalar::i64};
     case Opcode::global_thread:

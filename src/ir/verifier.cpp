@@ -157,6 +157,13 @@ class Verifier {
       return require(site.results[0] == Scalar::u64, &site, "an address is a u64");
     }
 
+    if (op.code == Opcode::prefetch) return require_counts(site, 1, 0);
+    if (op.code == Opcode::stream_lanes) {
+      require_counts(site, 2, 0);
+      return require(site.operands[0].scalar == memory.scalar && is_index(site.operands[1]), &site,
+                     "needs the memory's scalars and one offset");
+    }
+
     const bool has_mask = op.code == Opcode::load_lanes || op.code == Opcode::store_lanes;
     const bool writes = info(op.code).effect != Effect::reads;
     const bool has_result = !writes || op.code == Opcode::atomic;
@@ -268,6 +275,12 @@ class Verifier {
         break;
       case Opcode::barrier:
         require_signature(site, {}, {});
+        break;
+      case Opcode::subgroup_mask:
+        require_signature(site, {}, {Scalar::u32});
+        break;
+      case Opcode::subgroup_wait:
+        require_signature(site, {Scalar::u32}, {});
         break;
       case Opcode::subgroup_xor:
         require_signature(site, {operand.scalar}, {operand.scalar});

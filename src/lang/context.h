@@ -57,8 +57,9 @@ class Context {
   [[nodiscard]] static ir::Value unwrap(const Expr& scalar);
 
   /// A `call` or an `external` on the `hidden` operands and then the arguments' components.
-  std::vector<Expr> emit_call(Opcode code, std::int64_t callee, ir::Values hidden, std::span<const Expr> arguments,
-                              std::span<const ValueType> result_types) const;
+  [[nodiscard]] std::vector<Expr> emit_call(Opcode code, std::int64_t callee, ir::Values hidden,
+                                            std::span<const Expr> arguments,
+                                            std::span<const ValueType> result_types) const;
 
   /// Pushes the frame, and opens its region unless it is a block.
   Frame& open(Frame frame);

@@ -3,8 +3,8 @@
 #include <unordered_map>
 
 #include "ir/rewriter.h"
-#include "passes/affine.h"
 #include "passes/effects.h"
+#include "passes/ownership.h"
 #include "passes/passes.h"
 
 namespace raddle::passes {
@@ -45,7 +45,7 @@ class Classifier : public Rewriter {
     for (const auto& [which, accesses] : classes) {
       if (has_unseen_accesses && source[accesses[0]->memory].space == Space::argument) {
         sharing_[which] = Sharing::contended;
-      } else if (effects_.writes(loop.regions[0], which) && !is_exclusive(loop, accesses)) {
+      } else if (effects_.writes(loop.regions[0], which) && !find_ownership(source, loop, accesses)) {
         sharing_[which] = is_unobserved(accesses) ? Sharing::unobserved : Sharing::contended;
       }
     }
@@ -53,29 +53,6 @@ class Classifier : public Rewriter {
 
   [[nodiscard]] static bool has_one_memory(const Accesses& accesses) {
     return std::ranges::all_of(accesses, [&](const Op* op) { return op->memory == accesses[0]->memory; });
-  }
-
-  /// Whether each of the loop's indices can be told from the subscript, the same way in every access.
-  [[nodiscard]] bool is_exclusive(const Op& loop, const Accesses& accesses) const {
-    const Memory& memory = source[accesses[0]->memory];
-    // Strides that arrive at launch may make two subscripts name one cell.
-    if (!has_one_memory(accesses) || !(memory.layout.is_static() || memory.contiguous)) return false;
-    const auto axis_tells = [&](std::size_t axis, Value index) {
-      const auto form = [&](const Op* op) { return Affine::of(source, source.subscript(*op)[axis]); };
-      const Affine first = form(accesses[0]);
-      if (first.terms.size() != 1 || first.terms[0].value != index) return false;
-      const Value subscript = source.subscript(*accesses[0])[axis];
-      const bool may_wrap = source[subscript].range == Interval::of(source.type(subscript).scalar);
-      const std::uint64_t step = first.terms[0].coefficient;
-      if (step == 0 || (step % 2 == 0 && may_wrap)) return false;
-      return std::ranges::all_of(accesses, [&](const Op* op) { return form(op) == first; });
-    };
-    for (const Value index : source[loop.regions[0]].arguments) {
-      bool told = source[index].range.low == source[index].range.high;
-      for (std::size_t axis = 0; axis < memory.layout.axes.size() && !told; ++axis) told = axis_tells(axis, index);
-      if (!told) return false;
-    }
-    return true;
   }
 
   /// Whether every access is an atomic whose result goes unused, and those that may meet in a cell commute.

@@ -67,7 +67,9 @@ bool Effects::writes(RegionId region, AliasClass which) const {
 }
 
 bool Effects::synchronises(const Op& op) const {
-  if (op.code == Opcode::barrier || op.code == Opcode::call || op.code == Opcode::while_) return true;
+  if (op.code == Opcode::barrier || op.code == Opcode::subgroup_wait || op.code == Opcode::call ||
+      op.code == Opcode::while_)
+    return true;
   if (op.code == Opcode::external) return is_opaque(function_, op);
   if (op.code == Opcode::atomic) return is_used(op.result()) || is_exchange(op.combiner);
   const std::span<const RegionId> inner = op.owned_regions();

@@ -4,6 +4,7 @@
 #include "lang/context.h"
 #include "lib/maths.h"
 #include "passes/passes.h"
+#include "passes/squares.h"
 
 namespace raddle::passes {
 namespace {
@@ -33,12 +34,29 @@ class Legaliser : public Rewriter {
         return out.apply(Opcode::mul, {operands[0], out.apply(Opcode::rsqrt, {out.function().operand(*root, 0)})});
       }
     }
+    if (code == Opcode::add && source.fast_math && is_float(type) && is_softened_length(operands[0], operands[1])) {
+      return add_squares(operands[1], operands[0]);
+    }
     if (!lib::has_polyfill(code, type) || approximates(code, type) || (!is_float(type) && !includes_integers_)) {
       return out.apply(code, operands);
     }
     std::vector<lang::Expr> arguments;
     for (const Value operand : operands) arguments.push_back(context_.wrap(operand));
     return lang::Context::unwrap(lib::polyfill(code, arguments));
+  }
+
+  /// `x * x + y * y + epsilon`. Nothing cancels in it, so it may be summed from the right, which fuses every product.
+  [[nodiscard]] bool is_softened_length(Value squares, Value epsilon) const {
+    const std::optional<Bits> bits = out.function().constant(epsilon);
+    return bits && bits_to_double(out.type(epsilon).scalar, *bits) > 0 && is_sum_of_squares(out.function(), squares);
+  }
+
+  Value add_squares(Value total, Value squares) {
+    const Op op = out.function()[out.function()[squares].op];
+    const Value left = out.function().operand(op, 0);
+    const Value right = out.function().operand(op, 1);
+    return op.code == Opcode::add ? add_squares(add_squares(total, left), right)
+                                  : out.apply(Opcode::add, {squares, total});
   }
 
   [[nodiscard]] bool approximates(Opcode code, Scalar type) const {

@@ -12,6 +12,14 @@ namespace raddle::passes {
 /// large arrays with run-time subscripts and the variables that a parallel loop shares and writes.
 ir::Function promote_locals(const ir::Function& function);
 
+/// Consecutive parallel loops over one range become one, if each iteration of the later needs only the same iteration
+/// of the earlier. That saves a pass over memory, and a launch or a barrier.
+ir::Function fuse_loops(const ir::Function& function);
+/// Such a loop keeps a task of its own.
+inline bool is_named(const ir::Function& function, const ir::Op& loop) {
+  return loop.location && (*function.locations)[loop.location].label != 0;
+}
+
 /// `y[i] += ...` in an inner loop becomes a sum in a variable, and one update after the loop.
 ir::Function sink_atomics(const ir::Function& function);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "passes/cost.h"
+#include "passes/cpu/cache_hints.h"
 #include "passes/cpu/privatise.h"
 #include "passes/cpu/schedule.h"
 #include "passes/gpu/schedule.h"
@@ -22,6 +23,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
 
   step("promote_locals", promote_locals(kernel));
   step("remove_dead_code", remove_dead_code(code));
+  step("fuse_loops", fuse_loops(code));
   step("sink_atomics", sink_atomics(code));
   step("classify_atomics", classify_atomics(code));
   step("lower_layouts", lower_layouts(code));
@@ -50,6 +52,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     step("forward_memory", forward_memory(code));
     step("hoist_invariants", hoist_invariants(code));
     step("remove_dead_code", remove_dead_code(code));
+    if (on_cpu) step("add_cache_hints", add_cache_hints(code, target));
     lowered.call_bytes = std::max(lowered.call_bytes, largest_call_frame(code));
     task.function = std::exchange(code, {});
     lowered.tasks.push_back(std::move(task));

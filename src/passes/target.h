@@ -22,6 +22,8 @@ struct Target {
   int vector_bytes = 32;  ///< 0 keeps loops scalar.
   int vector_registers = 16;
   bool has_fast_gather = false;
+  /// A loop that writes more than this would find none of it still in the cache.
+  std::int64_t cache_bytes = std::int64_t{32} << 20;
 
   // GPU.
   int subgroup_size = 32;

@@ -20,6 +20,8 @@ std::int64_t combine(Formula::Code code, std::int64_t a, std::int64_t b) {
     case Formula::Code::mul:
       if (!__builtin_mul_overflow(a, b, &exact)) return exact;
       return (a < 0) != (b < 0) ? Limits::min() : Limits::max();
+    case Formula::Code::shr:
+      return a >> (b & 63);
     case Formula::Code::min:
       return std::min(a, b);
     default:

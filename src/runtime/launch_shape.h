@@ -11,7 +11,7 @@ namespace raddle::runtime {
 /// An integer that the host works out from a launch's slots, as a program for a stack machine. Sums and products
 /// saturate, so a count that is too large stays too large.
 struct Formula {
-  enum class Code : std::uint8_t { constant, slot_i32, slot_i64, add, sub, mul, min, max };
+  enum class Code : std::uint8_t { constant, slot_i32, slot_i64, add, sub, mul, min, max, shr };
   struct Step {
     Code code = Code::constant;
     std::int64_t operand = 0;  ///< The constant, or the number of the slot.

@@ -74,6 +74,8 @@ llvm::Value* emit_approximation(Emission& emission, const ir::Op& op);
 llvm::Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, llvm::Value* a, llvm::Value* b);
 /// `splat`, `iota`, `shuffle`, `extract`, `reduce` and `mask_bits`.
 void emit_simd(Emission& emission, const ir::Op& op);
+/// The ops by which a GPU thread finds its place, and works with others.
+void emit_thread_op(Emission& emission, const ir::Op& op, int block_size);
 /// An `external` op, whose code it adds to the module. Throws at the op if that code is not what the op takes it for.
 void emit_external(Emission& emission, const ir::Op& op);
 /// Loads, stores and atomics.

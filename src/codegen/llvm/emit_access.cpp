@@ -69,6 +69,21 @@ class Access {
     }
   }
 
+  void stream(Value* value) {
+    const llvm::Align whole(value->getType()->getPrimitiveSizeInBits() / 8);
+    llvm::Metadata* yes = llvm::ConstantAsMetadata::get(builder_.getInt32(1));
+    tag(builder_.CreateAlignedStore(value, address_, whole))
+        ->setMetadata(llvm::LLVMContext::MD_nontemporal, llvm::MDNode::get(builder_.getContext(), yes));
+  }
+
+  void prefetch() {
+    Value* for_reading = builder_.getInt32(0);
+    Value* into_every_level = builder_.getInt32(3);
+    Value* of_data = builder_.getInt32(1);
+    builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address_->getType()},
+                             {address_, for_reading, into_every_level, of_data});
+  }
+
   Value* atomic(Value* value) {
     if (memory_.space == ir::Space::local || memory_.per_worker) {
       Value* old = load(nullptr);
@@ -221,6 +236,10 @@ void emit_access(Emission& emission, const ir::Op& op) {
       return emission.define(op.result(), access.load(emission.operand(op, 0)));
     case Opcode::atomic:
       return emission.define(op.result(), access.atomic(emission.operand(op, 0)));
+    case Opcode::stream_lanes:
+      return access.stream(emission.operand(op, 0));
+    case Opcode::prefetch:
+      return access.prefetch();
     default:
       return access.store(emission.operand(op, 0), op.code == Opcode::store_lanes ? emission.operand(op, 1) : nullptr);
   }

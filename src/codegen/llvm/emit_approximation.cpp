@@ -9,6 +9,7 @@
 #include <numbers>
 
 #include "codegen/llvm/emission.h"
+#include "passes/squares.h"
 
 namespace raddle::codegen {
 namespace {
@@ -16,15 +17,33 @@ namespace {
 namespace intrinsic = llvm::Intrinsic;
 using llvm::Value;
 
+constexpr double ordinary_size = 0x1p-70;
+
+/// Whether the value is a positive constant of ordinary size, with squares added to it.
+bool is_softened(const ir::Function& source, ir::Value value) {
+  constexpr int most_squares = 8;
+  for (int squares = 0; squares < most_squares; ++squares) {
+    const ir::Op* sum = source.match(value, Opcode::add);
+    if (sum == nullptr) break;
+    const int square = passes::is_sum_of_squares(source, source.operand(*sum, 0)) ? 0 : 1;
+    if (!passes::is_sum_of_squares(source, source.operand(*sum, square))) break;
+    value = source.operand(*sum, 1 - square);
+  }
+  const std::optional<Bits> bits = source.constant(value);
+  return bits && bits_to_double(Scalar::f32, *bits) >= ordinary_size;
+}
+
 /// Subnormal operands cost extra instructions, but a sum with a constant of ordinary size cannot be one: its last bit
-/// is too large, even if a product is fused into it. Softened distances, `r * r + epsilon`, are such sums.
+/// is too large, even if a product is fused into it.
 bool may_be_subnormal(const ir::Function& source, ir::Value value) {
   const ir::Op* sum = source.match(value, Opcode::add);
   if (sum == nullptr) sum = source.match(value, Opcode::sub);
-  return sum == nullptr || std::ranges::none_of(source.operands(*sum), [&](ir::Value term) {
-           const std::optional<Bits> bits = source.constant(term);
-           return bits && std::abs(bits_to_double(Scalar::f32, *bits)) >= 0x1p-70;
-         });
+  const auto is_ordinary_constant = [&](ir::Value term) {
+    const std::optional<Bits> bits = source.constant(term);
+    return bits && std::abs(bits_to_double(Scalar::f32, *bits)) >= ordinary_size;
+  };
+  return sum == nullptr ||
+         (std::ranges::none_of(source.operands(*sum), is_ordinary_constant) && !is_softened(source, value));
 }
 
 /// The instructions come in fixed widths, so `x` is padded or cut to suit.

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 #include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -18,8 +17,6 @@
 
 namespace raddle::codegen {
 namespace {
-
-using llvm::Intrinsic::ID;
 
 /// A block that several others lead to, each bringing values.
 struct Join {
@@ -42,6 +39,8 @@ class TaskEmitter : Emission {
     }
     bind_slots();
     emit_region(ir::Function::body);
+    // Streamed stores are weakly ordered even on x86.
+    if (streams_) builder.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     builder.CreateRetVoid();
 
     std::vector<std::uint32_t> numbers;
@@ -73,6 +72,7 @@ class TaskEmitter : Emission {
     }
     source.walk(ir::Function::body, [&](const ir::Op& op) {
       has_unseen_writes_ |= passes::is_opaque(source, op);
+      streams_ |= op.code == Opcode::stream_lanes;
       if (!passes::touches_memory(op)) return;
       used_memories_.insert(op.memory.index);
       const ir::Memory& memory = source[op.memory];
@@ -244,6 +244,8 @@ class TaskEmitter : Emission {
       case Opcode::atomic:
       case Opcode::load_lanes:
       case Opcode::store_lanes:
+      case Opcode::stream_lanes:
+      case Opcode::prefetch:
         limit_scheduling_window();
         return emit_access(*this, op);
       case Opcode::splat:
@@ -268,23 +270,20 @@ class TaskEmitter : Emission {
       case Opcode::external:
         return emit_external(*this, op);
       case Opcode::global_thread:
-        if (on_gpu()) return define(op.result(), thread_in_grid());
+        if (on_gpu()) return emit_thread_op(*this, op, shape_.block_size);
         [[fallthrough]];
       case Opcode::worker_index:
         return define(op.result(), worker_member(builder.getInt32Ty(), offsetof(runtime::cpu::Worker, index)));
       case Opcode::claim:
         return emit_claim(op);
       case Opcode::thread_index:
-        return define(op.result(), special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, shape_.block_size));
       case Opcode::block_index:
-        return define(op.result(), special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x));
       case Opcode::block_count:
-        return define(op.result(), special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x));
       case Opcode::barrier:
-        builder.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {builder.getInt32(0)});
-        return;
       case Opcode::subgroup_xor:
-        return define(op.result(), exchange(operand(op, 0), op.immediate));
+      case Opcode::subgroup_mask:
+      case Opcode::subgroup_wait:
+        return emit_thread_op(*this, op, shape_.block_size);
       default:
         throw Error(ErrorKind::internal, fmt::format("'{}' reached the emitter", name(op.code)));
     }
@@ -392,32 +391,6 @@ class TaskEmitter : Emission {
     for (const unsigned end : {0U, 1U}) define(op.result(end), builder.CreateExtractValue(piece, end));
   }
 
-  llvm::Value* special_register(ID id, int limit = std::numeric_limits<int>::max()) {
-    llvm::CallInst* read = builder.CreateIntrinsic(id, {});
-    read->addRangeRetAttr(llvm::ConstantRange(llvm::APInt(32, 0), llvm::APInt(32, limit)));
-    return read;
-  }
-
-  llvm::Value* thread_in_grid() {
-    llvm::Value* block = special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
-    llvm::Value* first = builder.CreateMul(block, builder.getInt32(shape_.block_size));
-    return builder.CreateAdd(first, special_register(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x));
-  }
-
-  /// The hardware moves 32 bits at a time.
-  llvm::Value* exchange(llvm::Value* value, std::int64_t lane_mask) {
-    llvm::Type* same_width = builder.getIntNTy(value->getType()->getScalarSizeInBits());
-    llvm::Value* bits = builder.CreateBitCast(value, same_width);
-    llvm::Value* result = llvm::Constant::getNullValue(same_width);
-    for (unsigned low = 0; low < same_width->getIntegerBitWidth(); low += 32) {
-      llvm::Value* word = builder.CreateZExtOrTrunc(builder.CreateLShr(bits, low), builder.getInt32Ty());
-      word = builder.CreateIntrinsic(llvm::Intrinsic::nvvm_shfl_sync_bfly_i32,
-                                     {builder.getInt32(~0U), word, builder.getInt32(lane_mask), builder.getInt32(31)});
-      result = builder.CreateOr(builder.CreateShl(builder.CreateZExtOrTrunc(word, same_width), low), result);
-    }
-    return builder.CreateBitCast(result, value->getType());
-  }
-
   const runtime::LaunchShape& shape_;
   llvm::Module& module_;
   llvm::Function* function_ = nullptr;
@@ -427,6 +400,7 @@ class TaskEmitter : Emission {
   std::set<std::uint32_t> used_memories_;
   std::set<std::int64_t> written_;  ///< By `alias_key`.
   bool has_unseen_writes_ = false;
+  bool streams_ = false;
   llvm::Value* worker_ = nullptr;
   std::int64_t local_bytes_ = 0;
   const Join* after_loop_ = nullptr;

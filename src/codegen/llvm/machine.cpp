@@ -101,12 +101,13 @@ Machine::Processor Machine::Processor::host(const std::string& model) {
 }
 
 Machine::Processor Machine::Processor::gpu(int compute_capability) {
-  // PTX for an older GPU runs on a newer one. LLVM picks the lowest version of PTX that serves the model.
+  // PTX for an older GPU runs on a newer one. LLVM picks the lowest version of PTX that serves the model,
+  // and for the oldest that lacks `activemask`.
   const std::string triple = "nvptx64-nvidia-cuda";
   constexpr int oldest = 60;
   for (int capability = compute_capability; capability >= oldest; --capability) {
     const std::string model = "sm_" + std::to_string(capability);
-    if (knows_model(triple, model)) return {triple, model, {}};
+    if (knows_model(triple, model)) return {triple, model, capability < 75 ? "+ptx63" : ""};
   }
   throw Error(ErrorKind::device, "the GPU is too old: Raddle needs compute capability 6.0 or later");
 }

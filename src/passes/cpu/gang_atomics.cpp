@@ -1,8 +1,10 @@
 #include "passes/cpu/gang_atomics.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "passes/accumulators.h"
+#include "passes/cpu/quads.h"
 
 namespace raddle::passes {
 
@@ -15,7 +17,7 @@ Value GangAtomics::identity_of(const Update& update) {
 
 Value GangAtomics::apply_scalar(const Update& update, Value offset, Value value, Value expected) {
   Values operands = expected ? Values{value, expected} : Values{value};
-  if (!is_alone_ && !out_.function()[update.memory].per_worker) {
+  if (!is_private(update.memory)) {
     operands.push_back(offset);
     const Type type = out_.type(value);
     return out_.emit(Opcode::atomic, {&type, 1}, operands, {update.displacement, update.memory, update.combiner})
@@ -59,8 +61,7 @@ bool GangAtomics::try_accumulate(const Update& update, Value mask) {
   const Lanes& offset = update.offset;
   if (gang_.is_uniform(offset)) {
     accumulate_at_one_address(update, mask);
-  } else if (offset.first && offset.stride == 1 && gang_.is_true(offset.guard) &&
-             (is_alone_ || out_.function()[update.memory].per_worker)) {
+  } else if (offset.first && offset.stride == 1 && gang_.is_true(offset.guard) && is_private(update.memory)) {
     const Value old = out_.load_lanes(update.memory, mask, offset.first, update.displacement);
     const Value combined = out_.apply(update.combiner, {old, update.value});
     out_.store_lanes(update.memory, mask, offset.first, combined, update.displacement);
@@ -76,18 +77,72 @@ void GangAtomics::accumulate_at_one_address(const Update& update, Value mask) {
   apply_scalar(update, update.offset.all, out_.reduce(update.combiner, lanes));
 }
 
-void GangAtomics::accumulate_by_lane(const std::vector<Update>& updates, Value mask) {
-  if (updates.empty()) return;
-  std::map<std::uint32_t, MemoryId> spilled;
-  for (const Update& update : updates) {
-    for (const Value value : {update.offset.all, update.value}) {
-      if (out_.type(value).is_vector() && !spilled.contains(value.index)) spilled[value.index] = gang_.spill(value);
+std::vector<GangAtomics::QuadUpdate> GangAtomics::form_quads(std::vector<Update>& updates) {
+  const auto base = [](const Update& update) {
+    return std::tuple(update.memory.index, update.offset.all.index, update.combiner);
+  };
+  std::map<decltype(base(updates[0])), std::map<std::int64_t, Update>> groups;
+  std::erase_if(updates, [&](const Update& update) {
+    return is_private(update.memory) && gang_.width() >= quad_size &&
+           groups[base(update)].try_emplace(update.displacement, update).second;
+  });
+  std::vector<QuadUpdate> quads;
+  for (auto& [key, cells] : groups) {
+    while (!cells.empty()) {
+      const Update first = cells.begin()->second;
+      const auto end = cells.lower_bound(first.displacement + quad_size);
+      const auto count = std::distance(cells.begin(), end);
+      // The identity can be added to the neighbours in a worker's own copy, which has room after its last cell.
+      if (count < (out_.function()[first.memory].per_worker ? 2 : quad_size)) {
+        updates.push_back(first);
+        cells.erase(cells.begin());
+        continue;
+      }
+      Quad components;
+      components.fill(gang_.spread(identity_of(first)));
+      for (auto cell = cells.begin(); cell != end; cell = cells.erase(cell)) {
+        components[cell->first - first.displacement] = gang_.spread(cell->second.value);
+      }
+      const MemoryId values =
+          out_.add_memory(Space::local, out_.type(first.value).scalar, std::int64_t{quad_size} * gang_.width());
+      for (std::int64_t start = 0; const Value block : transpose_blocks(out_, components)) {
+        out_.store_lanes(values, gang_.all_on(), out_.integer(Scalar::i32, 0), block, start);
+        start += gang_.width();
+      }
+      quads.push_back({first, values});
     }
   }
-  gang_.for_each_lane(mask, updates.size() == 1, [&](Value lane) {
+  return quads;
+}
+
+void GangAtomics::apply_quad(const QuadUpdate& quad, Value offset, Value lane) {
+  using enum Opcode;
+  const Update& update = quad.first;
+  const Value all = out_.boolean(true, quad_size);
+  const Value block = out_.apply(mul, out_.apply(bit_and, lane, quad_size - 1), gang_.width());
+  const Value terms =
+      out_.load_lanes(quad.values, all, out_.apply(add, {block, out_.apply(bit_and, lane, -quad_size)}));
+  const Value old = out_.load_lanes(update.memory, all, offset, update.displacement);
+  out_.store_lanes(update.memory, all, offset, out_.apply(update.combiner, {old, terms}), update.displacement);
+}
+
+void GangAtomics::accumulate_by_lane(std::vector<Update> updates, Value mask) {
+  if (updates.empty()) return;
+  const std::vector<QuadUpdate> quads = form_quads(updates);
+  std::map<std::uint32_t, MemoryId> spilled;
+  const auto spill = [&](Value value) {
+    if (out_.type(value).is_vector() && !spilled.contains(value.index)) spilled[value.index] = gang_.spill(value);
+  };
+  for (const QuadUpdate& quad : quads) spill(quad.first.offset.all);
+  for (const Update& update : updates) {
+    spill(update.offset.all);
+    spill(update.value);
+  }
+  gang_.for_each_lane(mask, quads.size() + updates.size() == 1, [&](Value lane) {
     const auto at_lane = [&](Value value) {
       return out_.type(value).is_vector() ? out_.load(spilled[value.index], {&lane, 1}) : value;
     };
+    for (const QuadUpdate& quad : quads) apply_quad(quad, at_lane(quad.first.offset.all), lane);
     for (const Update& update : updates) {
       const Value offset = at_lane(update.offset.all);
       apply_scalar(update, offset, at_lane(update.value));

@@ -29,7 +29,7 @@ class GangAtomics {
   /// Applies an update whose result is unused, unless it is better done lane by lane with others: then returns false.
   bool try_accumulate(const Update& update, ir::Value mask);
   void accumulate_at_one_address(const Update& update, ir::Value mask);
-  void accumulate_by_lane(const std::vector<Update>& updates, ir::Value mask);
+  void accumulate_by_lane(std::vector<Update> updates, ir::Value mask);
 
   /// Updates of addresses that are fixed for the whole task have been collected in registers. This applies them.
   void flush_accumulators();
@@ -40,6 +40,16 @@ class GangAtomics {
     Update update;
   };
 
+  /// Updates of up to four neighbouring scalars, made as one for each lane.
+  struct QuadUpdate {
+    Update first;
+    ir::MemoryId values;
+  };
+
+  [[nodiscard]] bool is_private(ir::MemoryId memory) const { return is_alone_ || out_.function()[memory].per_worker; }
+  /// Takes from `updates` those that can be made together.
+  std::vector<QuadUpdate> form_quads(std::vector<Update>& updates);
+  void apply_quad(const QuadUpdate& quad, ir::Value offset, ir::Value lane);
   ir::Value apply_scalar(const Update& update, ir::Value offset, ir::Value value, ir::Value expected = {});
   ir::Value reserve(const Update& update, ir::Value mask);
   void collect(const Update& update, ir::Value mask);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/cpu/quads.h"
 #include "passes/effects.h"
 
 namespace raddle::passes {
@@ -11,7 +12,8 @@ using namespace ir;
 
 namespace {
 
-/// Each vector of a cluster takes about `stride` shuffles, and up to here that always beats going lane by lane.
+/// Each vector of a cluster takes about `stride` shuffles, and under a mask as many more for that. Up to here it still
+/// beats going lane by lane.
 constexpr std::int64_t cheap_stride = 4;
 
 }  // namespace
@@ -90,18 +92,51 @@ Value GangMemory::load_mask(const GangAccess& access, Value offset, std::int64_t
   return is_safe ? gang_.all_on() : access.mask;
 }
 
+// Idle lanes read the array's start, where there is room for the cells, since a lane that is on finds room for them
+// further along.
+Value GangMemory::harmless_offsets(const GangAccess& access, std::int64_t lowest) {
+  const Memory& memory = out_.function()[access.memory];
+  if (!memory.layout.is_static() && !memory.contiguous) return {};
+  return out_.select(access.mask, access.offset.all, out_.integer(out_.type(access.offset.all), -lowest));
+}
+
 Values GangMemory::gather(const GangAccess& access, const Cluster& cells) {
   Value offsets = access.offset.all;
   const std::int64_t lowest = cells.front().first;
   Value mask = load_mask(access, offsets, lowest, cells.back().first - lowest + 1);
-  // Without the instruction, a masked gather is a branch for each lane. Idle lanes read the array's start instead,
-  // where there is room for the cells, since a lane that is on finds room for them further along.
-  const Memory& memory = out_.function()[access.memory];
-  if (!has_fast_gather_ && (memory.layout.is_static() || memory.contiguous)) {
-    offsets = out_.select(std::exchange(mask, gang_.all_on()), offsets, out_.integer(out_.type(offsets), -lowest));
+  // Without the instruction, a masked gather is a branch for each lane.
+  if (const Value harmless = has_fast_gather_ || gang_.is_true(mask) ? Value{} : harmless_offsets(access, lowest)) {
+    offsets = harmless;
+    mask = gang_.all_on();
   }
   Values values;
   for (const auto& cell : cells) values.push_back(out_.load_lanes(access.memory, mask, offsets, cell.first));
+  return values;
+}
+
+Values GangMemory::gather_quads(const GangAccess& access, const Cells& cells) {
+  const std::int64_t lowest = cells.begin()->first;
+  const std::int64_t highest = cells.rbegin()->first;
+  const Value offsets = gang_.width() < quad_size ? Value{} : harmless_offsets(access, lowest);
+  if (!offsets) return gather(access, {cells.begin(), cells.end()});
+
+  // Only what lies between the first cell and the last is sure to be there.
+  const std::int64_t length = std::min<std::int64_t>(highest - lowest + 1, quad_size);
+  const Value wanted = first_lanes(out_, out_.integer(Scalar::i64, length), quad_size);
+  Values values;
+  for (const Cluster& cluster : clusters(cells, quad_size)) {
+    if (cluster.size() == 1) {
+      values.push_back(gather(access, cluster).front());
+      continue;
+    }
+    const std::int64_t start = std::min(cluster.front().first, highest + 1 - length);
+    Values quads;
+    for (int lane = 0; lane < gang_.width(); ++lane) {
+      quads.push_back(out_.load_lanes(access.memory, wanted, out_.extract(offsets, lane), start));
+    }
+    const Quad components = components_of(out_, quads);
+    for (const auto& cell : cluster) values.push_back(components[cell.first - start]);
+  }
   return values;
 }
 
@@ -117,8 +152,7 @@ Values GangMemory::load_cluster(const GangAccess& access, const Cluster& cluster
   const Value mask = load_mask(access, first, start, length);
   if (stride == 1) return {out_.load_lanes(access.memory, mask, first, start)};
 
-  const bool is_dense = 2 * std::ssize(cluster) > stride;
-  if (stride > cheap_stride && !(is_dense && gang_.is_true(mask))) return gather(access, cluster);
+  if (stride > cheap_stride && !gang_.is_true(mask)) return gather(access, cluster);
   Values loaded;
   std::vector<std::vector<Pick>> picks(cluster.size(), std::vector<Pick>(gang_.width()));
   for (const Chunk& chunk : chunks(cluster, stride)) {
@@ -165,7 +199,8 @@ void GangMemory::load(const GangAccess& access, Cells& cells) {
     return values;
   };
   const auto by_lane = [&] { return gather(access, {cells.begin(), cells.end()}); };
-  const Values values = is_scattered(access.offset) ? by_lane() : out_.if_(access.offset.guard, by_pattern, by_lane);
+  const Values values =
+      is_scattered(access.offset) ? gather_quads(access, cells) : out_.if_(access.offset.guard, by_pattern, by_lane);
   auto next = values.begin();
   for (auto& cell : cells) cell.second = *next++;
 }

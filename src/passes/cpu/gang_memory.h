@@ -45,6 +45,10 @@ class GangMemory {
   ir::Value load_mask(const GangAccess& access, ir::Value offset, std::int64_t displacement, std::int64_t length);
 
   ir::Values gather(const GangAccess& access, const Cluster& cells);
+  /// The same, but neighbouring cells are loaded together. It takes much more code, so rare paths do without.
+  ir::Values gather_quads(const GangAccess& access, const Cells& cells);
+  /// Offsets at which even idle lanes can read the cells from `lowest` on; none if there is no such place.
+  ir::Value harmless_offsets(const GangAccess& access, std::int64_t lowest);
   ir::Values load_cluster(const GangAccess& access, const Cluster& cluster);
   void scatter(const GangAccess& access, std::int64_t displacement, ir::Value value);
   void store_cluster(const GangAccess& access, const Cluster& cluster);

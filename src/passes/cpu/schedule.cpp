@@ -13,6 +13,8 @@ namespace {
 
 using namespace ir;
 
+constexpr int widest_vector_bytes = 64;
+
 /// An iteration for each lane.
 class GangScheduler : public Rewriter {
  public:
@@ -29,6 +31,12 @@ class GangScheduler : public Rewriter {
   /// Once run.
   [[nodiscard]] double iteration_cost() const { return vectoriser_.gang_cost(body_.region) / shape_.width; }
   [[nodiscard]] bool goes_by_lane(const Op& op) const { return vectoriser_.goes_by_lane(op); }
+  [[nodiscard]] bool is_mostly_scalar() const {
+    const double by_lane = estimate(source, body_.region, [&](const Op& op) {
+      return op.code != Opcode::load && goes_by_lane(op) ? info(op.code).cost : 0;
+    });
+    return by_lane > 0.85 * iteration_cost();
+  }
 
  private:
   void rewrite(const Op& op) override {
@@ -98,15 +106,20 @@ Task schedule_cpu(const Function& task, const Target& target) {
       estimate_cost(task, loop.regions[0]) - (scalar.saving / std::max(estimate_turns(task, loop), 1.0));
 
   // What lanes cost is best known by trying them.
-  const GangShape shape = choose_gang_shape(task, loop, target);
-  if (shape.width > 1) {
+  GangShape shape = choose_gang_shape(task, loop, target);
+  while (shape.width > 1) {
     GangScheduler on_lanes(task, loop, shape, target);
     Function scheduled = on_lanes.run();
-    if (hints.lanes > 0 || on_lanes.iteration_cost() < scalar_cost) {
-      Remarks remarks{{loop.location, fmt::format("parallel loop, {} lanes wide", shape.width)}};
-      remark_on(task, loop, [&](const Op& op) { return on_lanes.goes_by_lane(op); }, remarks);
-      return {std::move(scheduled), launch, std::move(remarks)};
+    if (hints.lanes == 0 && on_lanes.iteration_cost() >= scalar_cost) break;
+    // 512-bit instructions slow the scalar ones around them, which is not repaid when those are most of the work.
+    const bool is_widest = std::min(shape.width * 4, target.vector_bytes) >= widest_vector_bytes;
+    if (hints.lanes == 0 && is_widest && on_lanes.is_mostly_scalar()) {
+      shape.width /= 2;
+      continue;
     }
+    Remarks remarks{{loop.location, fmt::format("parallel loop, {} lanes wide", shape.width)}};
+    remark_on(task, loop, [&](const Op& op) { return on_lanes.goes_by_lane(op); }, remarks);
+    return {std::move(scheduled), launch, std::move(remarks)};
   }
   const std::string_view choice = hints.lanes == 1 ? "as asked" : "more would be no faster";
   const std::string_view reason = shape.obstacle.empty() ? choice : shape.obstacle;

@@ -13,6 +13,7 @@ std::optional<Code> binary_code(Opcode code) {
   if (code == Opcode::mul) return Code::mul;
   if (code == Opcode::min) return Code::min;
   if (code == Opcode::max) return Code::max;
+  if (code == Opcode::shr) return Code::shr;
   return std::nullopt;
 }
 

@@ -230,6 +230,16 @@ TEST(Ptx, StoresOfVectorsGoThroughSharedMemoryUnlessTheyMayBeReadBack) {
   EXPECT_THAT(only_ptx(rotation(device, cells, false, true), {cells}), Not(HasSubstr("st.shared")));
 }
 
+TEST(Ptx, ScatteredSumsOfVectorsAreCoalescedWithinTheSubgroup) {
+  const Device device(Arch::interpreter);
+  const Program program = traced(device, [&](Trace& trace) {
+    const lang::ArrayRef sums = trace.capture(View::allocate(device, ivec3, Extents{9000}));
+    loop(number(9000), [&](const Expr& i) { at(sums, apply(div, {i, number(3)})).atomic(add, i); });
+  });
+  EXPECT_THAT(only_ptx(program), HasSubstr("bar.warp.sync"));
+  EXPECT_THAT(program.ptx({}, 60).at(0), HasSubstr("activemask")) << "the oldest GPU";
+}
+
 TEST(Ptx, NoIntegerNegationIsLeftForTheAssemblerToMiscompile) {
   const Device device(Arch::interpreter);
   const Program program = traced(device, [&](Trace& trace) {

@@ -22,6 +22,7 @@ const std::map<std::string, Pass>& passes() {
   static const std::map<std::string, Pass> all{
       {"fold", [](const ir::Function& f) { return ir::Rewriter(f).run(); }},
       {"promote_locals", promote_locals},
+      {"fuse_loops", fuse_loops},
       {"sink_atomics", sink_atomics},
       {"classify_atomics", classify_atomics},
       {"lower_layouts", lower_layouts},

@@ -93,6 +93,23 @@ TEST(Vectoriser, GathersOnlyAtTheEdgeOfAClampedOrWrappedStencil) {
   }
 }
 
+TEST(Vectoriser, LoadsEachLanesVectorWholeRatherThanGatherItsComponents) {
+  const Census code = vectorised(R"(
+    @cells = argument f32[100, 3] slot=0
+    @index = argument i32[64] slot=1 group=1
+    @sums = argument f32[64] slot=2 group=2
+    parallel %i in 0 to 64 {
+      %k = load @index[%i]
+      %x = load @cells[%k, 0]
+      %z = load @cells[%k, 2]
+      %sum = add %x, %z
+      %long = exp %sum
+      store @sums[%i], %long
+    })");
+  EXPECT_EQ(code.gathers, 0);
+  EXPECT_EQ(code.vector_loads, 1 + 8);
+}
+
 TEST(Vectoriser, ReducesWithOneAtomicForEachWorker) {
   const Census code = vectorised(R"(
     @a = argument f32[1000] slot=0

@@ -19,7 +19,12 @@ namespace {
 enum ExtraSlot : std::uint8_t { block_index_slot = 1, block_count_slot, shared_memory_slot };
 constexpr int shared_bytes = passes::Target{}.shared_bytes;
 
-/// Turns GPU ops into CPU ones. `claim` is the way out to the simulator: its grain is a lane mask, or 0 for a barrier.
+constexpr int subgroup_size = passes::Target{}.subgroup_size;
+
+/// What a thread asks of the simulator. A positive number is an exchange with the lane `ours ^ number`.
+enum Request : std::int8_t { wants_barrier = 0, wants_mask = -1, wants_subgroup_wait = -2 };
+
+/// Turns GPU ops into CPU ones. `claim` is the way out to the simulator, with a `Request` for its grain.
 class ToCpuOps : public ir::Rewriter {
  public:
   ToCpuOps(const passes::Task& task, std::uint32_t frame_slot)
@@ -48,7 +53,13 @@ class ToCpuOps : public ir::Rewriter {
         return bind(op.result(), out.apply(Opcode::add, {first, out.pure(Opcode::worker_index, Scalar::i32)}));
       }
       case Opcode::barrier:
-        call_out(out.integer(Scalar::i64, 0), 0);
+        call_out(out.integer(Scalar::i64, 0), wants_barrier);
+        return;
+      case Opcode::subgroup_mask:
+        return bind(op.result(),
+                    out.convert(call_out(out.integer(Scalar::i64, op.first_result), wants_mask), Scalar::u32));
+      case Opcode::subgroup_wait:
+        call_out(out.convert(map(source.operand(op, 0)), Scalar::i64), wants_subgroup_wait);
         return;
       case Opcode::subgroup_xor: {
         const Scalar type = source.type(op.result()).scalar;
@@ -61,9 +72,9 @@ class ToCpuOps : public ir::Rewriter {
     }
   }
 
-  ir::Value call_out(ir::Value value, std::int64_t lane_mask) {
+  ir::Value call_out(ir::Value value, std::int64_t request) {
     const std::array<ir::Type, 2> piece{Scalar::i64, Scalar::i64};
-    return out.emit(Opcode::claim, piece, std::array{value, out.integer(Scalar::i64, lane_mask)}).result();
+    return out.emit(Opcode::claim, piece, std::array{value, out.integer(Scalar::i64, request)}).result();
   }
 
   std::uint32_t frame_slot_;
@@ -89,7 +100,7 @@ class Compiler final : public codegen::Compiler {
   passes::Target target_{.kind = passes::Target::Kind::gpu};
 };
 
-/// Runs the threads of a block in turns, each until it yields, so those of a subgroup stay in step.
+/// Runs the threads of a block in turns, each until it yields, and then answers those that it can.
 class Block {
  public:
   void run(const runtime::CompiledTask& task, const Bits* slots) {
@@ -97,42 +108,39 @@ class Block {
     slots_ = slots;
     while (std::ssize(all_) < task.shape.block_size) all_.push_back(std::make_unique<Thread>());
     const auto threads = std::span(all_).first(task.shape.block_size);
-    // Coroutines are slow, and if the first thread never yields then no other will.
+    const auto resume = [&](Thread& thread) {
+      running = &thread;
+      swapcontext(&scheduler_, &thread.context);
+    };
+    // Coroutines are slow, and if the first thread never yields then no other needs to wait for anyone.
     start(*threads[0], 0);
-    running = threads[0].get();
-    swapcontext(&scheduler_, &running->context);
-    if (running->state == State::ended) {
-      for (runtime::cpu::Worker thread{nullptr, 1}; thread.index < task.shape.block_size; ++thread.index) {
+    resume(*threads[0]);
+    if (threads[0]->state == State::ended) {
+      for (runtime::cpu::Worker thread{alone, 1}; thread.index < task.shape.block_size; ++thread.index) {
         task.function(slots, &thread);
       }
       return;
     }
     for (int index = 1; index < task.shape.block_size; ++index) {
       start(*threads[index], index);
-      running = threads[index].get();
-      swapcontext(&scheduler_, &running->context);
+      resume(*threads[index]);
     }
-
-    const auto count = [&](State state) { return std::ranges::count(threads, state, &Thread::state); };
-    do {
-      for (const auto& thread : threads) {
-        running = thread.get();
-        if (thread->state == State::ready) swapcontext(&scheduler_, &thread->context);
-      }
-      if (count(State::at_barrier) != std::ssize(threads)) continue;
-      for (const auto& thread : threads) thread->state = State::ready;
-    } while (count(State::ready) > 0);
-    EXPECT_EQ(count(State::at_barrier), 0) << "some threads ended while others waited at a barrier";
+    for (std::vector<Thread*> answered = answer(threads); !answered.empty(); answered = answer(threads)) {
+      for (Thread* thread : answered) resume(*thread);
+    }
+    EXPECT_EQ(std::ranges::count(threads, State::waiting, &Thread::state), 0) << "some threads wait for ever";
   }
 
  private:
-  enum class State : std::uint8_t { ready, at_barrier, ended };
+  enum class State : std::uint8_t { waiting, ended };
   static constexpr std::size_t stack_bytes = 256 << 10;
 
   struct Thread : runtime::cpu::Worker {
     Block* block = nullptr;
     State state = State::ended;
+    std::int64_t request = 0;
     std::int64_t sent = 0;
+    std::int64_t received = 0;
     ucontext_t context{};
     std::unique_ptr<std::byte[]> stack = std::make_unique_for_overwrite<std::byte[]>(stack_bytes);
   };
@@ -140,7 +148,7 @@ class Block {
   void start(Thread& thread, int index) {
     static_cast<runtime::cpu::Worker&>(thread) = {call_out, index};
     thread.block = this;
-    thread.state = State::ready;
+    thread.state = State::waiting;
     getcontext(&thread.context);
     thread.context.uc_stack = {.ss_sp = thread.stack.get(), .ss_size = stack_bytes};
     thread.context.uc_link = &scheduler_;
@@ -153,15 +161,40 @@ class Block {
     thread.state = State::ended;
   }
 
-  static runtime::cpu::Piece call_out(runtime::cpu::Worker* worker, std::int64_t value, std::int64_t lane_mask) {
+  static runtime::cpu::Piece alone(runtime::cpu::Worker* worker, std::int64_t /*value*/, std::int64_t /*request*/) {
+    return {std::int64_t{1} << (worker->index % subgroup_size)};
+  }
+
+  static runtime::cpu::Piece call_out(runtime::cpu::Worker* worker, std::int64_t value, std::int64_t request) {
     auto& thread = static_cast<Thread&>(*worker);
+    thread.request = request;
     thread.sent = value;
-    if (lane_mask == 0) thread.state = State::at_barrier;
     swapcontext(&thread.context, &thread.block->scheduler_);
-    if (lane_mask == 0) return {};
-    const std::int64_t received = thread.block->all_[thread.index ^ lane_mask]->sent;
-    swapcontext(&thread.context, &thread.block->scheduler_);
-    return {received};
+    return {thread.received};
+  }
+
+  /// The threads that can go on.
+  static std::vector<Thread*> answer(std::span<const std::unique_ptr<Thread>> threads) {
+    const bool all_at_barrier = std::ranges::all_of(threads, [](const auto& thread) {
+      return thread->state == State::waiting && thread->request == wants_barrier;
+    });
+    std::vector<Thread*> answered;
+    for (const auto& thread : threads) {
+      if (thread->state == State::ended) continue;
+      const std::int64_t request = thread->request;
+      std::int64_t alike = 0;
+      for (int lane = 0; lane < subgroup_size && request != wants_barrier; ++lane) {
+        const Thread& other = *threads[(thread->index / subgroup_size * subgroup_size) + lane];
+        const bool agrees = other.request == request && (request > 0 || other.sent == thread->sent);
+        if (other.state == State::waiting && agrees) alike |= std::int64_t{1} << lane;
+      }
+      thread->received = request > 0 ? threads[thread->index ^ request]->sent : alike;
+      const std::int64_t awaited = request > 0 ? (std::int64_t{1} << subgroup_size) - 1 : thread->sent;
+      if (request == wants_barrier ? all_at_barrier : request == wants_mask || alike == awaited) {
+        answered.push_back(thread.get());
+      }
+    }
+    return answered;
   }
 
   static inline thread_local Thread* running = nullptr;

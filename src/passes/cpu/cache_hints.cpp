@@ -1,0 +1,102 @@
+#include "passes/cpu/cache_hints.h"
+
+#include <algorithm>
+
+#include "ir/rewriter.h"
+#include "passes/affine.h"
+#include "passes/effects.h"
+
+namespace raddle::passes {
+namespace {
+
+using namespace ir;
+
+constexpr int line_bytes = 64;
+constexpr int prefetch_bytes = 1024;
+
+class Hinter : public Rewriter {
+ public:
+  Hinter(const Function& task, const Target& target)
+      : Rewriter(task), target_(target), effects_(task), is_read_(effects_.class_count()) {
+    task.walk(Function::body, [&](const Op& op) {
+      if (touches_memory(op) && op.result_count > 0) is_read_[effects_.class_of(op.memory)] = true;
+      if (op.code == Opcode::claim) gangs_ = task.operand(op, 0);
+      orders_memory_ |= op.code == Opcode::atomic || op.code == Opcode::external;
+    });
+  }
+
+ private:
+  void rewrite(const Op& op) override {
+    if (op.code == Opcode::for_) prefetch_rows(op);
+    if (op.code == Opcode::store_lanes && can_stream(op)) return stream(op);
+    copy(op);
+  }
+
+  void prefetch_rows(const Op& loop) {
+    const Value begin = source.operand(loop, 0);
+    if (source.match(begin, Opcode::load) == nullptr) return;
+    const Region& body = source[loop.regions[0]];
+    for (const OpId id : body.ops) {
+      const Op& op = source[id];
+      if (op.code != Opcode::load || source[op.memory].space != Space::argument) continue;
+      const std::vector<Affine::Term> terms = Affine::of(source, source.operand(op, 0)).terms;
+      if (terms.size() != 1 || terms[0].value != body.arguments[0]) continue;
+      const Value first = out.apply(Opcode::mul, map(begin), static_cast<std::int64_t>(terms[0].coefficient));
+      out.emit(Opcode::prefetch, {}, {&first, 1}, {prefetch_bytes / byte_size(source[op.memory].scalar), op.memory});
+    }
+  }
+
+  [[nodiscard]] int bytes_of(const Op& op) const {
+    const Type type = source.type(source.operand(op, 0));
+    return type.lanes * byte_size(type.scalar);
+  }
+
+  /// Only whole lines gain, and an atomic may be there to publish the stores before it.
+  [[nodiscard]] bool can_stream(const Op& op) const {
+    const Memory& memory = source[op.memory];
+    return gangs_ && !orders_memory_ && memory.space == Space::argument && memory.scalar != Scalar::u1 &&
+           !is_read_[effects_.class_of(op.memory)] && source.constant(source.operand(op, 1)) == 1 &&
+           !source.type(source.operand(op, 2)).is_vector() && bytes_of(op) >= line_bytes && is_dense(op);
+  }
+
+  /// Whether each gang stores straight after the one before.
+  [[nodiscard]] bool is_dense(const Op& op) const {
+    const std::uint64_t lanes = source.type(source.operand(op, 0)).lanes;
+    return std::ranges::any_of(Affine::of(source, source.operand(op, 2)).terms, [&](const Affine::Term& term) {
+      return !source[term.value].op && term.coefficient == lanes;
+    });
+  }
+
+  void stream(const Op& op) {
+    using enum Opcode;
+    const Memory& memory = source[op.memory];
+    const Values operands = map(source.operands(op));
+    const Value offset = out.convert(out.apply(add, operands[2], op.immediate), Scalar::u64);
+    const Value start = out.apply(add, out.param(Scalar::u64, memory.slot), memory.byte_offset);
+    const Value address = out.apply(add, {start, out.apply(mul, offset, byte_size(memory.scalar))});
+    const Value is_aligned = out.apply(eq, out.apply(bit_and, address, bytes_of(op) - 1), 0);
+    const Value is_large = out.apply(lt, {out.integer(Scalar::i64, target_.cache_bytes / bytes_of(op)), map(gangs_)});
+    out.if_(
+        out.apply(bit_and, {is_large, is_aligned}),
+        [&] {
+          out.emit(stream_lanes, {}, std::array{operands[0], operands[2]}, op);
+          return Values{};
+        },
+        [&] {
+          copy(op);
+          return Values{};
+        });
+  }
+
+  const Target& target_;
+  Effects effects_;
+  std::vector<bool> is_read_;  ///< By alias class.
+  Value gangs_;                ///< How many the task's loop has.
+  bool orders_memory_ = false;
+};
+
+}  // namespace
+
+Function add_cache_hints(const Function& task, const Target& target) { return Hinter(task, target).run(); }
+
+}  // namespace raddle::passes

@@ -1,0 +1,79 @@
+#include "passes/gpu/tiles.h"
+
+#include <bit>
+
+namespace raddle::passes {
+
+using namespace ir;
+using enum Opcode;
+
+Tiles::Tiles(Builder& out, const Values& bounds) : out_(out) {
+  for (std::size_t axis = 0; axis < bounds.size(); axis += 2) {
+    const Value begin = out.convert(bounds[axis], Scalar::i64);
+    const Value end = out.apply(max, {out.convert(bounds[axis + 1], Scalar::i64), begin});
+    axes_.push_back({bounds[axis], bounds[axis + 1], out.apply(max, out.apply(sub, {end, begin}), 0)});
+  }
+}
+
+void Tiles::set_height(int height) {
+  height_ = height;
+  Value& rows = axes_[tall_axis()].extent;
+  rows = out_.apply(shr, out_.apply(add, rows, height - 1), std::countr_zero(static_cast<unsigned>(height)));
+}
+
+Value Tiles::count() const {
+  Value count = out_.integer(Scalar::i64, 1);
+  for (const Axis& axis : axes_) count = out_.apply(mul, {count, axis.extent});
+  return count;
+}
+
+Values Tiles::indices(Value number) {
+  Values indices(axes_.size());
+  for (std::size_t axis = axes_.size(); axis-- > 0;) {
+    Value position = number;
+    if (axis > 0) {
+      const Value extent = out_.convert(axes_[axis].extent, out_.type(number).scalar);
+      number = out_.apply(div, {number, extent});
+      position = out_.apply(sub, {position, out_.apply(mul, {number, extent})});
+    }
+    const Value begin = axes_[axis].begin;
+    position = out_.convert(position, out_.type(begin).scalar);
+    if (axis == tall_axis() && axes_.size() > 1) position = out_.apply(mul, position, height_);
+    indices[axis] = out_.apply(add, {begin, position});
+  }
+  return indices;
+}
+
+void Tiles::run(Value number, const RunTogether& run_together) {
+  const Values first = indices(number);
+  if (height_ == 1) return run_together({first});
+  const std::size_t tall = tall_axis();
+  const Axis& axis = axes_[tall];
+  const Scalar type = out_.type(axis.begin).scalar;
+  const Value step = axes_.size() > 1 ? out_.integer(type, 1) : out_.convert(axis.extent, type);
+  const auto row = [&](Value k) {
+    Values moved = first;
+    moved[tall] = out_.apply(add, {first[tall], out_.apply(mul, {step, k})});
+    return moved;
+  };
+  const auto all_together = [&] {
+    std::vector<Values> rows;
+    for (int k = 0; k < height_; ++k) rows.push_back(row(out_.integer(type, k)));
+    run_together(rows);
+    return Values{};
+  };
+  // Unsigned, since the distance between two signed bounds may not fit their type.
+  const auto unsigned_of = [&](Value value) { return out_.convert(value, as_unsigned(type)); };
+  const Value room = unsigned_of(out_.apply(sub, {axis.end, first[tall]}));
+  const auto holds_row = [&](Value k) { return out_.apply(lt, {unsigned_of(out_.apply(mul, {step, k})), room}); };
+  const auto one_by_one = [&] {
+    out_.for_(out_.integer(type, 0), out_.integer(type, height_ - 1),
+              [&](Value k) { out_.if_(holds_row(k), [&] { run_together({row(k)}); }); });
+    return Values{};
+  };
+  const Value spare = out_.apply(rem, unsigned_of(out_.apply(sub, {axis.end, axis.begin})), height_);
+  const bool all_are_whole = out_.function().constant(spare) == 0;
+  out_.if_(all_are_whole ? out_.boolean(true) : holds_row(out_.integer(type, height_ - 1)), all_together, one_by_one);
+}
+
+}  // namespace raddle::passes

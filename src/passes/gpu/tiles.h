@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "ir/builder.h"
+
+namespace raddle::passes {
+
+/// Cuts a loop's box of iterations into tiles, one for a thread, numbered so that neighbouring threads have
+/// neighbouring cells. A tile is one iteration, or `height` of them that are to run in lockstep: cells of consecutive
+/// rows, which have neighbours in common, or with only one axis, cells far apart.
+class Tiles {
+ public:
+  using RunTogether = std::function<void(const std::vector<ir::Values>& indices)>;
+
+  Tiles(ir::Builder& out, const ir::Values& bounds);
+  /// The axis along which a tile's iterations differ.
+  [[nodiscard]] std::size_t tall_axis() const { return axes_.size() > 1 ? axes_.size() - 2 : 0; }
+  /// A bound on the number of indices along that axis.
+  [[nodiscard]] std::int64_t most_rows() const { return out_.range(axes_[tall_axis()].extent).high; }
+
+  /// To a power of two.
+  void set_height(int height);
+  /// As an i64.
+  [[nodiscard]] ir::Value count() const;
+
+  /// The first iteration of the tile.
+  ir::Values indices(ir::Value number);
+  /// Emits the tile's iterations.
+  void run(ir::Value number, const RunTogether& run_together);
+
+ private:
+  struct Axis {
+    ir::Value begin;
+    ir::Value end;
+    ir::Value extent;  ///< In tiles, as an i64.
+  };
+
+  ir::Builder& out_;
+  std::vector<Axis> axes_;
+  int height_ = 1;
+};
+
+}  // namespace raddle::passes

@@ -1,0 +1,134 @@
+// Loops whose accesses some back end rearranges, each against the same loop on the host.
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "language/language.h"
+
+namespace raddle::test {
+namespace {
+
+using Int = Value<int>;
+
+class Patterns : public BackEndTest {};
+
+/// Scatters the numbers below `limit`, reaching both ends.
+template <class I>
+I scrambled(const I& i, int limit) {
+  return (i * 37 + (i / 3)) % limit;
+}
+
+template <class T, int length>
+void check_gathered_vectors(const Device& device) {
+  using Cell = vec<T, length>;
+  constexpr int cell_count = 23;
+  // Borrowed, so there is no margin to hide a stray read in.
+  std::vector<Cell> cells(cell_count);
+  for (int k = 0; k < cell_count * length; ++k) cells[k / length][k % length] = static_cast<T>(k);
+  std::vector<Cell> found(101);
+  Kernel(device, [](const Array<Cell>& from, const Array<Cell>& to) {
+    parallel_for(to, [&](const Int& i) {
+      // Idle lanes hold a wild index.
+      const Int at = select(i % 7 == 2, 1 << 27, scrambled(i, cell_count - 1));
+      if_(i % 7 != 2, [&] { to[i] = from[at] ^ from[at + 1]; });
+    });
+  })(cells, found);
+  for (int k = 0; k < std::ssize(found) * length; ++k) {
+    const int at = (scrambled(k / length, cell_count - 1) * length) + (k % length);
+    ASSERT_EQ(found[k / length][k % length], k / length % 7 == 2 ? 0 : static_cast<T>(at ^ (at + length))) << k;
+  }
+}
+
+TEST_P(Patterns, GathersNeighbouringVectors) {
+  check_gathered_vectors<int, 3>(exact_device());
+  check_gathered_vectors<std::uint8_t, 3>(exact_device());
+  check_gathered_vectors<std::int64_t, 5>(exact_device());
+}
+
+TEST_P(Patterns, ScattersSumsOfVectors) {
+  for (const int threads : {1, 3}) {
+    const Device device = GetParam().open({.threads = threads});
+    constexpr int cell_count = 9001;
+    constexpr int count = 20011;
+    const Field<vec3> sums(device, {cell_count});
+    const Field<std::int64_t> lowest(device, {cell_count});
+    Kernel(device, [&] {
+      parallel_for(count, [&](const Int& i) {
+        const Int at = scrambled(i, cell_count - 4);
+        for (int k = 0; k < 5; ++k) sums[at + k] += Value<vec3>{i % 5, k, 1};
+        if_(i % 64 != 9, [&] {
+          for (const int k : {0, 1, 3}) atomic_min(lowest[at + k], k - i);
+        });
+      });
+    })();
+    std::vector<vec3> wanted_sums(cell_count);
+    std::vector<std::int64_t> wanted_lowest(cell_count);
+    for (int i = 0; i < count; ++i) {
+      const int at = scrambled(i, cell_count - 4);
+      for (int k = 0; k < 15; ++k)
+        wanted_sums[at + (k / 3)][k % 3] += static_cast<float>(std::array{i % 5, k / 3, 1}[k % 3]);
+      for (const int k : {0, 1, 3})
+        wanted_lowest[at + k] = std::min<std::int64_t>(wanted_lowest[at + k], i % 64 != 9 ? k - i : 0);
+    }
+    EXPECT_TRUE(sums.to_vector() == wanted_sums);
+    EXPECT_TRUE(lowest.to_vector() == wanted_lowest);
+  }
+}
+
+TEST_P(Patterns, VisitsTheInteriorOfALargeGridOnce) {
+  const Device device = exact_device();
+  constexpr int rows = 520;
+  constexpr int columns = 610;
+  const Field<int, 2> cells(device, {rows, columns});
+  Kernel(device, [&] {
+    parallel_for(grid(Range(2, rows - 3), Range(1, columns - 1)),
+                 [&](const Int& i, const Int& j) { cells(i, j) += i - j; });
+  })();
+  const std::vector<int> found = cells.to_vector();
+  for (int cell = 0; cell < rows * columns; ++cell) {
+    const auto [i, j] = std::div(cell, columns);
+    ASSERT_EQ(found[cell], i >= 2 && i < rows - 3 && j >= 1 && j < columns - 1 ? i - j : 0) << i << ", " << j;
+  }
+}
+
+TEST_P(Patterns, SharesAnInnerLoopBetweenIterations) {
+  const Device device = exact_device();
+  constexpr int count = (1 << 18) + 3;
+  std::vector<int> numbers(19);
+  std::iota(numbers.begin(), numbers.end(), 1);
+  const Field<int> terms(device, {19});
+  terms.copy_from(numbers);
+  const auto weigh = [&](const Int& i) {
+    Var total = i;
+    for_(terms, [&](const Int& k) { total += terms[k] * (i % 5); });
+    return total;
+  };
+  const Field<int> line(device, {count});
+  const Field<int, 2> box(device, {27, 5});
+  Kernel(device, [&](const Array<int, 2>& cells) {
+    parallel_for(line, [&](const Int& i) { line[i] += weigh(i); });
+    parallel_for(cells, [&](const Int& i, const Int& j) { cells(i, j) += weigh((5 * i) + j); });
+  })(box);
+  for (const std::vector<int>& found : {line.to_vector(), box.to_vector()}) {
+    for (int i = 0; i < std::ssize(found); ++i) ASSERT_EQ(found[i], i + (190 * (i % 5))) << i;
+  }
+}
+
+TEST_P(Patterns, OverwritesMoreThanACacheHoldsAtAnyAlignment) {
+  const Device device = exact_device();
+  std::vector<std::int64_t> cells(4300000);
+  const Kernel number(device,
+                      [](const Array<std::int64_t>& part) { parallel_for(part, [&](const Int& i) { part[i] = i; }); });
+  const int to_line = static_cast<int>(-std::bit_cast<std::uintptr_t>(cells.data()) % 128 / sizeof(std::int64_t));
+  for (const int first : {to_line, to_line + 1}) {
+    const std::span part = std::span(cells).subspan(first);
+    number(part);
+    EXPECT_EQ(std::ranges::adjacent_find(part, [](auto a, auto b) { return b != a + 1; }), part.end());
+    EXPECT_EQ(part.front(), 0);
+  }
+}
+
+RADDLE_TEST_ON(Patterns, compiling_back_ends());
+
+}  // namespace
+}  // namespace raddle::test
