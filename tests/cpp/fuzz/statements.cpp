@@ -257,7 +257,10 @@ void Generator::parallel_loop() {
   const std::size_t first_output = scope_.targets.size();
   allocate(room);
 
-  const lang::LoopConfig config{.block_size = dice_.pick({0, 0, 32, 96}), .max_threads = dice_.pick({0, 0, 0, 1})};
+  const lang::LoopConfig config{.block_size = dice_.pick({0, 0, 32, 96}),
+                                .max_threads = dice_.pick({0, 0, 0, 1}),
+                                .lanes = dice_.pick({0, 0, 0, 0, 0, 0, 1, 2, 4, 16, 32, 64}),
+                                .concurrent = dice_.pick({false, true})};
   for (std::size_t axis = 0; const Expr& value : lang::begin_for(ranges, config)) indices[axis++].value = value;
   in_scope([&] {
     scope_.terms = indices;
