@@ -138,6 +138,7 @@ void bind_launcher(nb::module_& module) {
       .value("tune", Action::tune)
       .value("show_ir", Action::show_ir)
       .value("show_assembly", Action::show_assembly)
+      .value("show_ptx", Action::show_ptx)
       .value("show_remarks", Action::show_remarks);
   module.def("describe", describe);
 }

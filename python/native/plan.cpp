@@ -268,6 +268,8 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
   if (action == Action::launch) return launch(traced, call, compiler, returns_scalar);
   if (action == Action::tune) return nb::bool_(call.tune(traced));
   if (action == Action::show_ir) return nb::str(traced.ir().c_str());
+  constexpr int hopper = 90;
+  if (action == Action::show_ptx) return nb::cast(traced.ptx(call.arguments(), hopper));
   const auto show = action == Action::show_assembly ? &Program::assembly : &Program::remarks;
   return nb::str((traced.*show)(call.arguments()).c_str());
 }

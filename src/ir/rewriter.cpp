@@ -1,5 +1,8 @@
 #include "ir/rewriter.h"
 
+#include <memory>
+#include <utility>
+
 namespace raddle::ir {
 
 Rewriter::Rewriter(const Function& source)
@@ -8,6 +11,13 @@ Rewriter::Rewriter(const Function& source)
 Function Rewriter::run() {
   rewrite_region(Function::body);
   return finish();
+}
+
+void Rewriter::restart(Function empty) {
+  for (const Value leaf : std::exchange(mapped_leaves_, {})) bind(leaf, {});
+  result_ = std::move(empty);
+  std::destroy_at(&out);
+  std::construct_at(&out, result_);
 }
 
 void Rewriter::rewrite_ops(RegionId region) {
@@ -80,6 +90,7 @@ Value Rewriter::map(Value old) {
   if (!replacement && !source[old].region) {
     const Op& leaf = source[source[old].op];
     replacement = out.pure(leaf.code, source.type(old), {}, leaf);
+    mapped_leaves_.push_back(old);
   }
   return replacement;
 }

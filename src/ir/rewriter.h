@@ -36,12 +36,15 @@ class Rewriter {
   void bind(std::span<const Value> old, std::span<const Value> replacements);
   /// Gives up the new function.
   Function finish() { return std::move(result_); }
+  /// Begins another, from `empty`, in time that does not depend on the size of the source.
+  void restart(Function empty);
 
   const Function& source;
 
  private:
   Function result_;
   Values replacements_;
+  Values mapped_leaves_;
 
  protected:
   Builder out;

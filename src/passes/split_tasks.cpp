@@ -12,6 +12,9 @@ namespace {
 
 using namespace ir;
 
+/// Or else each loop in a run of them could repeat a chain that grows from one to the next.
+constexpr int max_recomputed_depth = 100;
+
 /// A parallel loop, or the serial ops between two.
 struct Segment {
   std::vector<OpId> ops;
@@ -21,25 +24,62 @@ struct Segment {
   Values exports;
 };
 
+/// A kernel may have thousands of tasks, so none takes time or space for what only others use.
 class TaskBuilder : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  TaskBuilder(const Function& kernel, const std::vector<Memory>& memories, const std::vector<MemoryId>& spills)
+      : Rewriter(kernel), memories_(memories), spills_(spills), routines_(kernel.routines()), blank_(finish()) {
+    blank_.memories.clear();
+    ++blank_.slot_count;
+  }
 
-  Function build(const Segment& segment, const std::vector<Memory>& memories, const std::vector<MemoryId>& spills) {
-    out.function().memories = memories;
-    out.function().slot_count = source.slot_count + 1;
+  Function build(const Segment& segment) {
+    std::vector<const Op*> ops;
+    for (const auto& entry : routines_) ops.push_back(entry.second);
+    for (const OpId id : segment.recomputed) ops.push_back(&source[id]);
+    for (const OpId id : segment.ops) ops.push_back(&source[id]);
+    restart(blank_);
+    add_memories(segment, ops);
+
     const Value zero = out.integer(Scalar::i32, 0);
-    for (const Value value : segment.imports) bind(value, out.load(spills[value.index], {&zero, 1}));
-    for (const auto& entry : source.routines()) copy(*entry.second);
-    for (const std::span<const OpId> ops : {std::span(segment.recomputed), std::span(segment.ops)}) {
-      for (const OpId id : ops) {
-        out.location = source[id].location;
-        copy(source[id]);
-      }
+    for (const Value value : segment.imports) bind(value, out.load(spill(value), {&zero, 1}));
+    for (const Op* op : ops) {
+      out.location = op->location;
+      rewrite(*op);
     }
-    for (const Value value : segment.exports) out.store(spills[value.index], {&zero, 1}, map(value));
+    for (const Value value : segment.exports) out.store(spill(value), {&zero, 1}, map(value));
     return finish();
   }
+
+ private:
+  void add_memories(const Segment& segment, const std::vector<const Op*>& ops) {
+    renumbered_.clear();
+    const auto note = [&](const Op& op) {
+      if (op.memory) renumbered_[op.memory.index] = {};
+    };
+    for (const Op* op : ops) {
+      note(*op);
+      for (const RegionId region : op->owned_regions()) source.walk(region, note);
+    }
+    for (const Value value : segment.imports) renumbered_[spills_[value.index].index] = {};
+    for (const Value value : segment.exports) renumbered_[spills_[value.index].index] = {};
+    for (auto& [old, fresh] : renumbered_) fresh = out.add_memory(memories_[old]);
+  }
+
+  [[nodiscard]] MemoryId spill(Value value) const { return renumbered_.at(spills_[value.index].index); }
+
+  void rewrite(const Op& op) override {
+    if (!op.memory) return copy(op);
+    Op renumbered = op;
+    renumbered.memory = renumbered_.at(op.memory.index);
+    copy(renumbered);
+  }
+
+  const std::vector<Memory>& memories_;
+  const std::vector<MemoryId>& spills_;
+  std::map<std::int64_t, const Op*> routines_;
+  Function blank_;
+  std::map<std::uint32_t, MemoryId> renumbered_;
 };
 
 class Splitter {
@@ -51,9 +91,10 @@ class Splitter {
     cut();
     for (std::size_t number = 0; number < segments_.size(); ++number) find_inputs(number);
     SplitKernel split{.frame_bytes = place_frame()};
+    TaskBuilder builder(kernel_, memories_, spills_);
     for (const Segment& segment : segments_) {
       if (!segment.has_effects && segment.exports.empty()) continue;
-      split.tasks.push_back(TaskBuilder(kernel_).build(segment, memories_, spills_));
+      split.tasks.push_back(builder.build(segment));
       split.tasks.back().name = fmt::format("{}_{}", kernel_.name, split.tasks.size() - 1);
     }
     return split;
@@ -64,6 +105,7 @@ class Splitter {
   struct Origin {
     std::size_t segment = 0;
     bool can_recompute = true;
+    int depth = 0;  ///< The longest chain of ops that leads to it.
   };
 
   void cut() {
@@ -102,8 +144,13 @@ class Splitter {
 
       bool can_recompute = info(op.code).effect == Effect::pure ||
                            (op.code == Opcode::load && written_before[effects.class_of(op.memory)] <= position);
-      for (const Value operand : kernel_.operands(op)) can_recompute &= origins_[operand.index].can_recompute;
-      for (const Value result : op.results()) origins_[result.index] = {segments_.size() - 1, can_recompute};
+      int depth = 0;
+      for (const Value operand : kernel_.operands(op)) {
+        can_recompute &= origins_[operand.index].can_recompute;
+        depth = std::max(depth, origins_[operand.index].depth + 1);
+      }
+      can_recompute &= depth <= max_recomputed_depth;
+      for (const Value result : op.results()) origins_[result.index] = {segments_.size() - 1, can_recompute, depth};
     }
   }
 

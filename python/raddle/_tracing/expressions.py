@@ -19,6 +19,7 @@ from raddle._struct import Struct, as_runtime, each_leaf, is_assignable
 from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
 from raddle._tracing.failure import locate
+from raddle._tracing.names import Names
 from raddle._tracing.source import Source
 from raddle._tracing.text import Text, joined, text_of, with_braces, with_percents
 from raddle.errors import RaddleNameError, RaddleSyntaxError, RaddleTypeError
@@ -127,8 +128,7 @@ class Evaluator:
 
     def __init__(self, source: Source, names: dict[str, Any]) -> None:
         self.source = source
-        #: A block works on a copy, so that what it declares is gone after it.
-        self.names = names
+        self.names = Names(names)
         self._static_depth = 0
 
     def evaluate(self, node: ast.expr) -> Any:
@@ -158,7 +158,7 @@ class Evaluator:
     def bind(self, target: ast.expr, value: Any) -> None:
         """Names a compile-time value."""
         if isinstance(target, ast.Name):
-            self.names[target.id] = value
+            self.names.declare(target.id, value)
         elif isinstance(target, ast.Tuple | ast.List):
             for inner, item in unpack(value, target.elts):
                 self.bind(inner, item)
@@ -244,13 +244,13 @@ class Evaluator:
         if not generators:
             emit()
             return
-        generator, outer = generators[0], self.names
+        generator, scope = generators[0], self.names.begin_block()
         for item in self.value(generator.iter):
-            self.names = dict(outer)
+            self.names.end_block(scope)
             self.bind(generator.target, item)
             if all(self.value(condition) for condition in generator.ifs):
                 self._unroll(generators[1:], emit)
-        self.names = outer
+        self.names.end_block(scope)
 
     def _list_comprehension(self, node: ast.ListComp) -> list[Any]:
         items: list[Any] = []
@@ -289,9 +289,9 @@ class Evaluator:
         """An operand that may be skipped is a block of its own."""
 
         def in_block() -> Any:
-            outer, self.names = self.names, dict(self.names)
+            scope = self.names.begin_block()
             result = compute()
-            self.names = outer
+            self.names.end_block(scope)
             return result
 
         return in_block

@@ -77,7 +77,7 @@ class Executor(Evaluator):
         return jump is Jump.RETURN
 
     def _block(self, body: list[ast.stmt]) -> Jump | None:
-        outer, self.names = self.names, dict(self.names)
+        scope = self.names.begin_block()
         source, jump = self.source, None
         for node in body:
             try:
@@ -87,7 +87,7 @@ class Executor(Evaluator):
                 raise locate(error, self, source, node) from None
             if jump:
                 break
-        self.names = outer
+        self.names.end_block(scope)
         return jump
 
     def _unsupported_statement(self, node: ast.stmt) -> None:
@@ -125,7 +125,7 @@ class Executor(Evaluator):
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name) and target.id not in self.names:
-            self.names[target.id] = declare(value)
+            self.names.declare(target.id, declare(value))
         elif isinstance(target, ast.Tuple | ast.List):
             for inner, item in unpack(value, target.elts):
                 self.assign(inner, item)
@@ -166,7 +166,7 @@ class Executor(Evaluator):
 
     def _if(self, node: ast.If) -> Jump | None:
         """Takes a chain of `elif`s in a loop, since a long one would exhaust Python's stack."""
-        outer, jumps, opened = self.names, list[Jump | None](), 0
+        scope, jumps, opened = None, list[Jump | None](), 0
         while True:
             condition, is_static = self.evaluate_marked(node.test)
             if is_static and condition:
@@ -180,11 +180,13 @@ class Executor(Evaluator):
             if len(node.orelse) != 1 or not isinstance(node.orelse[0], ast.If):
                 jumps.append(self._block(node.orelse))
                 break
-            node, self.names = node.orelse[0], dict(self.names)
+            # What the first test declares outlasts the statement.
+            node, scope = node.orelse[0], self.names.begin_block() if scope is None else scope
             self.mark(node)
         for _ in range(opened):
             _native.end_if()
-        self.names = outer
+        if scope is not None:
+            self.names.end_block(scope)
         if None in jumps:
             return None
         return jumps[0] if len(set(jumps)) == 1 else Jump.IN_LOOP
@@ -203,12 +205,12 @@ class Executor(Evaluator):
 
     def _while(self, node: ast.While) -> Jump | None:
         _check_no_else(node)
-        outer, self.names = self.names, dict(self.names)
+        scope = self.names.begin_block()
         _native.begin_loop()
         condition = self.value(node.test)
         _native.loop_while(condition)
         loop = self._loop_body(node)
-        self.names = outer
+        self.names.end_block(scope)
         is_endless = isinstance(condition, int) and condition and not loop.may_break
         return Jump.RETURN if is_endless else None
 
@@ -217,13 +219,13 @@ class Executor(Evaluator):
         items, is_static = self.evaluate_marked(node.iter)
         if is_static:
             return self._unrolled_for(node, items)
-        outer, self.names = self.names, dict(self.names)
+        scope = self.names.begin_block()
         if isinstance(items, range | Range):
             self._name_indices(node.target, [_begin_range(items)], is_writable=False)
         else:
             self._begin_grid(node.target, items)
         self._loop_body(node)
-        self.names = outer
+        self.names.end_block(scope)
         return None
 
     def _begin_grid(self, target: ast.expr, items: Any) -> None:
@@ -253,10 +255,10 @@ class Executor(Evaluator):
             self.bind(inner, _native.declare(index) if is_writable else index)
 
     def _unrolled_for(self, node: ast.For, items: Any) -> Jump | None:
-        outer, loop, result = self.names, _Loop(_native.begin_block()), None
+        scope, loop, result = self.names.begin_block(), _Loop(_native.begin_block()), None
         self._loops.append(loop)
         for item in items:
-            self.names = dict(outer)
+            self.names.end_block(scope)
             self.bind(node.target, item)
             loop.turn, loop.may_continue = _native.begin_block(), False
             jump = self._block(node.body)
@@ -268,7 +270,7 @@ class Executor(Evaluator):
                 break
         self._loops.pop()
         _native.end_block()
-        self.names = outer
+        self.names.end_block(scope)
         return result
 
     def _break(self, node: ast.Break) -> Jump:

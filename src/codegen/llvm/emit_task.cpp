@@ -11,6 +11,7 @@
 #include <set>
 
 #include "codegen/llvm/emission.h"
+#include "codegen/llvm/outline.h"
 #include "passes/effects.h"
 #include "raddle/core/error.h"
 #include "runtime/cpu/worker.h"
@@ -42,6 +43,7 @@ class TaskEmitter : Emission {
     // Streamed stores are weakly ordered even on x86.
     if (streams_) builder.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     builder.CreateRetVoid();
+    connect_parts(*function_, parts_);
 
     std::vector<std::uint32_t> numbers;
     numbers.reserve(slots_.size());
@@ -233,7 +235,27 @@ class TaskEmitter : Emission {
   }
 
   void emit_region(ir::RegionId region) {
-    for (const ir::OpId id : source[region].ops) emit(source[id]);
+    for (std::span<const ir::OpId> rest = source[region].ops; !rest.empty();) {
+      const std::uint32_t length = part_lengths_[rest.front().index];
+      length > 0 ? emit_part(rest.first(length)) : emit(source[rest.front()]);
+      rest = rest.subspan(std::max(length, 1U));
+    }
+  }
+
+  /// See `outline.h`.
+  void emit_part(std::span<const ir::OpId> ops) {
+    auto* signature = llvm::FunctionType::get(builder.getVoidTy(), {builder.getPtrTy()}, false);
+    llvm::Function* part = parts_.emplace_back(llvm::Function::Create(signature, llvm::Function::InternalLinkage,
+                                                                      "part" + std::to_string(parts_.size()), module_));
+    part->addFnAttr(llvm::Attribute::NoInline);
+    part->addParamAttr(0, llvm::Attribute::NoAlias);
+    if (on_gpu()) part->addFnAttr(llvm::Attribute::Convergent);
+    llvm::BasicBlock* caller = builder.CreateCall(part, llvm::PoisonValue::get(builder.getPtrTy()))->getParent();
+    begin(part);
+    for (const ir::OpId id : ops) emit(source[id]);
+    builder.CreateRetVoid();
+    function_ = caller->getParent();
+    builder.SetInsertPoint(caller);
   }
 
   void emit(const ir::Op& op) {
@@ -395,6 +417,8 @@ class TaskEmitter : Emission {
   llvm::Module& module_;
   llvm::Function* function_ = nullptr;
   std::map<std::int64_t, llvm::Function*> routines_;
+  const std::vector<std::uint32_t> part_lengths_ = choose_parts(source, isa);
+  std::vector<llvm::Function*> parts_;
   std::vector<const ir::Op*> params_;
   std::map<std::uint32_t, Slot> slots_;
   std::set<std::uint32_t> used_memories_;

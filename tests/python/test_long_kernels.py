@@ -1,0 +1,92 @@
+"""Kernels so long that they are compiled in parts."""
+
+import numpy as np
+
+import raddle as ti
+
+N = 37
+
+
+def test_values_and_local_arrays_cross_the_parts_of_a_long_loop(compiled_arch):
+    x, y = ti.field(ti.i32, N), ti.field(ti.i64, N)
+
+    def step(i, start, n):
+        kept = [start ^ k for k in range(40)]
+        table, wide, is_odd = [0] * 20, 0, start % 2 == 1
+        for turn in range(n):
+            for k in range(180):
+                table[(i + k) % 20] ^= start
+                if start & 4:
+                    start = (start * 5 + kept[k % 40] + table[k % 20]) & 0xFFFF
+                else:
+                    start += 3 if is_odd else k
+                wide += start << 20
+            if (turn + i) % 3 == 2:
+                break
+        return wide + sum(kept)
+
+    @ti.kernel
+    def run(n: int):
+        for i in x:
+            start = x[i]
+            kept = [start ^ k for k in range(40)]
+            table, wide, is_odd = ti.Vector.zero(int, 20), ti.i64(0), start % 2 == 1
+            for turn in range(n):
+                for k in ti.static(range(180)):
+                    table[(i + k) % 20] ^= start
+                    if start & 4:
+                        start = (start * 5 + kept[k % 40] + table[k % 20]) & 0xFFFF
+                    else:
+                        start += 3 if is_odd else k
+                    wide += ti.i64(start) << 20
+                if (turn + i) % 3 == 2:
+                    break
+            y[i] = wide + sum(kept)
+
+    x.from_numpy(np.arange(N, dtype=np.int32) * 7)
+    assert "part1" in ti.assembly(run, 3)
+    run(3)
+    assert y.to_numpy().tolist() == [step(i, 7 * i, 3) for i in range(N)]
+
+
+def test_a_long_chain_of_early_exits(compiled_arch):
+    x = ti.field(ti.i32, N)
+
+    @ti.pyfunc
+    def search(v):
+        for k in ti.static(range(100)):
+            for j in ti.static(range(12)):
+                v = (v * 3 + j) & 0xFFFF
+            if v % 97 == k:
+                return v + k
+        return -v
+
+    @ti.kernel
+    def run() -> int:
+        for i in x:
+            x[i] = search(i)
+        return search(x[5])
+
+    assert run() == search(search(5))
+    assert x.to_numpy().tolist() == [search(i) for i in range(N)]
+
+
+def test_a_scalar_that_grows_from_loop_to_loop(arch):
+    x = ti.field(ti.i32, (12, 4))
+
+    @ti.kernel
+    def run(seed: int):
+        v = seed
+        for row in ti.static(range(12)):
+            for k in ti.static(range(10)):
+                v = (v * 3 + k) & 0xFFF
+            for i in range(4):
+                x[row, i] = v + i
+
+    run(1)
+    v, expected = 1, []
+    for _ in range(12):
+        for k in range(10):
+            v = (v * 3 + k) & 0xFFF
+        expected.append([v + i for i in range(4)])
+    assert x.to_numpy().tolist() == expected
