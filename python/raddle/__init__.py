@@ -1,8 +1,9 @@
 """Parallel kernels for SIMD CPUs and CUDA, written in Python. `import raddle as ti` runs Taichi programs."""
 
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from raddle import algorithms, experimental, linalg, math, profiler, tools, types
+from raddle import types
 from raddle._argpack import ArgPack
 from raddle._bounds import set_bounds, with_bounds
 from raddle._capabilities import extension
@@ -12,9 +13,7 @@ from raddle._dlpack import ordered_with
 from raddle._external import external, get_addr
 from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
 from raddle._fields_builder import FieldsBuilder
-from raddle._gui import GUI
 from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique
-from raddle._images import hex_to_rgb, rgb_to_hex
 from raddle._kernel import data_oriented
 from raddle._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
@@ -96,6 +95,7 @@ from raddle.types import argpack, ref, sparse_matrix_builder, template
 from raddle.types import make_ndarray as ndarray
 
 if TYPE_CHECKING:
+    from raddle import algorithms, experimental, linalg, math, profiler, tools
     from raddle._for_editors import (
         Matrix,
         Vector,
@@ -134,6 +134,8 @@ if TYPE_CHECKING:
         uint32,
         uint64,
     )
+    from raddle._gui import GUI
+    from raddle._images import hex_to_rgb, rgb_to_hex
 else:
     from raddle._dataclass import dataclass
     from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
@@ -180,10 +182,23 @@ TaichiRuntimeError = RaddleRuntimeError
 TaichiRuntimeTypeError = RaddleArgumentError
 
 
+# These are imported when first used.
+_LATE_MODULES = ("algorithms", "experimental", "linalg", "math", "profiler", "tools")
+_LATE_NAMES = {"GUI": "_gui", "hex_to_rgb": "_images", "rgb_to_hex": "_images"}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
 if not TYPE_CHECKING:  # It would hide misspelt names.
 
     def __getattr__(name: str) -> object:
-        _missing_name(__name__, name)
+        if name in _LATE_MODULES:
+            return _import_module(f"{__name__}.{name}")
+        if name in _LATE_NAMES:
+            return globals().setdefault(name, getattr(_import_module(f"{__name__}.{_LATE_NAMES[name]}"), name))
+        return _missing_name(__name__, name)
 
 
 # fmt: off

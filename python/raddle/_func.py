@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any
 
 from raddle import _native
+from raddle._cached import cached
 from raddle._storage import ArrayArgument
 from raddle._struct_cells import StructCells
 from raddle._tracing.expressions import Inlinable, read
@@ -30,7 +31,7 @@ class Func(Inlinable):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
-    @functools.cached_property
+    @cached
     def _references(self) -> frozenset[int | str]:
         annotations = self._source.annotations
         parameters = enumerate(self._source.signature.parameters)
@@ -41,7 +42,7 @@ class Func(Inlinable):
             for key in (position, name)
         )
 
-    @functools.cached_property
+    @cached
     def _plain_names(self) -> list[str] | None:
         """The parameters, if giving one argument for each by position needs no more thought."""
         parameters = self._source.signature.parameters

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from raddle import _native, _runtime
+from raddle._cached import cached
 from raddle._dtypes import scalar_of
 from raddle._matrix import Matrix
 from raddle._tracing.arguments import FieldIdentityNeeded
@@ -38,7 +39,7 @@ class KernelCompiler:
     def _fail(self, kind: type[RaddleError], message: str) -> NoReturn:
         raise kind(f"{message}\n{self._source.describe()}") from None
 
-    @functools.cached_property
+    @cached
     def _annotations(self) -> dict[str, Any]:
         """For each parameter, in order."""
         source, annotations = self._source, {}

@@ -67,6 +67,7 @@ class Resource(Protocol):
 cfg = Config()
 #: Guards the creation of the device and the allocation of fields.
 lock = threading.RLock()
+os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 _device: _native.Device | None = None
 _resources: weakref.WeakValueDictionary[int, Resource] = weakref.WeakValueDictionary()
 

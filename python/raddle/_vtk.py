@@ -1,9 +1,9 @@
 """Grids of scalars as VTK files."""
 
 import os
+from html import escape
 from pathlib import Path
 from typing import Any
-from xml.sax.saxutils import escape
 
 import numpy as np
 
@@ -21,5 +21,5 @@ def write_vtk(scalar_field: Any, filename: str | os.PathLike[str]) -> None:
     if cells.dtype in (np.bool_, np.float16):  # VTK has neither.
         cells = cells.astype(np.float32)
     cells = np.asfortranarray(np.atleast_3d(cells))
-    name = escape(Path(filename).name, {'"': "&quot;"})
+    name = escape(Path(filename).name)
     gridToVTK(os.fspath(filename), *(np.arange(extent + 1) for extent in cells.shape), cellData={name: cells})

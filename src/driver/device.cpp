@@ -9,15 +9,21 @@
 #include "ir/verifier.h"
 #include "runtime/cpu/backend.h"
 #include "runtime/cpu/host.h"
+#include "runtime/cpu/stack.h"
 #include "runtime/cuda/backend.h"
 
 namespace raddle {
 namespace {
 
+/// Compiling and interpreting both recurse, as deep as the kernel does.
+constexpr std::size_t ample_stack = std::size_t{6} << 20;
+
 class Interpreted final : public runtime::Executable {
  public:
   explicit Interpreted(ir::Function kernel) : kernel_(std::move(kernel)) {}
-  void launch(std::span<Bits> slots) const override { interp::run(kernel_, slots.first(kernel_.slot_count)); }
+  void launch(std::span<Bits> slots) const override {
+    runtime::cpu::with_stack(ample_stack, [&] { interp::run(kernel_, slots.first(kernel_.slot_count)); });
+  }
   [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override {
     return {runtime::seconds_taken([&] { launch(slots); })};
   }
@@ -108,10 +114,14 @@ runtime::CompiledKernel Device::State::compile(const ir::Function& kernel, const
     profile.finish(&CompileTimes::disk_cache_hits, start);
     return runtime::CompiledKernel::from_bytes(*bytes);
   }
-  const passes::Lowered lowered = lower(kernel, compiler->target());
-  start = profile.finish(&CompileTimes::passes, start);
-  runtime::CompiledKernel compiled = compiler->compile(lowered);
-  compiled.stack_bytes = lowered.call_bytes * (options.max_call_depth + 1);
+  runtime::CompiledKernel compiled;
+  runtime::cpu::with_stack(ample_stack, [&] {
+    const runtime::ForkDelay delay;
+    const passes::Lowered lowered = lower(kernel, compiler->target());
+    start = profile.finish(&CompileTimes::passes, start);
+    compiled = compiler->compile(lowered);
+    compiled.stack_bytes = lowered.call_bytes * (options.max_call_depth + 1);
+  });
   profile.finish(&CompileTimes::code_generation, start);
   if (disk_cache) disk_cache->store(key, compiled.to_bytes());
   return compiled;

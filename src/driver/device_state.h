@@ -13,6 +13,7 @@
 #include "driver/profile.h"
 #include "raddle/driver/program.h"
 #include "runtime/backend.h"
+#include "runtime/fork.h"
 
 namespace raddle {
 
@@ -47,14 +48,14 @@ struct Device::State {
     return device;
   }
   /// The kernels of `src/algorithms`, traced once for each device.
-  std::mutex library_mutex;
+  runtime::BriefMutex library_mutex;
   std::unordered_map<std::string, Program> library;
 
  private:
   runtime::CompiledKernel compile(const ir::Function& kernel, const std::string& fingerprint);
 
   std::atomic<std::uint64_t> random_launches_ = 0;
-  std::mutex cache_mutex_;
+  runtime::BriefMutex cache_mutex_;
   std::unordered_map<std::string, std::weak_ptr<const runtime::Executable>> cache_;  ///< By fingerprint.
 };
 

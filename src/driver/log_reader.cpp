@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <utility>
 
@@ -19,7 +20,8 @@ LogReader::~LogReader() {
 }
 
 LogReader::Registration LogReader::add(const std::vector<lang::Message>& messages) {
-  const std::scoped_lock lock(mutex_);
+  const std::unique_lock held = lock();
+  const runtime::ForkDelay delay;
   if (!log_) log_ = backend_->allocate(Log::size * sizeof(Bits), 0);
   const std::uint64_t first = messages_.size();
   messages_.insert(messages_.end(), messages.begin(), messages.end());
@@ -29,7 +31,7 @@ LogReader::Registration LogReader::add(const std::vector<lang::Message>& message
 void LogReader::record(const std::function<void()>& launch) {
   std::string text;
   {
-    const std::scoped_lock lock(mutex_);
+    const std::unique_lock held = lock();
     launch();
     if (backend_->shares_host_memory()) text = drain();
     is_pending_ = !backend_->shares_host_memory() || failure_;
@@ -39,13 +41,27 @@ void LogReader::record(const std::function<void()>& launch) {
 
 void LogReader::deliver() {
   if (!is_pending_) return;
-  std::unique_lock lock(mutex_);
+  std::unique_lock held = lock();
   const std::string text = drain();
-  const std::optional<Error> failure = std::exchange(failure_, std::nullopt);
+  std::optional<Error> failure;
+  if (const runtime::ForkDelay delay; failure_) failure.swap(failure_);
   is_pending_ = false;
-  lock.unlock();
+  held.unlock();
   if (!text.empty()) print_(text);
   if (failure) throw Error(*failure);
+}
+
+std::unique_lock<runtime::LongMutex> LogReader::lock() {
+  std::unique_lock held(mutex_);
+  // What a child finds in the log is from a launch of its parent's that was under way.
+  const bool has_forked = std::exchange(generation_, runtime::fork_generation()) != runtime::fork_generation();
+  if (has_forked && log_ && backend_->shares_host_memory()) clear();
+  return held;
+}
+
+void LogReader::clear() {
+  const std::array<Bits, Log::failure> header{};
+  backend_->upload(log_->address(), header.data(), sizeof header);
 }
 
 std::string LogReader::drain() {
@@ -56,7 +72,8 @@ std::string LogReader::drain() {
   };
   const std::vector<Bits> header = read(0, Log::failure);
   if (header[Log::printed] == 0 && header[Log::failed] == 0) return {};
-  backend_->upload(log_->address(), std::vector<Bits>(header.size()).data(), header.size() * sizeof(Bits));
+  const runtime::ForkDelay delay;
+  clear();
 
   if (header[Log::failed] != 0 && !failure_) {
     const std::vector<Bits> record = read(Log::failure, Log::prints - Log::failure);

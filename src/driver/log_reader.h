@@ -4,11 +4,11 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "lang/log.h"
 #include "runtime/backend.h"
+#include "runtime/fork.h"
 
 namespace raddle::driver {
 
@@ -39,11 +39,14 @@ class LogReader {
  private:
   /// Empties the log into `failure_` and the result. The caller holds the lock.
   std::string drain();
+  void clear();
+  std::unique_lock<runtime::LongMutex> lock();
 
   const std::unique_ptr<runtime::Backend>& backend_;
   Printer print_;
   std::atomic<bool> is_pending_ = false;
-  std::mutex mutex_;
+  runtime::LongMutex mutex_;
+  std::uint32_t generation_ = runtime::fork_generation();
   std::unique_ptr<runtime::Buffer> log_;
   std::deque<lang::Message> messages_;
   std::optional<Error> failure_;

@@ -3,13 +3,13 @@
 
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "passes/pipeline.h"
 #include "raddle/driver/profiler.h"
 #include "runtime/backend.h"
+#include "runtime/fork.h"
 
 namespace raddle::driver {
 
@@ -32,7 +32,7 @@ struct Profile {
   /// Records a step of compiling that began at `start`, and returns when it ended.
   Clock::time_point finish(Timing CompileTimes::* step, Clock::time_point start);
 
-  std::mutex mutex;
+  runtime::BriefMutex mutex;
   std::vector<Task> tasks;
   /// Those of one launch are together.
   std::vector<Run> runs;

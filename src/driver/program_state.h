@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <forward_list>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -87,7 +86,7 @@ struct Program::State {
   /// Variants are only ever added, so a launch searches them with no lock.
   std::atomic<const driver::Variant*> newest_variant = nullptr;
   std::atomic<bool> has_tuned_variant = false;
-  std::mutex compile_mutex;
+  runtime::LongMutex compile_mutex;
   std::forward_list<driver::Variant> variants;
 };
 

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "driver/view_state.h"
+#include "runtime/fork.h"
 #include "runtime/small_array.h"
 
 namespace raddle::embed {
@@ -95,7 +96,7 @@ struct UntypedKernel::Traces {
   Tracer tracer;
   std::span<const ValueType> result_types;
   Where where;
-  std::mutex mutex;
+  runtime::LongMutex mutex;
   std::forward_list<Entry> entries;
 };
 

@@ -20,8 +20,8 @@ auto members(Either<CompiledTask> auto& task) {
 }
 
 auto members(Either<CompiledKernel> auto& kernel) {
-  auto& [tasks, frame_bytes, frame_slot, stack_bytes, mapping] = kernel;
-  return std::tie(tasks, frame_bytes, frame_slot, stack_bytes);
+  auto& [tasks, frame_bytes, frame_slot, stack_bytes, local_bytes, mapping] = kernel;
+  return std::tie(tasks, frame_bytes, frame_slot, stack_bytes, local_bytes);
 }
 
 std::string CompiledKernel::to_bytes() const {

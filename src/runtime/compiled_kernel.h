@@ -31,6 +31,8 @@ struct CompiledKernel {
   std::uint32_t frame_slot = 0;
   /// What each thread needs for recursive calls.
   std::int64_t stack_bytes = 0;
+  /// And what it needs for local arrays.
+  std::int64_t local_bytes = 0;
   /// Keeps the tasks' functions mapped.
   std::shared_ptr<void> mapping;
 

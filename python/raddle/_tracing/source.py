@@ -1,7 +1,7 @@
 """A decorated function's text, syntax tree and annotations."""
 
 import ast
-import functools
+import contextlib
 import inspect
 import linecache
 import sys
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from raddle._cached import cached
 from raddle._excerpts import excerpt
 from raddle.errors import RaddleSyntaxError
 
@@ -31,24 +32,23 @@ class Source:
         #: What to add to a node's line number to get the file's.
         self.line_offset = plain.__code__.co_firstlineno - 2
 
-    @functools.cached_property
+    @cached
     def definition(self) -> ast.FunctionDef:
-        block = inspect.getblock(self._lines[self.line_offset + 1 :]) if self._lines else []
-        if not block:
+        first = self.line_offset + 1
+        if first >= len(self._lines):
             raise RaddleSyntaxError(f"the source of {self.name}() is not available; define it in a file or a notebook")
-        # An `if` in front makes indented text parse, and leaves its columns as they are.
-        is_indented = block[0][0] in " \t"
-        node = ast.parse(("if 1:\n" if is_indented else "\n") + "".join(block)).body[0]
+        last_with_code = max(line or 0 for _, _, line in self.function.__code__.co_lines())
+        node = _parse_statement(self._lines, first, last_with_code)
         definition = node.body[0] if isinstance(node, ast.If) else node
         if not isinstance(definition, ast.FunctionDef):
             raise RaddleSyntaxError(f"{self.name}() must be made by a plain def\n{self.describe()}")
         return definition
 
-    @functools.cached_property
+    @cached
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.function)
 
-    @functools.cached_property
+    @cached
     def annotations(self) -> dict[str, Any]:
         return {name: self._resolve(annotation) for name, annotation in self._annotations.items()}
 
@@ -62,7 +62,7 @@ class Source:
         except (NameError, AttributeError) as error:
             raise RaddleSyntaxError(f"cannot read the annotation {annotation}: {error}\n{self.describe()}") from None
 
-    @functools.cached_property
+    @cached
     def cells(self) -> dict[str, Any]:
         return dict(zip(self.function.__code__.co_freevars, self.function.__closure__ or (), strict=True))
 
@@ -75,6 +75,23 @@ class Source:
         else:
             number = node.lineno + self.line_offset
         return excerpt(self.file, number, self.name, self._lines, node)
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t"))
+
+
+def _parse_statement(lines: list[str], first: int, least_end: int) -> ast.stmt:
+    """It ends before the first line that is indented no further and in no bracket or string. To try parsing there is
+    many times faster than to tokenise in Python, as `inspect` would."""
+    margin = _indentation(lines[first])
+    # An `if` in front makes indented text parse, and leaves its columns as they are.
+    head = "if 1:\n" if margin else "\n"
+    for end in range(max(least_end, first + 1), len(lines)):
+        if _indentation(lines[end]) <= margin and lines[end].lstrip()[:1] not in ("", "#"):
+            with contextlib.suppress(SyntaxError):
+                return ast.parse(head + "".join(lines[first:end])).body[0]
+    return ast.parse(head + "".join(lines[first:])).body[0]
 
 
 def _enclosing_locals(code: CodeType, annotations: list[str]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "codegen/compiler.h"
@@ -21,6 +22,7 @@ class LlvmCompiler : public Compiler {
   runtime::CompiledKernel compile(const passes::Lowered& kernel) final {
     runtime::CompiledKernel compiled{.frame_bytes = kernel.frame_bytes, .frame_slot = kernel.frame_slot};
     for (TaskCode& code : machine.compile(kernel.tasks, machine.loadable_output())) {
+      compiled.local_bytes = std::max(compiled.local_bytes, code.local_bytes);
       compiled.tasks.push_back({kernel.tasks[compiled.tasks.size()].shape, std::move(code.bytes), task_symbol,
                                 std::move(code.parameter_slots)});
     }

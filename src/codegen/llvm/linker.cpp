@@ -11,6 +11,7 @@
 
 #include "raddle/core/error.h"
 #include "raddle/core/types.h"
+#include "runtime/fork.h"
 
 namespace raddle::codegen {
 namespace {
@@ -80,9 +81,11 @@ struct Linker::Session {
 Linker::Linker() : session_(std::make_shared<Session>()) {}
 
 Linker::Linked Linker::link(std::string_view object, const char* symbol) const {
+  const runtime::ForkDelay delay;
   const std::scoped_lock lock(session_->mutex);
   orc::JITDylib& library = session_->execution.createBareJITDylib(std::to_string(session_->libraries++));
   std::shared_ptr<void> code(&library, [session = session_](orc::JITDylib* finished) {
+    const runtime::ForkDelay delay;
     const std::scoped_lock lock(session->mutex);
     llvm::consumeError(session->execution.removeJITDylib(*finished));
     session->execution.getSymbolStringPool()->clearDeadEntries();

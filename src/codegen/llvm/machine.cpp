@@ -23,6 +23,7 @@
 #include "codegen/llvm/emit_task.h"
 #include "codegen/llvm/ptx_errata.h"
 #include "raddle/core/error.h"
+#include "runtime/fork.h"
 #include "runtime/side_by_side.h"
 
 namespace raddle::codegen {
@@ -68,9 +69,10 @@ void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
 
 /// Our own passes have optimised the code already, so this adds only what they leave to the target. The pass manager
 /// is the one that code generation needs anyway, and it sets up no analysis that these passes do not use.
-void add_optimisations(llvm::legacy::PassManager& passes, Isa isa, const llvm::Function& function) {
+void add_optimisations(llvm::legacy::PassManager& passes, Isa isa, const ir::Function& task) {
   // Unrolling turns the subscripts of a small local array into constants, and then it can live in registers.
-  const bool has_local_arrays = llvm::isa<llvm::AllocaInst>(function.getEntryBlock().front());
+  const bool has_local_arrays = std::ranges::any_of(
+      task.ops, [&](const ir::Op& op) { return op.memory && task[op.memory].space == ir::Space::local; });
   if (has_local_arrays) passes.add(llvm::createSROAPass());
   if (isa == Isa::ptx || has_local_arrays) {
     constexpr int unless_set = -1;
@@ -185,6 +187,11 @@ TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
 
   TaskCode code;
   code.parameter_slots = emit_task(task, isa_, module);
+  for (const llvm::Instruction& instruction : module.getFunction(task_symbol)->getEntryBlock()) {
+    if (const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) {
+      code.local_bytes += static_cast<std::int64_t>(*local->getAllocationSize(module.getDataLayout()));
+    }
+  }
   const bool has_externals = !task.function.externals.empty();
   if (llvm::raw_string_ostream faults(errors); (verify_ || has_externals) && llvm::verifyModule(module, &faults)) {
     return code;
@@ -193,7 +200,7 @@ TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
   passes.add(new llvm::TargetLibraryInfoWrapperPass(module.getTargetTriple()));
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
   if (has_externals) passes.add(llvm::createAlwaysInlinerLegacyPass());
-  add_optimisations(passes, isa_, *module.getFunction(task_symbol));
+  add_optimisations(passes, isa_, task.function);
   const auto type = output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
   if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) {
     throw Error(ErrorKind::internal, "LLVM cannot emit code for " + processor_.triple);
@@ -205,6 +212,7 @@ TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
 }
 
 std::vector<TaskCode> Machine::compile(const std::vector<passes::Task>& tasks, Output output) {
+  const runtime::ForkDelay delay;  // LLVM has locks of its own.
   std::vector<std::size_t> sizes;
   sizes.reserve(tasks.size());
   for (const passes::Task& task : tasks) sizes.push_back(task.function.ops.size());

@@ -25,6 +25,7 @@ inline constexpr const char* task_symbol = "raddle_task";
 struct TaskCode {
   std::string bytes;
   std::vector<std::uint32_t> parameter_slots;  ///< Of a GPU task.
+  std::int64_t local_bytes = 0;
 };
 
 /// LLVM's optimiser and code generator, set up for one processor. Any thread may call.

@@ -11,6 +11,7 @@
 
 #include "raddle/core/error.h"
 #include "runtime/cpu/host.h"
+#include "runtime/cpu/stack.h"
 #include "runtime/cpu/task_group.h"
 #include "runtime/cpu/thread_pool.h"
 
@@ -111,14 +112,22 @@ class CpuBackend final : public Backend {
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(CpuBackend& backend, CompiledKernel kernel) : backend_(backend), kernel_(std::move(kernel)) {}
-  void launch(std::span<Bits> slots) const override { backend_.launch(kernel_, slots, nullptr); }
+  void launch(std::span<Bits> slots) const override { run(slots, nullptr); }
   [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override {
     std::vector<double> times;
-    backend_.launch(kernel_, slots, &times);
+    run(slots, &times);
     return times;
   }
 
  private:
+  void run(std::span<Bits> slots, std::vector<double>* times) const {
+    // Any thread has this much, and the compiler's figures leave out spills.
+    constexpr std::size_t little = 8192;
+    const auto needed = static_cast<std::size_t>(kernel_.stack_bytes + kernel_.local_bytes);
+    const auto launch = [&] { backend_.launch(kernel_, slots, times); };
+    needed <= little ? launch() : with_stack(needed + (8 * little), launch);
+  }
+
   CpuBackend& backend_;
   CompiledKernel kernel_;
 };

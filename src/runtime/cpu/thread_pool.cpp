@@ -5,8 +5,6 @@
 // a gate when the shares are empty, and waits only for those already through it.
 #include "runtime/cpu/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -16,6 +14,8 @@
 #include <thread>
 #include <utility>
 #include <vector>
+
+#include "runtime/fork.h"
 
 namespace raddle::runtime::cpu {
 namespace {
@@ -27,13 +27,6 @@ constexpr std::uint32_t piece_divisor = 8;
 constexpr auto spin_time = std::chrono::microseconds(300);
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a / b) + (a % b != 0 ? 1 : 0); }
-
-/// How many forks lie between this process and the one that first asked.
-unsigned fork_generation() {
-  static std::atomic<unsigned> generation = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++generation; });
-  return generation.load(std::memory_order_relaxed);
-}
 
 /// Polls for a microsecond or two.
 template <class Condition>

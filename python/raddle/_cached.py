@@ -1,0 +1,17 @@
+"""Attributes that are computed when first read."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+Result = TypeVar("Result")
+
+
+class cached(Generic[Result]):  # noqa: N801
+    """Until Python 3.12, `functools.cached_property` takes a lock, which a fork can leave held."""
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type | None = None) -> Result:
+        result = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return result

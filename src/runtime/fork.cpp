@@ -1,0 +1,56 @@
+#include "runtime/fork.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <thread>
+
+namespace raddle::runtime {
+namespace {
+
+/// Of `delays`. A fork that is only waiting holds nobody up, so delays may nest and may wait for each other.
+constexpr int forking = -1;
+
+// NOLINTBEGIN(*-avoid-non-const-global-variables): they describe the process.
+std::atomic<int> delays = 0;
+std::atomic<std::uint32_t> generation = 0;
+// NOLINTEND(*-avoid-non-const-global-variables)
+
+void pause_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
+
+void before_fork() {
+  for (int none = 0; !delays.compare_exchange_strong(none, forking); none = 0) pause_briefly();
+}
+
+void in_parent() { delays = 0; }
+
+void in_child() {
+  ++generation;
+  delays = 0;
+}
+
+[[maybe_unused]] const int registered = pthread_atfork(before_fork, in_parent, in_child);
+
+}  // namespace
+
+std::uint32_t fork_generation() { return generation.load(std::memory_order_relaxed); }
+
+void ForkDelay::begin() {
+  for (int count = delays; count == forking || !delays.compare_exchange_weak(count, count + 1); count = delays) {
+    if (count == forking) pause_briefly();
+  }
+}
+
+void ForkDelay::end() { --delays; }
+
+void LongMutex::lock() {
+  const std::uint32_t ours = fork_generation() + 1;
+  while (holder_.exchange(ours, std::memory_order_acquire) == ours) holder_.wait(ours, std::memory_order_relaxed);
+}
+
+void LongMutex::unlock() {
+  holder_ = 0;
+  holder_.notify_one();
+}
+
+}  // namespace raddle::runtime

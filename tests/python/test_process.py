@@ -1,0 +1,122 @@
+"""Forks, small stacks, and what importing loads."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+
+def holds_in_a_child(check):
+    if not (child := os.fork()):
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(30)
+            os._exit(not check())
+        finally:
+            os._exit(2)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def test_a_fork_while_another_thread_runs_a_kernel_that_prints(cpu, capfd):
+    @ti.kernel
+    def wait(flags: ti.types.ndarray(), name: int):
+        print("from", name)
+        ti.atomic_store(flags[0], 1)
+        while ti.atomic_load(flags[1]) == 0:
+            pass
+
+    def in_child():
+        wait(np.ones(2, np.int32), 2)
+        return sys.stdout.flush() is None
+
+    flags = np.zeros(2, np.int32)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(wait, flags, 1)
+        while not flags[0] and not waiting.done():
+            pass
+        succeeded = holds_in_a_child(in_child)
+        flags[1] = 1
+    assert succeeded
+    assert capfd.readouterr().out == "from 2\nfrom 1\n"
+
+
+def test_forks_while_another_thread_compiles():
+    ti.init(ti.cpu, offline_cache=False, kernel_profiler=True)
+
+    @ti.kernel
+    def triple(n: ti.template()) -> int:
+        return 3 * n
+
+    latest, stop = [0], threading.Event()
+
+    def compile_until_stopped():
+        while not stop.is_set():
+            latest[0] += 1
+            assert triple(latest[0]) == 3 * latest[0]
+
+    with ThreadPoolExecutor(1) as pool:
+        compiling = pool.submit(compile_until_stopped)
+        results = [holds_in_a_child(lambda: triple(latest[0]) + triple(-1) == 3 * latest[0] - 3) for _ in range(10)]
+        stop.set()
+    compiling.result()
+    assert all(results)
+
+
+def on_a_small_stack(function, *args):
+    usual = threading.stack_size(96 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function, *args).result()
+    finally:
+        threading.stack_size(usual)
+
+
+@pytest.mark.parametrize("on", [ti.cpu, ti.interpreter])
+def test_recursion_from_a_thread_with_a_small_stack(on):
+    ti.init(on)
+
+    @ti.real_func
+    def depth(n: int) -> int:
+        if n == 0:
+            return 0
+        row = ti.Vector.zero(int, 100)
+        row[n % 100] = 1
+        return depth(n - 1) + row[n * 101 % 100]
+
+    @ti.kernel
+    def run(n: int) -> int:
+        return depth(n)
+
+    assert on_a_small_stack(run, 900) == 900
+    with pytest.raises(ti.RaddleError, match="max_call_depth"):
+        on_a_small_stack(run, 100_000)
+
+
+def test_a_large_local_array_from_a_thread_with_a_small_stack(cpu):
+    @ti.kernel
+    def run(n: int) -> int:
+        total = 0
+        for i in range(1):
+            row = ti.Vector.zero(int, 60_000)
+            row[n + i] = 7
+            total += row[2 * n]
+        return total
+
+    assert on_a_small_stack(run, 0) == 7
+
+
+def test_importing_leaves_out_what_few_programs_use():
+    script = "import sys, raddle; print(*sys.modules); raddle.tools.imread, raddle.GUI"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "raddle._kernel" in loaded
+    assert not {"raddle.tools", "raddle._gui", "raddle.linalg", "subprocess"} & set(loaded)
+    assert set(ti.__all__) <= set(dir(ti))
