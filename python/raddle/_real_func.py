@@ -1,8 +1,11 @@
 """Functions with fixed types, which may recurse."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from types import MethodType
 from typing import Any
+
+import numpy as np
 
 from raddle import _native
 from raddle._func import Func
@@ -70,8 +73,7 @@ class RealFunc(Func):
             or isinstance(annotations.get(name), StructType)
         }
         references = [name for name in passed if self.takes_reference(name) and is_assignable(arguments[name])]
-        fixed = [value for name, value in arguments.items() if name not in passed]
-        identity = (self, *(value if isinstance(value, int | float | str) else _ById(value) for value in fixed))
+        identity = (self, *((name, _identity(value)) for name, value in arguments.items() if name not in passed))
 
         def body(parameters: list[_native.Expr]) -> list[_native.Expr]:
             rest = iter(parameters)
@@ -86,6 +88,17 @@ class RealFunc(Func):
         for place, value in zip(places, results[len(result_types) :], strict=True):
             place.store(value)
         return results[: len(result_types)]
+
+
+def _identity(value: object) -> Hashable:
+    """Equal for arguments that the callee cannot tell apart, even if each call makes them afresh."""
+    if isinstance(value, int | float | complex | str | np.generic):
+        return type(value), repr(value)
+    if isinstance(value, tuple | list):
+        return type(value), *map(_identity, value)
+    if isinstance(value, MethodType):
+        return value.__func__, _ById(value.__self__)
+    return _ById(value)
 
 
 class _ById:

@@ -18,6 +18,18 @@ namespace {
 /// Compiling and interpreting both recurse, as deep as the kernel does.
 constexpr std::size_t ample_stack = std::size_t{6} << 20;
 
+/// Gives a failure of the step the place of the kernel's first op of that kind, which is the likely cause.
+template <class Step>
+auto blaming(const ir::Function& kernel, Opcode suspect, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    const auto culprit = std::ranges::find(kernel.ops, suspect, &ir::Op::code);
+    if (culprit == kernel.ops.end()) throw;
+    throw Error(error.kind(), error.message(), kernel.locations->chain(culprit->location));
+  }
+}
+
 class Interpreted final : public runtime::Executable {
  public:
   explicit Interpreted(ir::Function kernel) : kernel_(std::move(kernel)) {}
@@ -137,8 +149,10 @@ Device::State::Code Device::State::code_for(const ir::Function& kernel) {
   }
   runtime::CompiledKernel compiled = compile(kernel, key);
   const auto start = driver::Profile::Clock::now();
-  compiler->link(compiled);
-  Code code = backend->load(std::move(compiled));
+  blaming(kernel, Opcode::external, [&] { compiler->link(compiled); });
+  // The CPU may refuse a deep stack, and a GPU's driver may refuse assembly.
+  Code code = blaming(kernel, arch == Arch::cpu ? Opcode::call : Opcode::external,
+                      [&] { return backend->load(std::move(compiled)); });
   profile.finish(&CompileTimes::loading, start);
   const std::scoped_lock lock(cache_mutex_);
   std::erase_if(cache_, [](const auto& entry) { return entry.second.expired(); });

@@ -74,6 +74,8 @@ class Context {
   ir::MemoryId add_zeroed_local(const ValueType& type, int depth);
   ir::Value random_key();
   Reports& open_log();
+  /// Throws for a value or a variable that the code being traced cannot see.
+  [[noreturn]] void reject_out_of_scope(const char* complaint) const;
   /// Whether any check has failed since the log was last read.
   ir::Value has_failed();
 
@@ -84,7 +86,8 @@ class Context {
   /// The first is the body of the kernel, or of the routine being traced.
   std::vector<Frame> frames;
   std::vector<ir::LocationId> callers;
-  std::map<const void*, Routine> routines;
+  /// A function is traced anew for each bounds mode that it is called in.
+  std::map<std::pair<const void*, Bounds>, Routine> routines;
   std::uint32_t parallel_loop_count = 0;
 
  private:

@@ -20,8 +20,8 @@ const std::vector<ir::Value>& Expr::components() const {
   }
   for (const ir::Value component : components_) {
     if (!context.builder.is_visible(component)) {
-      fail(ErrorKind::syntax,
-           "this value was computed in a block that has ended; store it in a variable declared before the block");
+      context.reject_out_of_scope(
+          "this value was computed in a block that has ended; store it in a variable declared before the block");
     }
   }
   return components_;

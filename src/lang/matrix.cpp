@@ -13,6 +13,10 @@ namespace raddle::lang {
 namespace {
 
 void check_size(Shape shape, std::size_t count) {
+  constexpr std::int64_t most = 1 << 20;
+  if (std::int64_t{shape.rows} * shape.columns > most) {
+    fail(ErrorKind::type, fmt::format("a vector or matrix has at most {} components; use a field or an array", most));
+  }
   if (count == 0) fail(ErrorKind::type, "a vector or matrix needs at least one component");
   if (std::cmp_not_equal(shape.size(), count)) {
     fail(ErrorKind::type, fmt::format("expected {} components, not {}", shape.size(), count));
@@ -64,7 +68,7 @@ Expr compose(Shape shape, std::span<const Expr> parts) {
 }
 
 Expr broadcast(const Expr& scalar, Shape shape) {
-  check_size(shape, std::max(shape.size(), 0));
+  check_size(shape, std::max<std::int64_t>(std::int64_t{shape.rows} * shape.columns, 0));
   return {{scalar.scalar(), shape}, ir::Values(shape.size(), Context::unwrap(scalar))};
 }
 

@@ -33,7 +33,8 @@ Place::Place(ir::MemoryId memory, const ValueType& cell_type, Expr cell)
 void Place::check_scope() const {
   const ir::Builder& out = Context::current().builder;
   if ((scope_ && !out.is_open(scope_)) || (in_range_ && !out.is_visible(in_range_))) {
-    fail(ErrorKind::syntax, "this variable was declared in a block that has ended; declare it before the block");
+    Context::current().reject_out_of_scope(
+        "this variable was declared in a block that has ended; declare it before the block");
   }
 }
 

@@ -91,7 +91,7 @@ std::vector<Expr> call(const void* identity, std::span<const Expr> arguments, st
   Context& context = Context::current();
   ir::Builder& out = context.builder;
   const Routine wanted{std::ssize(context.routines), types_of(arguments), {result_types.begin(), result_types.end()}};
-  const auto [entry, is_new] = context.routines.try_emplace(identity, wanted);
+  const auto [entry, is_new] = context.routines.try_emplace({identity, context.settings.bounds}, wanted);
   const Routine& routine = entry->second;
   if (routine.parameters != wanted.parameters || routine.results != wanted.results) {
     fail(ErrorKind::type, "every call of a recursive function must pass and return the same types");
@@ -103,6 +103,11 @@ std::vector<Expr> call(const void* identity, std::span<const Expr> arguments, st
   const ir::Value depth = context.frames.front().call_depth;
   ir::Values hidden{depth ? out.apply(add, depth, 1) : out.integer(Scalar::i32, 1), callee_key(out)};
   return context.emit_call(Opcode::call, routine.number, std::move(hidden), arguments, result_types);
+}
+
+void Context::reject_out_of_scope(const char* complaint) const {
+  const char* hint = ". A recursive call sees none of its caller's values or slices; pass values as arguments";
+  fail(ErrorKind::syntax, std::string(complaint) + (frames.front().call_depth ? hint : ""));
 }
 
 void check_references(std::span<const Place> places) {

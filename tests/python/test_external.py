@@ -314,7 +314,7 @@ def test_other_mistakes(cpu):
         mistake(x, local)
 
     for mistake, message in [
-        (lambda x, local: lost(), "could not link a kernel.*nowhere"),
+        (lambda x, local: lost(), r"(?s)could not link a kernel.*nowhere.*mistake\(x, local\)"),
         (lambda x, local: several(x), "can return only a scalar"),
         (lambda x, local: cabsf(x), "cannot take a complex number"),
         (lambda x, local: clz(x, x > 0), "argument 2 of 'llvm.ctlz' must be a constant"),

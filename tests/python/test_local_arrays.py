@@ -147,3 +147,13 @@ def test_a_table_and_checked_cells(arch):
     with pytest.raises(ti.RaddleAssertionError, match="out of range"):
         _ = compute(2, 1), ti.sync()
     np.testing.assert_array_equal(cells.to_numpy(), [2 * A + 10, np.full(N, 10)])
+
+
+@pytest.mark.parametrize("shape", [(200_000_000,), (1025, 1024), (65536, 65536)])
+def test_a_local_past_the_limit_is_refused(cpu, shape):
+    @ti.kernel
+    def compute():
+        ti.Matrix.zero(float, *shape)
+
+    with pytest.raises(ti.RaddleTypeError, match="at most 1048576 components"):
+        compute()

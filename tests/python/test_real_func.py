@@ -127,3 +127,78 @@ def test_a_reference_that_copying_would_betray_is_refused(cpu):
     for case in "field", "twice", "shared":
         with pytest.raises(ti.RaddleTypeError, match="only distinct locals of one iteration"):
             run(case)
+
+
+def test_recursive_calls_share_code_only_if_their_constants_agree(arch):
+    @ti.real_func
+    def difference(a, b, n: int) -> int:
+        result = a - b
+        if n > 0:
+            result = 100 * difference(1, n + 4, 0) + difference(n + 6, 1, 0)
+        return result
+
+    @ti.real_func
+    def size(unit: ti.template(), n: int) -> int:
+        if n > 0:
+            return 10 * size(1, 0) + size(1.0, 0)
+        return 1 if ti.static(isinstance(unit, int)) else 2
+
+    @ti.kernel
+    def run(n: int) -> tuple[int, int]:
+        return difference(0, 0, n), size(1, n)
+
+    assert run(1) == (-394, 12)
+
+
+def test_a_recursive_call_takes_fresh_tuples_and_methods(arch):
+    @ti.data_oriented
+    class Scale:
+        @ti.func
+        def twice(self, x):
+            return 2 * x
+
+    scale = Scale()
+
+    @ti.real_func
+    def alternate(pair: ti.template(), step: ti.template(), n: int) -> int:
+        return 0 if n == 0 else step(pair[0]) + alternate((pair[1], pair[0]), scale.twice, n - 1)
+
+    @ti.kernel
+    def run(n: int) -> int:
+        return alternate((1, 10), scale.twice, n)
+
+    assert run(3) == 24
+
+
+def test_each_call_recurses_in_its_own_bounds_mode(arch):
+    x = ti.field(int, 4)
+    x.from_numpy(np.arange(1, 5))
+
+    @ti.real_func
+    def total(n: int) -> int:
+        return 0 if n < 0 else x[n] + total(n - 1)
+
+    @ti.kernel
+    def run() -> tuple[int, int]:
+        inside = total(3)
+        ti.set_bounds("clamped")
+        return inside, total(6)
+
+    assert run() == (10, 22)
+
+
+def test_limits_of_recursion_are_explained_at_the_call(cpu):
+    @ti.real_func
+    def total(a: ti.types.ndarray(), size: ti.template(), n: int) -> float:
+        scratch = ti.Vector.zero(float, size)
+        scratch[n] = a[n]
+        return 0.0 if n == 0 else total(a, size, n - 1) + scratch[n // 2]
+
+    @ti.kernel
+    def run(a: ti.types.ndarray(), size: ti.template(), n: int, is_sliced: ti.template()) -> float:
+        return total(a[n:] if ti.static(is_sliced) else a, size, n)
+
+    with pytest.raises(ti.RaddleSyntaxError, match="sees none of its caller's values or slices"):
+        run(np.zeros(9, np.float32), 4, 2, True)
+    with pytest.raises(ti.RaddleRuntimeError, match=r"(?s)lower max_call_depth.*total\(a, size, n - 1\)"):
+        run(np.zeros(9, np.float32), 2000, 2, False)

@@ -157,3 +157,17 @@ def test_mistakes_in_a_kernel(cut, message):
 
     with pytest.raises(ti.RaddleCompilationError, match=message):
         run(np.zeros(2), 1)
+
+
+def test_a_kernel_fills_a_slice_but_does_not_assign_it(cpu):
+    @ti.kernel
+    def run(x: ti.types.ndarray(), assigns: ti.template()):
+        x[1:3].fill(5)
+        if ti.static(assigns):
+            x[1:3] = 5
+
+    x = np.zeros(4)
+    run(x, False)
+    assert x.tolist() == [0, 5, 5, 0]
+    with pytest.raises(ti.RaddleSyntaxError, match="many cells; use a loop or fill"):
+        run(x, True)

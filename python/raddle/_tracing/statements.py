@@ -114,6 +114,8 @@ class Executor(Evaluator):
         if isinstance(place, _native.SparseEntry):
             if not is_sum:
                 raise RaddleSyntaxError("an entry of a sparse matrix builder takes only += and -=")
+        elif isinstance(place, Cells):
+            raise RaddleSyntaxError(f"cannot assign to '{ast.unparse(target)}': it is many cells; use a loop or fill()")
         elif not is_assignable(place):
             reason = (
                 "arguments of a kernel and variables of a loop are read-only; copy it to a local"
