@@ -1,7 +1,7 @@
 """Functions with fixed types, which may recurse."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from types import MethodType
 from typing import Any
 
@@ -73,7 +73,8 @@ class RealFunc(Func):
             or isinstance(annotations.get(name), StructType)
         }
         references = [name for name in passed if self.takes_reference(name) and is_assignable(arguments[name])]
-        identity = (self, *((name, _identity(value)) for name, value in arguments.items() if name not in passed))
+        roles = (_outline(passed[name]) if name in passed else _identity(value) for name, value in arguments.items())
+        identity = (self, tuple(references), *roles)
 
         def body(parameters: list[_native.Expr]) -> list[_native.Expr]:
             rest = iter(parameters)
@@ -90,7 +91,14 @@ class RealFunc(Func):
         return results[: len(result_types)]
 
 
-def _identity(value: object) -> Hashable:
+def _outline(value: object) -> object:
+    """What the types of a passed value's leaves do not say: a struct's methods, and the order of its members."""
+    if not isinstance(value, Struct):
+        return None
+    return value._type, *((name, _outline(member)) for name, member in value._members.items())
+
+
+def _identity(value: object) -> object:
     """Equal for arguments that the callee cannot tell apart, even if each call makes them afresh."""
     if isinstance(value, int | float | complex | str | np.generic):
         return type(value), repr(value)

@@ -157,3 +157,15 @@ def test_a_local_past_the_limit_is_refused(cpu, shape):
 
     with pytest.raises(ti.RaddleTypeError, match="at most 1048576 components"):
         compute()
+
+
+def test_locals_that_do_not_fit_are_shown(cpu):
+    @ti.kernel
+    def compute(out: ti.types.ndarray()):
+        for i in out:
+            table = ti.Vector.zero(ti.f64, 530_000)
+            table[i] = 1
+            out[i] = table[i // 2]
+
+    with pytest.raises(ti.RaddleRuntimeError, match=r"(?s)need more than 4194304 bytes.*table = ti.Vector.zero"):
+        compute(np.zeros(9))

@@ -150,6 +150,29 @@ def test_recursive_calls_share_code_only_if_their_constants_agree(arch):
     assert run(1) == (-394, 12)
 
 
+def test_recursive_calls_tell_structs_and_references_apart(arch):
+    forwards, backwards = ti.types.struct(x=int, y=int), ti.types.struct(y=int, x=int)
+
+    @ti.real_func
+    def first(pair, n: int) -> int:
+        if n > 0:
+            return 100 * first(forwards(x=1, y=2), 0) + first(backwards(x=1, y=2), 0)
+        return pair.x
+
+    @ti.real_func
+    def read(value: ti.template(), n: int) -> int:
+        if n > 0:
+            local = n
+            return read(2 * n, 0) + read(local, 0)
+        return value
+
+    @ti.kernel
+    def run(n: int) -> tuple[int, int]:
+        return first(forwards(), n), read(0, n)
+
+    assert run(3) == (101, 9)
+
+
 def test_a_recursive_call_takes_fresh_tuples_and_methods(arch):
     @ti.data_oriented
     class Scale:

@@ -223,10 +223,13 @@ class TaskEmitter : Emission {
     const std::int64_t limit = on_gpu() ? 500 << 10 : 4 << 20;
     local_bytes_ += bytes;
     if (local_bytes_ > limit) {
+      const auto uses_it = [&](const ir::Op& op) { return op.memory && &source[op.memory] == &memory; };
+      const auto use = std::ranges::find_if(source.ops, uses_it);
       throw Error(ErrorKind::device,
                   fmt::format("the local arrays of kernel '{}' need more than {} bytes for each thread: "
                               "keep them in a field",
-                              source.name, limit));
+                              source.name, limit),
+                  source.locations->chain(use == source.ops.end() ? ir::LocationId() : use->location));
     }
     llvm::BasicBlock& entry = function_->getEntryBlock();
     llvm::AllocaInst* local = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(storage);
