@@ -16,21 +16,25 @@ bool asks_to_overlap(const Function& task) {
   return LoopHints::unpack(task[ops.back()].immediate).concurrent;
 }
 
-/// The tasks of a kernel have the same memories, so their classes agree.
+/// Names an alias class alike in all of a kernel's tasks, though each numbers its own memories.
+using Storage = std::pair<Space, std::int64_t>;
+
+Storage storage_of(const Memory& memory) {
+  return {memory.space, memory.space == Space::argument ? memory.alias_group : memory.byte_offset};
+}
+
 struct Footprint {
-  std::set<AliasClass> touched;
-  std::set<AliasClass> written;
+  std::set<Storage> touched;
+  std::set<Storage> written;
+  bool may_write_anything = false;
 
   static Footprint of(const Function& task) {
-    const Effects effects(task);
     Footprint footprint;
     const auto note = [&](const Op& op) {
-      if (touches_memory(op) && task[op.memory].space == Space::local) return;
-      if (touches_memory(op)) footprint.touched.insert(effects.class_of(op.memory));
-      for (const AliasClass which : effects.written(op)) {
-        footprint.touched.insert(which);
-        footprint.written.insert(which);
-      }
+      footprint.may_write_anything |= is_opaque(task, op);
+      if (!touches_memory(op) || task[op.memory].space == Space::local) return;
+      footprint.touched.insert(storage_of(task[op.memory]));
+      if (writes_memory(op)) footprint.written.insert(storage_of(task[op.memory]));
     };
     // A task holds every routine, whether or not it calls one.
     const std::vector<OpId>& ops = task[Function::body].ops;
@@ -46,8 +50,9 @@ struct Footprint {
   }
 
   [[nodiscard]] bool conflicts_with(const Footprint& other) const {
-    return std::ranges::any_of(written, [&](AliasClass which) { return other.touched.contains(which); }) ||
-           std::ranges::any_of(touched, [&](AliasClass which) { return other.written.contains(which); });
+    return may_write_anything || other.may_write_anything ||
+           std::ranges::any_of(written, [&](Storage which) { return other.touched.contains(which); }) ||
+           std::ranges::any_of(touched, [&](Storage which) { return other.written.contains(which); });
   }
 };
 
@@ -63,6 +68,7 @@ std::vector<TaskOrder> order_tasks(std::span<const Function> tasks) {
       orders[number] = own.conflicts_with(group) ? TaskOrder::conflicts : TaskOrder::overlaps;
     }
     if (orders[number] != TaskOrder::overlaps) group = {};
+    group.may_write_anything |= own.may_write_anything;
     group.touched.merge(own.touched);
     group.written.merge(own.written);
   }
