@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include <algorithm>
+
 #include "driver/device_state.h"
 #include "driver/fingerprint.h"
 #include "interp/interpreter.h"
