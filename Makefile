@@ -3,6 +3,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# For `make bench`: cpu or cuda.
+ARCH ?= cpu
 JOBS ?= $(shell nproc)
 # Off by default, so that a newer compiler's new warning cannot stop a user's build.
 WARNINGS_AS_ERRORS ?= OFF
@@ -17,7 +19,7 @@ CXX_FILES = $(shell find examples include python src tests -name '*.cpp' -o -nam
 
 export TI_SKIP_VERSION_CHECK := ON
 
-.PHONY: demo build configure test test-all lint format clean build-packages test-packages lint-packages
+.PHONY: demo build configure test test-all bench lint format clean build-packages test-packages lint-packages
 
 demo: build $(VENV)/demo.installed
 	$(BIN)/python examples/python/mpm.py
@@ -36,6 +38,10 @@ test: build test-packages $(VENV)/demo.installed $(VENV)/test.installed
 test-all: test
 	RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=2000 ctest --preset default --tests-regex '^fuzz$$' --timeout 7200
 	$(BIN)/pytest -m sweep
+
+# ISPC, from the path, and CuPy are measured too if they are installed.
+bench: build test-packages $(VENV)/demo.installed $(VENV)/test.installed $(VENV)/bench.installed
+	$(BIN)/python benchmarks/report.py --arch $(ARCH)
 
 lint: configure lint-packages $(VENV)/demo.installed $(VENV)/lint.installed
 	$(BIN)/ruff format --check

@@ -3,6 +3,7 @@
 
 import ctypes
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+
+TARGET = sys.argv[1] if len(sys.argv) > 1 else "avx2-i32x16"
 
 
 def uniform(count: int, low: float = 0.0, high: float = 1.0) -> np.ndarray:
@@ -37,9 +40,7 @@ CASES = {
 
 with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
     source = Path(__file__).with_name("kernels.ispc")
-    subprocess.run(
-        ["ispc", "-O3", "--pic", "--woff", "--target=avx2-i32x16", source, "-o", f"{folder}/k.o"], check=True
-    )
+    subprocess.run(["ispc", "-O3", "--pic", "--woff", f"--target={TARGET}", source, "-o", f"{folder}/k.o"], check=True)
     subprocess.run(["cc", "-shared", f"{folder}/k.o", "-o", f"{folder}/k.so"], check=True)
     library = ctypes.CDLL(f"{folder}/k.so")
     for name, (n, make) in CASES.items():

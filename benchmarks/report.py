@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Runs every benchmark for one back end, beside the peers that are installed, and draws the README's chart.
+
+    report.py --arch cpu
+    report.py --arch cuda --only kernels,by_hand
+
+It goes on after a benchmark misses its goal, and then exits with status 1.
+"""
+
+import argparse
+import importlib.util
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+GOALS = {
+    "cpu": "speed=6,median=5,worst=1.3,compile=4,launch=40",
+    "cuda": "speed=1.7,median=1.25,worst=0.98,compile=3,launch=10",
+}
+
+
+def sections(arch: str) -> dict[str, list[str]]:
+    """Without Taichi, the comparisons with it give Raddle's own times."""
+    has_taichi = importlib.util.find_spec("taichi") is not None
+    sides = ["--modules", "raddle,taichi" if has_taichi else "raddle"]
+    commands = {
+        "kernels": ["compare.py", *sides, "--at-least", GOALS[arch] if has_taichi else ""],
+        "varied": ["compare.py", *sides, "--workloads", "workloads_varied.py"],
+        "by_hand": ["peers.py"],
+        "limits": ["limits.py"],
+        "programs": ["programs.py"] if has_taichi else [],
+        "replay": ["replay.py"],
+        "growth": ["growth.py"],
+        "scaling": ["scaling.py"] if arch == "cpu" else [],
+    }
+    return {name: [*command, "--arch", arch] for name, command in commands.items() if command}
+
+
+def run(command: list[str]) -> tuple[str, bool]:
+    """Echoes the output as it comes."""
+    lines = []
+    arguments = [sys.executable, "-u", HERE / command[0], *command[1:]]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, cwd=folder) as process,
+    ):
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            lines.append(line)
+    return "".join(lines), process.returncode == 0
+
+
+def draw(table: str, arch: str, path: Path) -> None:
+    """A bar for each workload in the output of `compare.py`."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    rows = re.findall(r"^(\w+) +\S+ +\S+ +([\d.]+)x", table, re.MULTILINE)
+    ratios = dict(sorted(((name, float(ratio)) for name, ratio in rows), key=lambda row: row[1]))
+    figure = Figure(figsize=(4.6, 3.8), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color="#2a7f8e")
+    axes.bar_label(bars, [f"{ratio:.3g}x" for ratio in ratios.values()], padding=3)
+    axes.set(xscale="log", xlim=(min(1, *ratios.values()), 3 * max(ratios.values())), xticks=[])
+    axes.set_title(f"Times faster than Taichi: {arch.upper()}")
+    axes.minorticks_off()
+    axes.spines[["top", "right", "bottom"]].set_visible(False)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "raddle"}):
+        figure.savefig(path, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--arch", default="cpu", choices=GOALS)
+    parser.add_argument("--only", help="sections, separated by commas")
+    parser.add_argument("--charts", type=Path, default=HERE.parent / "docs", help="the folder to draw in")
+    args = parser.parse_args()
+    commands = sections(args.arch)
+    chosen = args.only.split(",") if args.only else list(commands)
+    if unknown := set(chosen) - set(commands):
+        parser.error(f"no such section: {', '.join(sorted(unknown))}; there are {', '.join(commands)}")
+
+    missed = []
+    for name in chosen:
+        print(f"\n== {name}: {' '.join(commands[name])}", flush=True)
+        output, succeeded = run(commands[name])
+        if not succeeded:
+            missed.append(name)
+        if name == "kernels" and "raddle over taichi" in output:
+            draw(output, args.arch, args.charts / f"speed-{args.arch}.svg")
+    print(f"\nmissed: {', '.join(missed)}" if missed else "\nevery goal was met")
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
