@@ -1,4 +1,4 @@
-// The C++ embedded language. `docs/cpp.md` is its manual.
+// The C++ embedded language. Its manual starts at `docs/cpp.md`.
 #pragma once
 
 // IWYU pragma: begin_exports

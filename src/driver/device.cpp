@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
-#include <cstdio>
-
 #include <algorithm>
+#include <cstdio>
 
 #include "driver/device_state.h"
 #include "driver/fingerprint.h"
