@@ -2,7 +2,6 @@
 #include "codegen/llvm/emit_task.h"
 
 #include <fmt/core.h>
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -44,6 +43,9 @@ class TaskEmitter : Emission {
     if (streams_) builder.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     builder.CreateRetVoid();
     connect_parts(*function_, parts_);
+    if (!on_gpu()) {
+      for (llvm::Function& function : module_) limit_scheduling_windows(function, parts_.empty() ? 128 : 32);
+    }
 
     std::vector<std::uint32_t> numbers;
     numbers.reserve(slots_.size());
@@ -271,7 +273,6 @@ class TaskEmitter : Emission {
       case Opcode::store_lanes:
       case Opcode::stream_lanes:
       case Opcode::prefetch:
-        limit_scheduling_window();
         return emit_access(*this, op);
       case Opcode::splat:
       case Opcode::iota:
@@ -312,15 +313,6 @@ class TaskEmitter : Emission {
       default:
         throw Error(ErrorKind::internal, fmt::format("'{}' reached the emitter", name(op.code)));
     }
-  }
-
-  /// LLVM's schedulers take time quadratic in the accesses between two barriers, so a long block gets empty ones.
-  void limit_scheduling_window() {
-    constexpr int max_accesses = 128;
-    if (std::exchange(window_block_, builder.GetInsertBlock()) != builder.GetInsertBlock()) window_accesses_ = 0;
-    if (on_gpu() || ++window_accesses_ % max_accesses != 0) return;
-    builder.CreateCall(
-        llvm::InlineAsm::get(llvm::FunctionType::get(builder.getVoidTy(), false), "", "~{memory}", true));
   }
 
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(builder.getContext(), "", function_); }
@@ -431,8 +423,6 @@ class TaskEmitter : Emission {
   llvm::Value* worker_ = nullptr;
   std::int64_t local_bytes_ = 0;
   const Join* after_loop_ = nullptr;
-  const llvm::BasicBlock* window_block_ = nullptr;
-  int window_accesses_ = 0;
 };
 
 }  // namespace

@@ -115,6 +115,7 @@ Machine::Processor Machine::Processor::gpu(int compute_capability) {
 }
 
 Machine::Machine(Processor processor, bool verify) : processor_(std::move(processor)), verify_(verify) {
+  const runtime::ForkDelay delay;
   const llvm::Triple triple(processor_.triple);
   if (triple.isNVPTX()) {
     isa_ = Isa::ptx;
@@ -122,8 +123,6 @@ Machine::Machine(Processor processor, bool verify) : processor_(std::move(proces
     isa_ = has("+avx") ? Isa::avx : Isa::sse;
     if (has("+avx512vl")) isa_ = Isa::avx512;
   }
-  // The first compilation builds LLVM's tables for the processor, whatever the task.
-  compile(passes::Task{}, loadable_output());
 }
 
 Machine::~Machine() = default;

@@ -1,6 +1,7 @@
 #include "codegen/llvm/outline.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/MapVector.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -18,8 +19,9 @@ class Cutter {
   Cutter(const ir::Function& task, Isa isa)
       : task_(task),
         // A call costs a GPU more, so it is cut later and less.
-        largest_whole_(isa == Isa::ptx ? 8000 : 3500),
-        largest_part_(isa == Isa::ptx ? 600 : 300),
+        largest_whole_(isa == Isa::ptx ? 12000 : 3500),
+        largest_part_(isa == Isa::ptx ? 1200 : 300),
+        size_of_access_(isa == Isa::ptx ? 4 : 1),
         sizes_(task.ops.size()),
         lengths_(task.ops.size()) {}
 
@@ -36,8 +38,11 @@ class Cutter {
     for (const ir::OpId id : task_[region].ops) {
       const ir::Op& op = task_[id];
       if (op.code == Opcode::routine) continue;
-      Size size = op.regions[0] || op.code == Opcode::atomic ? size_of_branching : 1;
-      if (passes::touches_memory(op)) size *= task_.type(task_.subscript(op).front()).lanes;
+      Size size = op.regions[0] ? size_of_branching : 1;
+      if (passes::touches_memory(op)) {
+        size = task_.type(task_.subscript(op).front()).lanes *
+               (op.code == Opcode::atomic ? size_of_branching : size_of_access_);
+      }
       for (const ir::RegionId inner : op.owned_regions()) size += measure(inner);
       total += sizes_[id.index] = size;
     }
@@ -79,6 +84,7 @@ class Cutter {
   const ir::Function& task_;
   Size largest_whole_;
   Size largest_part_;
+  Size size_of_access_;      ///< For a GPU, LLVM compares addresses to find accesses that it can merge.
   std::vector<Size> sizes_;  ///< Of each op, with what it holds.
   std::vector<std::uint32_t> lengths_;
 };
@@ -89,46 +95,46 @@ llvm::Function* home_of(llvm::Value* value) {
   return argument != nullptr ? argument->getParent() : nullptr;
 }
 
+llvm::CallInst* call_of(llvm::Function& part) { return llvm::cast<llvm::CallInst>(part.user_back()); }
+
 class Frame {
  public:
-  explicit Frame(llvm::Function& entry)
-      : entry_(entry), layout_(entry.getDataLayout()), builder_(&entry.front(), entry.front().begin()) {
+  Frame(llvm::Function& entry, std::span<llvm::Function* const> parts)
+      : entry_(entry), parts_(parts), layout_(entry.getDataLayout()), builder_(&entry.front(), entry.front().begin()) {}
+
+  void build() {
     storage_ = builder_.CreateAlloca(builder_.getInt8Ty());
     storage_->setAlignment(alignment_);
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(entry.front())) {
-      if (auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction); local != nullptr && local != storage_)
-        absorb(*local);
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(entry_.front())) {
+      auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+      if (local != nullptr && local != storage_) absorb(*local);
     }
-  }
-
-  void connect(llvm::Function& function) {
-    if (&function != &entry_) {
-      auto* call = llvm::cast<llvm::CallInst>(function.user_back());
-      call->setArgOperand(0, base(*call->getFunction()));
+    find_crossings(entry_);
+    for (llvm::Function* part : parts_) {
+      call_of(*part)->setArgOperand(0, base(*call_of(*part)->getFunction()));
+      find_crossings(*part);
     }
-    std::vector<llvm::Use*> foreign;
-    for (llvm::Instruction& instruction : llvm::instructions(function)) {
-      for (llvm::Use& use : instruction.operands()) {
-        if (const llvm::Function* home = home_of(use); home != nullptr && home != &function) foreign.push_back(&use);
-      }
-    }
-    // Loading late keeps few values in registers, where loading all at the start would only spill them again.
-    llvm::DenseMap<std::pair<llvm::Value*, llvm::BasicBlock*>, llvm::Value*> loaded;
-    for (llvm::Use* use : foreign) {
-      auto* user = llvm::cast<llvm::Instruction>(use->getUser());
-      if (auto* phi = llvm::dyn_cast<llvm::PHINode>(user)) {
-        use->set(load(use->get(), phi->getIncomingBlock(*use)->getTerminator()));
-        continue;
-      }
-      llvm::Value*& copy = loaded[{use->get(), user->getParent()}];
-      if (copy == nullptr) copy = load(use->get(), user);
-      use->set(copy);
-    }
+    pass_on(entry_);
+    for (llvm::Function* part : parts_) pass_on(*part);
+    storage_->setAllocatedType(llvm::ArrayType::get(builder_.getInt8Ty(), bytes_));
   }
 
  private:
+  /// The uses of a value outside its function, in the order of the parts and of their code.
+  using Uses = llvm::SmallVector<llvm::Use*, 2>;
+  /// Cells of one type that are shared by the parts called from one block, which run strictly in turn.
+  using Pool = std::pair<llvm::BasicBlock*, llvm::Type*>;
+
+  static llvm::Function* home_of_user(const llvm::Use* use) { return home_of(use->getUser()); }
+
   llvm::Value* base(llvm::Function& function) const {
     return &function == &entry_ ? llvm::cast<llvm::Value>(storage_) : function.getArg(0);
+  }
+  llvm::BasicBlock* calling_block(llvm::Function* function) const {
+    return function == &entry_ ? nullptr : call_of(*function)->getParent();
+  }
+  [[nodiscard]] llvm::Align alignment(llvm::Type* type) const {
+    return std::min(layout_.getABITypeAlign(type), alignment_);
   }
 
   llvm::Value* cell(std::uint64_t offset) {
@@ -138,7 +144,6 @@ class Frame {
   std::uint64_t reserve(llvm::Type* type, llvm::Align alignment) {
     const std::uint64_t offset = llvm::alignTo(bytes_, alignment);
     bytes_ = offset + layout_.getTypeAllocSize(type);
-    storage_->setAllocatedType(llvm::ArrayType::get(builder_.getInt8Ty(), bytes_));
     return offset;
   }
 
@@ -152,39 +157,65 @@ class Frame {
     local.eraseFromParent();
   }
 
-  llvm::Value* load(llvm::Value* value, llvm::Instruction* before) {
-    const llvm::Align alignment = std::min(layout_.getABITypeAlign(value->getType()), alignment_);
-    const auto [known, is_new] = offsets_.try_emplace(value);
-    if (is_new) {
-      known->second = reserve(value->getType(), alignment);
+  void find_crossings(llvm::Function& function) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      for (llvm::Use& use : instruction.operands()) {
+        llvm::Function* home = home_of(use);
+        if (home != nullptr && home != &function) crossings_[home][use.get()].push_back(&use);
+      }
+    }
+  }
+
+  /// Stores what the function makes for others, and has them load it.
+  void pass_on(llvm::Function& function) {
+    for (const auto& [value, uses] : crossings_[&function]) {
+      const std::uint64_t offset = place(function, value->getType(), uses);
       auto* definition = llvm::dyn_cast<llvm::Instruction>(value);
       builder_.SetInsertPoint(*(definition != nullptr ? definition : storage_)->getInsertionPointAfterDef());
-      builder_.CreateAlignedStore(value, cell(known->second), alignment);
+      builder_.CreateAlignedStore(value, cell(offset), alignment(value->getType()));
+      load(value->getType(), offset, uses);
     }
-    builder_.SetInsertPoint(before);
-    return builder_.CreateAlignedLoad(value->getType(), cell(known->second), alignment);
+    for (const auto& [pool, offset] : last_read_by_[&function]) free_[pool].push_back(offset);
+  }
+
+  std::uint64_t place(llvm::Function& home, llvm::Type* type, const Uses& uses) {
+    const Pool pool{calling_block(&home), type};
+    const auto is_in_turn = [&](const llvm::Use* use) { return calling_block(home_of_user(use)) == pool.first; };
+    if (!std::ranges::all_of(uses, is_in_turn)) return reserve(type, alignment(type));
+    const std::uint64_t offset = free_[pool].empty() ? reserve(type, alignment(type)) : free_[pool].pop_back_val();
+    last_read_by_[home_of_user(uses.back())].emplace_back(pool, offset);
+    return offset;
+  }
+
+  /// As late as may be, since loading all that a part needs at its start would only spill it again.
+  void load(llvm::Type* type, std::uint64_t offset, const Uses& uses) {
+    const auto load_before = [&](llvm::Instruction* user) {
+      builder_.SetInsertPoint(user);
+      return builder_.CreateAlignedLoad(type, cell(offset), alignment(type));
+    };
+    llvm::LoadInst* latest = nullptr;
+    for (llvm::Use* use : uses) {
+      auto* user = llvm::cast<llvm::Instruction>(use->getUser());
+      if (auto* phi = llvm::dyn_cast<llvm::PHINode>(user)) {
+        use->set(load_before(phi->getIncomingBlock(*use)->getTerminator()));
+        continue;
+      }
+      if (latest == nullptr || latest->getParent() != user->getParent()) latest = load_before(user);
+      use->set(latest);
+    }
   }
 
   llvm::Function& entry_;
+  std::span<llvm::Function* const> parts_;
   const llvm::DataLayout& layout_;
   const llvm::Align alignment_{entry_.getParent()->getTargetTriple().isNVPTX() ? 16U : 64U};
   llvm::IRBuilder<> builder_;
-  llvm::AllocaInst* storage_;
+  llvm::AllocaInst* storage_ = nullptr;
   std::uint64_t bytes_ = 0;
-  llvm::DenseMap<llvm::Value*, std::uint64_t> offsets_;
+  llvm::DenseMap<llvm::Function*, llvm::MapVector<llvm::Value*, Uses>> crossings_;  ///< By home.
+  llvm::DenseMap<Pool, llvm::SmallVector<std::uint64_t>> free_;
+  llvm::DenseMap<llvm::Function*, std::vector<std::pair<Pool, std::uint64_t>>> last_read_by_;
 };
-
-/// LLVM's schedulers take time quadratic in the accesses between two barriers, so a long block gets empty ones.
-void limit_scheduling_windows(llvm::Function& function, int max_accesses) {
-  auto* signature = llvm::FunctionType::get(llvm::Type::getVoidTy(function.getContext()), false);
-  llvm::InlineAsm* barrier = llvm::InlineAsm::get(signature, "", "~{memory}", true);
-  for (llvm::BasicBlock& block : function) {
-    for (int accesses = 0; llvm::Instruction& instruction : block) {
-      if (!instruction.mayReadOrWriteMemory() || ++accesses % max_accesses != 0) continue;
-      llvm::IRBuilder<>(&instruction).CreateCall(barrier);
-    }
-  }
-}
 
 }  // namespace
 
@@ -195,12 +226,18 @@ std::vector<std::uint32_t> choose_parts(const ir::Function& task, Isa isa) {
 }
 
 void connect_parts(llvm::Function& entry, std::span<llvm::Function* const> parts) {
-  if (parts.empty()) return;
-  Frame frame(entry);
-  frame.connect(entry);
-  for (llvm::Function* part : parts) frame.connect(*part);
-  if (entry.getParent()->getTargetTriple().isNVPTX()) return;
-  for (llvm::Function* part : parts) limit_scheduling_windows(*part, 32);
+  if (!parts.empty()) Frame(entry, parts).build();
+}
+
+void limit_scheduling_windows(llvm::Function& function, int max_accesses) {
+  auto* signature = llvm::FunctionType::get(llvm::Type::getVoidTy(function.getContext()), false);
+  llvm::InlineAsm* barrier = llvm::InlineAsm::get(signature, "", "~{memory}", true);
+  for (llvm::BasicBlock& block : function) {
+    for (int accesses = 0; llvm::Instruction& instruction : block) {
+      if (!instruction.mayReadOrWriteMemory() || ++accesses % max_accesses != 0) continue;
+      llvm::IRBuilder<>(&instruction).CreateCall(barrier);
+    }
+  }
 }
 
 }  // namespace raddle::codegen

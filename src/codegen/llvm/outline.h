@@ -20,8 +20,11 @@ namespace raddle::codegen {
 /// ordinary size is all. Parts may hold parts.
 std::vector<std::uint32_t> choose_parts(const ir::Function& task, Isa isa);
 
-/// Makes it legal that the functions use each other's values. Each part is called once, with a placeholder for its one
-/// parameter, the frame.
+/// Makes it legal that the functions use each other's values. The parts are in the order in which they were begun. Each
+/// is called once, with a placeholder for its one parameter, the frame.
 void connect_parts(llvm::Function& entry, std::span<llvm::Function* const> parts);
+
+/// LLVM's schedulers take time quadratic in the accesses between two barriers, so a long block gets empty ones.
+void limit_scheduling_windows(llvm::Function& function, int max_accesses);
 
 }  // namespace raddle::codegen
