@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from raddle import _dlpack, _native, _runtime
 from raddle._dtypes import DataType, scalar_of
 from raddle._matrix import Matrix
+from raddle._slabs import download, slabs
 from raddle._slices import constant_step, has_slice, part_of_array, part_of_view
 from raddle._unsupported import MissingMembers
 from raddle.errors import RaddleArgumentError, RaddleBufferError, RaddleRuntimeError
@@ -192,16 +193,19 @@ class Storage(_native.Storage, Cells):
 
     def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
         """A copy, with the element's axes last."""
-        array = np.empty(self.shape + self.element_shape, self.dtype._stored)
-        self._view().copy_to(array)
-        array = self.dtype._decode(array)
-        return array if dtype is None else array.astype(dtype._numpy if isinstance(dtype, DataType) else dtype)
+        if dtype is None:
+            return download(self._view(), self.dtype)
+        array = np.empty(self.shape + self.element_shape, dtype._numpy if isinstance(dtype, DataType) else dtype)
+        for view, part in slabs(self, array):
+            part[...] = download(view, self.dtype)
+        return array
 
     def from_numpy(self, arr: Any) -> None:
         """Copies an array in, converting its type."""
-        array = self.dtype._encode(arr)
-        self._shape_for(array.shape)
-        self._view().copy_from(array)
+        if not isinstance(arr, np.ndarray):
+            arr = self.dtype._decode(self.dtype._encode(arr))
+        for view, part in slabs(self, np.asarray(arr).reshape(self._shape_for(arr.shape))):
+            view.copy_from(self.dtype._encode(part))
 
     def _shape_for(self, given: tuple[int, ...]) -> tuple[int, ...]:
         """The shape with the element's axes, if an array of the given shape can be copied in."""

@@ -89,3 +89,20 @@ def make(real):
 solver = make(ti.f64)
 """)
     assert runpy.run_path(str(path))["solver"].thirds([0, 1]) == pytest.approx(1 / 3, rel=1e-15)
+
+
+# fmt: off
+def test_lines_at_the_margin_do_not_end_a_function(cpu):
+    @ti.kernel
+    def total() -> int:
+        a = (1 +
+    2)
+# A comment.
+        return a + len("""
+four""") + (0
+)
+        """Nothing runs
+here."""
+
+    assert total() == 8
+# fmt: on

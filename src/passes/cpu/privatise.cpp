@@ -1,5 +1,6 @@
 #include "passes/cpu/privatise.h"
 
+#include <algorithm>
 #include <map>
 
 #include "ir/rewriter.h"
@@ -14,7 +15,8 @@ using namespace ir;
 constexpr double cycles_per_atomic = 20;
 constexpr double cycles_to_clear_and_merge_a_scalar = 1;
 constexpr double cycles_for_two_more_tasks = 5000;
-constexpr std::int64_t max_bytes = std::int64_t{64} << 20;
+/// For all of a kernel's copies: 64 MB and their gaps.
+constexpr std::int64_t max_bytes = std::int64_t{72} << 20;
 
 class Privatiser : public Rewriter {
  public:
@@ -44,7 +46,10 @@ class Privatiser : public Rewriter {
         scattered[op.memory.index] = op.combiner;
     });
     for (const auto& [target, combiner] : scattered) {
-      if (pays(loop, {target})) copies_[target] = make_copies(source.memories[target], combiner);
+      if (!pays(loop, {target})) continue;
+      const std::int64_t pitch = pitch_for(source.memories[target]);
+      const MemoryId memory = find_room(source.memories[target].scalar, pitch * workers_);
+      if (memory) clear(copies_[target] = {memory, combiner, pitch});
     }
     copy(loop);
     for (const auto& [target, copies] : copies_) merge({target}, copies);
@@ -58,21 +63,35 @@ class Privatiser : public Rewriter {
     const double updates = estimate_turns(source, loop) * estimate(source, loop.regions[0], [&](const Op& op) {
                              return op.code == Opcode::accumulate && op.memory == target ? 1 : 0;
                            });
-    return span * workers_ * byte_size(memory.scalar) <= max_bytes &&
-           updates * cycles_per_atomic / workers_ >
-               (static_cast<double>(span) * cycles_to_clear_and_merge_a_scalar) + cycles_for_two_more_tasks;
+    return updates * cycles_per_atomic / workers_ >
+           (static_cast<double>(span) * cycles_to_clear_and_merge_a_scalar) + cycles_for_two_more_tasks;
   }
 
-  Copies make_copies(const Memory& target, Opcode combiner) {
+  static std::int64_t pitch_for(const Memory& target) {
     // The gap keeps workers off each other's cache lines, and the copies of a cell out of one cache set.
     constexpr std::int64_t gap = 64;
-    const std::int64_t pitch = ((*target.span_bound() / gap) + 2) * gap;
-    const MemoryId memory = out.add_memory(Space::frame, target.scalar, pitch * workers_);
-    out.function().memories[memory.index].per_worker = true;
-    over(pitch * workers_, [&](const Values& offset) {
-      out.store(memory, offset, out.constant(target.scalar, identity(combiner, target.scalar)));
+    return ((*target.span_bound() / gap) + 2) * gap;
+  }
+
+  /// A memory that an earlier loop has done with, or else a new one; none if that would take too much.
+  MemoryId find_room(Scalar scalar, std::int64_t size) {
+    for (const MemoryId room : rooms_) {
+      const bool is_taken =
+          std::ranges::any_of(copies_, [&](const auto& entry) { return entry.second.memory == room; });
+      if (!is_taken && out.function()[room].scalar == scalar && out.function()[room].layout.span() >= size) return room;
+    }
+    if (bytes_ + (size * byte_size(scalar)) > max_bytes) return {};
+    bytes_ += size * byte_size(scalar);
+    rooms_.push_back(out.add_memory(Space::frame, scalar, size));
+    out.function().memories.back().per_worker = true;
+    return rooms_.back();
+  }
+
+  void clear(const Copies& copies) {
+    const Scalar scalar = out.function()[copies.memory].scalar;
+    over(copies.pitch * workers_, [&](const Values& offset) {
+      out.store(copies.memory, offset, out.constant(scalar, identity(copies.combiner, scalar)));
     });
-    return {memory, combiner, pitch};
   }
 
   void merge(MemoryId target, const Copies& copies) {
@@ -93,6 +112,8 @@ class Privatiser : public Rewriter {
   }
 
   int workers_;
+  std::vector<MemoryId> rooms_;
+  std::int64_t bytes_ = 0;
   std::map<std::uint32_t, Copies> copies_;  ///< By target, for the current loop.
 };
 
