@@ -28,5 +28,6 @@ def best_seconds(step: Callable[[], object], seconds: float = 0.3, batches: int 
         return (time.perf_counter() - began) / steps
 
     timed(1)
-    steps = max(1, int(seconds / batches / timed(1)))
-    return min(timed(steps) for _ in range(batches))
+    sized = timed(1)
+    steps = max(1, int(seconds / max(batches, 1) / sized))
+    return min([sized, *(timed(steps) for _ in range(batches))])

@@ -47,7 +47,7 @@ void check(const Program::State& program, const Binding& binding, const ArrayUse
 /// A coarse bound on a small array's span, so that few sizes need code of their own; 0 for any other array.
 std::int32_t size_class(const View::State& view) {
   const auto span = static_cast<std::int64_t>(view.high - view.low) / byte_size(view.element.scalar);
-  for (const std::int32_t bound : {1 << 10, 1 << 12, 1 << 16, 1 << 18}) {
+  for (const std::int32_t bound : {1 << 10, 1 << 12, 1 << 16, 1 << 18, 1 << 19, 1 << 20, 1 << 21, 1 << 22}) {
     if (view.contiguous && span <= bound) return bound;
   }
   return 0;

@@ -1,6 +1,7 @@
 #include "passes/cpu/cache_hints.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/rewriter.h"
 #include "passes/affine.h"
@@ -20,12 +21,18 @@ class Hinter : public Rewriter {
       : Rewriter(task), target_(target), effects_(task), is_read_(effects_.class_count()) {
     task.walk(Function::body, [&](const Op& op) {
       if (touches_memory(op) && op.result_count > 0) is_read_[effects_.class_of(op.memory)] = true;
+      if (op.code == Opcode::store_lanes && task.constant(task.operand(op, 1)) == 1) {
+        stored_[base_of(op)] += task.type(task.operand(op, 0)).lanes;
+      }
       if (op.code == Opcode::claim) gangs_ = task.operand(op, 0);
       orders_memory_ |= op.code == Opcode::atomic || op.code == Opcode::external;
     });
   }
 
  private:
+  /// A memory and an offset.
+  using Base = std::pair<std::uint32_t, std::uint32_t>;
+
   void rewrite(const Op& op) override {
     if (op.code == Opcode::for_) prefetch_rows(op);
     if (op.code == Opcode::store_lanes && can_stream(op)) return stream(op);
@@ -59,13 +66,15 @@ class Hinter : public Rewriter {
            !source.type(source.operand(op, 2)).is_vector() && bytes_of(op) >= line_bytes && is_dense(op);
   }
 
-  /// Whether each gang stores straight after the one before.
+  /// Whether each gang's stores from this offset follow straight after those of the gang before.
   [[nodiscard]] bool is_dense(const Op& op) const {
-    const std::uint64_t lanes = source.type(source.operand(op, 0)).lanes;
+    const std::uint64_t scalars = stored_.at(base_of(op));
     return std::ranges::any_of(Affine::of(source, source.operand(op, 2)).terms, [&](const Affine::Term& term) {
-      return !source[term.value].op && term.coefficient == lanes;
+      return !source[term.value].op && term.coefficient == scalars;
     });
   }
+
+  [[nodiscard]] Base base_of(const Op& op) const { return {op.memory.index, source.operand(op, 2).index}; }
 
   void stream(const Op& op) {
     using enum Opcode;
@@ -75,7 +84,8 @@ class Hinter : public Rewriter {
     const Value start = out.apply(add, out.param(Scalar::u64, memory.slot), memory.byte_offset);
     const Value address = out.apply(add, {start, out.apply(mul, offset, byte_size(memory.scalar))});
     const Value is_aligned = out.apply(eq, out.apply(bit_and, address, bytes_of(op) - 1), 0);
-    const Value is_large = out.apply(lt, {out.integer(Scalar::i64, target_.cache_bytes / bytes_of(op)), map(gangs_)});
+    const auto gang_bytes = static_cast<std::int64_t>(stored_.at(base_of(op))) * byte_size(memory.scalar);
+    const Value is_large = out.apply(lt, {out.integer(Scalar::i64, target_.cache_bytes / gang_bytes), map(gangs_)});
     out.if_(
         out.apply(bit_and, {is_large, is_aligned}),
         [&] {
@@ -90,8 +100,9 @@ class Hinter : public Rewriter {
 
   const Target& target_;
   Effects effects_;
-  std::vector<bool> is_read_;  ///< By alias class.
-  Value gangs_;                ///< How many the task's loop has.
+  std::vector<bool> is_read_;             ///< By alias class.
+  Value gangs_;                           ///< How many the task's loop has.
+  std::map<Base, std::uint64_t> stored_;  ///< How many scalars whole vectors store from there.
   bool orders_memory_ = false;
 };
 

@@ -15,6 +15,7 @@ using namespace ir;
 constexpr double cycles_per_atomic = 20;
 constexpr double cycles_to_clear_and_merge_a_scalar = 1;
 constexpr double cycles_for_two_more_tasks = 5000;
+constexpr std::int64_t always_cheap_span = 4096;
 /// For all of a kernel's copies: 64 MB and their gaps.
 constexpr std::int64_t max_bytes = std::int64_t{72} << 20;
 
@@ -45,26 +46,61 @@ class Privatiser : public Rewriter {
       if (op.code == Opcode::accumulate && source[source.operand(op, 1)].region)
         scattered[op.memory.index] = op.combiner;
     });
+    const Values bounds = map(source.operands(loop));
+    const Value count = scattered.empty() ? Value{} : iteration_count(bounds);
+    std::map<std::uint32_t, Copies> always;
+    std::int64_t needed = 0;
     for (const auto& [target, combiner] : scattered) {
-      if (!pays(loop, {target})) continue;
+      const std::optional<std::int64_t> least = least_iterations(loop, {target});
+      if (!least || *least > out.range(count).high) continue;
       const std::int64_t pitch = pitch_for(source.memories[target]);
       const MemoryId memory = find_room(source.memories[target].scalar, pitch * workers_);
-      if (memory) clear(copies_[target] = {memory, combiner, pitch});
+      if (!memory) continue;
+      copies_[target] = {memory, combiner, pitch};
+      if (*least <= out.range(count).low || *source.memories[target].span_bound() <= always_cheap_span) {
+        always[target] = copies_[target];
+      } else {
+        needed = std::max(needed, *least);
+      }
     }
-    copy(loop);
-    for (const auto& [target, copies] : copies_) merge({target}, copies);
+
+    // Where only the launch can tell whether the copies pay, the body comes in two forms.
+    const Value pays =
+        needed > 0 ? out.apply(Opcode::le, {out.integer(Scalar::i64, needed), count}) : out.boolean(true);
+    const auto is_used = [&](std::uint32_t target) { return always.contains(target) ? out.boolean(true) : pays; };
+    const std::map<std::uint32_t, Copies> all = copies_;
+    for (const auto& [target, copies] : all) clear(copies, is_used(target));
+    out.parallel(bounds, LoopHints::unpack(loop.immediate), [&](const Values& indices) {
+      bind(source[loop.regions[0]].arguments, indices);
+      const auto body_with = [&](const std::map<std::uint32_t, Copies>& used) {
+        copies_ = used;
+        return rewrite_region(loop.regions[0]);
+      };
+      out.if_(pays, [&] { return body_with(all); }, [&] { return body_with(always); });
+    });
+    for (const auto& [target, copies] : all) merge({target}, copies, is_used(target));
     copies_.clear();
   }
 
-  [[nodiscard]] bool pays(const Op& loop, MemoryId target) const {
-    const Memory& memory = source[target];
-    if (workers_ == 1 || !memory.span_bound()) return false;
-    const std::int64_t span = *memory.span_bound();
-    const double updates = estimate_turns(source, loop) * estimate(source, loop.regions[0], [&](const Op& op) {
-                             return op.code == Opcode::accumulate && op.memory == target ? 1 : 0;
-                           });
-    return updates * cycles_per_atomic / workers_ >
-           (static_cast<double>(span) * cycles_to_clear_and_merge_a_scalar) + cycles_for_two_more_tasks;
+  Value iteration_count(const Values& bounds) {
+    Value count = out.integer(Scalar::i64, 1);
+    for (std::size_t axis = 0; axis < bounds.size(); axis += 2) {
+      const Value extent =
+          out.apply(Opcode::sub, {out.convert(bounds[axis + 1], Scalar::i64), out.convert(bounds[axis], Scalar::i64)});
+      count = out.apply(Opcode::mul, {count, out.apply(Opcode::max, extent, 0)});
+    }
+    return count;
+  }
+
+  /// From which copies of the target repay their clearing and merging; nothing if it can have none.
+  [[nodiscard]] std::optional<std::int64_t> least_iterations(const Op& loop, MemoryId target) const {
+    const std::optional<std::int64_t> span = source[target].span_bound();
+    if (workers_ == 1 || !span) return std::nullopt;
+    const double updates = estimate(source, loop.regions[0], [&](const Op& op) {
+      return op.code == Opcode::accumulate && op.memory == target ? 1 : 0;
+    });
+    const double cost = (static_cast<double>(*span) * cycles_to_clear_and_merge_a_scalar) + cycles_for_two_more_tasks;
+    return static_cast<std::int64_t>(cost * workers_ / (std::max(updates, 1.0) * cycles_per_atomic)) + 1;
   }
 
   static std::int64_t pitch_for(const Memory& target) {
@@ -87,15 +123,15 @@ class Privatiser : public Rewriter {
     return rooms_.back();
   }
 
-  void clear(const Copies& copies) {
+  void clear(const Copies& copies, Value is_used) {
     const Scalar scalar = out.function()[copies.memory].scalar;
-    over(copies.pitch * workers_, [&](const Values& offset) {
+    over(copies.pitch * workers_, is_used, [&](const Values& offset) {
       out.store(copies.memory, offset, out.constant(scalar, identity(copies.combiner, scalar)));
     });
   }
 
-  void merge(MemoryId target, const Copies& copies) {
-    over(*source[target].span_bound(), [&](const Values& offset) {
+  void merge(MemoryId target, const Copies& copies, Value is_used) {
+    over(*source[target].span_bound(), is_used, [&](const Values& offset) {
       const auto add_worker = [&](Value worker, const Values& total) {
         const Value cell = out.apply(Opcode::add, {out.apply(Opcode::mul, worker, copies.pitch), offset[0]});
         return Values{out.apply(copies.combiner, {total[0], out.load(copies.memory, {&cell, 1})})};
@@ -107,8 +143,9 @@ class Privatiser : public Rewriter {
     });
   }
 
-  void over(std::int64_t count, const Builder::ParallelBody& body) {
-    out.parallel({out.integer(Scalar::i32, 0), out.integer(Scalar::i32, count)}, {}, body);
+  void over(std::int64_t count, Value runs, const Builder::ParallelBody& body) {
+    const Value zero = out.integer(Scalar::i32, 0);
+    out.parallel({zero, out.select(runs, out.integer(Scalar::i32, count), zero)}, {}, body);
   }
 
   int workers_;

@@ -75,6 +75,26 @@ TEST_P(Patterns, ScattersSumsOfVectors) {
   }
 }
 
+TEST_P(Patterns, ScattersIntoALargeArrayFromFewIterationsOrMany) {
+  const Device device = GetParam().open({.threads = 2});
+  const Kernel count_up(device, [](const Array<int>& targets, const Array<int>& counts, const Array<int>& parities) {
+    parallel_for(targets, [&](const Int& i) {
+      counts[targets[i]] += 1;
+      parities[targets[i] & 1] += 1;
+    });
+  });
+  for (const int count : {0, 6, 80000}) {
+    std::vector<int> targets(count);
+    std::vector<int> wanted(300001, 7);
+    std::vector<int> counts = wanted;
+    std::vector<int> parities(2);
+    for (int i = 0; i < count; ++i) ++wanted[targets[i] = 300000 - (i * 37 % 300000)];
+    count_up(targets, counts, parities);
+    EXPECT_TRUE(counts == wanted) << count;
+    EXPECT_THAT(parities, testing::Each(count / 2));
+  }
+}
+
 TEST_P(Patterns, VisitsTheInteriorOfALargeGridOnce) {
   const Device device = exact_device();
   constexpr int rows = 520;
