@@ -266,6 +266,10 @@ void assign(const View::State& to, const View::State& from) {
     return copy(address_of(spare.data()), run_on_host);
   }
   Device::State& device = device_of(to);
+  // This needs no kernel, so nothing is compiled.
+  if (is_direct && to.contiguous && from.contiguous && route.stream == nullptr) {
+    return device.backend->copy(to.address, from.address, bytes);
+  }
   const Scratch spare(device, is_direct ? 0 : bytes);
   // There is one `Scratch`, so streams cannot use it side by side.
   copy(spare.address(), [&](const Copy& step) { run_on_device(device, step, is_direct ? route.stream : nullptr); });

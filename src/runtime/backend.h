@@ -124,6 +124,8 @@ class Backend {
   virtual void upload(Address to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, Address from, std::size_t bytes) = 0;
   virtual void fill(Address to, std::uint32_t word, std::size_t words) = 0;
+  /// The two ranges do not overlap.
+  virtual void copy(Address to, Address from, std::size_t bytes) = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Executable> load(CompiledKernel kernel) = 0;
   virtual void synchronise() = 0;

@@ -15,8 +15,8 @@ auto members(Either<LaunchShape> auto& shape) {
 }
 
 auto members(Either<CompiledTask> auto& task) {
-  auto& [shape, code, symbol, parameter_slots, function] = task;
-  return std::tie(shape, code, symbol, parameter_slots);
+  auto& [shape, code, symbol, parameter_slots, has_parts, function] = task;
+  return std::tie(shape, code, symbol, parameter_slots, has_parts);
 }
 
 auto members(Either<CompiledKernel> auto& kernel) {

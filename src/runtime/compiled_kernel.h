@@ -20,6 +20,8 @@ struct CompiledTask {
   std::string symbol;
   /// On a GPU, the slot that each of the entry's parameters is read from.
   std::vector<std::uint32_t> parameter_slots;
+  /// Whether it is so long that it was emitted as many functions.
+  bool has_parts = false;
   /// On the CPU, once the code is linked.
   cpu::TaskFunction function = nullptr;
 };

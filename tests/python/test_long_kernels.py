@@ -1,20 +1,26 @@
 """Kernels so long that they are compiled in parts."""
 
+import shutil
+import subprocess
+
 import numpy as np
+import pytest
 
 import raddle as ti
+from raddle import _native
 
 N = 37
 
 
 def test_values_and_local_arrays_cross_the_parts_of_a_long_loop(compiled_arch):
     x, y = ti.field(ti.i32, N), ti.field(ti.i64, N)
+    length = 500 if compiled_arch == ti.cuda else 180
 
     def step(i, start, n):
         kept = [start ^ k for k in range(40)]
         table, wide, is_odd = [0] * 20, 0, start % 2 == 1
         for turn in range(n):
-            for k in range(180):
+            for k in range(length):
                 table[(i + k) % 20] ^= start
                 if start & 4:
                     start = (start * 5 + kept[k % 40] + table[k % 20]) & 0xFFFF
@@ -32,7 +38,7 @@ def test_values_and_local_arrays_cross_the_parts_of_a_long_loop(compiled_arch):
             kept = [start ^ k for k in range(40)]
             table, wide, is_odd = ti.Vector.zero(int, 20), ti.i64(0), start % 2 == 1
             for turn in range(n):
-                for k in ti.static(range(180)):
+                for k in ti.static(range(length)):
                     table[(i + k) % 20] ^= start
                     if start & 4:
                         start = (start * 5 + kept[k % 40] + table[k % 20]) & 0xFFFF
@@ -69,6 +75,40 @@ def test_a_long_chain_of_early_exits(compiled_arch):
 
     assert run() == search(search(5))
     assert x.to_numpy().tolist() == [search(i) for i in range(N)]
+
+
+@ti.kernel
+def long_histogram(x: ti.types.ndarray(ti.i32, 1), bins: ti.template(), length: ti.template()) -> int:
+    total = 0
+    ti.loop_config(block_dim=1024)
+    for i in range(N):
+        v = 0
+        for k in ti.static(range(length)):
+            v = v * 3 + x[i + k] & 0xFF
+            if ti.static(k % 100 == 0):
+                bins[v % 16] += 1
+        total += v
+    return total
+
+
+def test_reductions_and_scatters_in_parts(compiled_arch):
+    length = 2000 if compiled_arch == ti.cuda else 900
+    x, bins = np.arange(N + length, dtype=np.int32) ** 2, ti.field(int, 16)
+    v, expected = np.zeros(N, int), np.zeros(16, int)
+    for k in range(length):
+        v = v * 3 + x[k : k + N] & 0xFF
+        expected += np.bincount(v % 16, minlength=16) * (k % 100 == 0)
+    assert "part1" in ti.assembly(long_histogram, x, bins, length)
+    assert long_histogram(x, bins, length) == v.sum()
+    assert (bins.to_numpy() == expected).all()
+
+
+@pytest.mark.skipif(not shutil.which("ptxas"), reason="no ptxas")
+def test_the_ptx_of_parts_assembles(cpu):
+    tasks = _native.describe(long_histogram, (np.zeros(N, np.int32), ti.field(int, 16), 2000), _native.Action.show_ptx)
+    ptx = max(tasks, key=len)
+    assert "part1" in ptx
+    subprocess.run(["ptxas", "-c", "-O0", "-arch=sm_90", "-o", "/dev/null", "-"], input=ptx.encode(), check=True)
 
 
 def test_a_scalar_that_grows_from_loop_to_loop(arch):

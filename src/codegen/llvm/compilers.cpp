@@ -24,7 +24,7 @@ class LlvmCompiler : public Compiler {
     for (TaskCode& code : machine.compile(kernel.tasks, machine.loadable_output())) {
       compiled.local_bytes = std::max(compiled.local_bytes, code.local_bytes);
       compiled.tasks.push_back({kernel.tasks[compiled.tasks.size()].shape, std::move(code.bytes), task_symbol,
-                                std::move(code.parameter_slots)});
+                                std::move(code.parameter_slots), code.has_parts});
     }
     return compiled;
   }

@@ -29,7 +29,7 @@ class TaskEmitter : Emission {
   TaskEmitter(const passes::Task& task, Isa isa, llvm::Module& module)
       : Emission(task.function, isa, module.getContext()), shape_(task.shape), module_(module) {}
 
-  std::vector<std::uint32_t> run() {
+  TaskCode run() {
     survey();
     emit_routines();
     if (on_gpu()) {
@@ -47,10 +47,15 @@ class TaskEmitter : Emission {
       for (llvm::Function& function : module_) limit_scheduling_windows(function, parts_.empty() ? 128 : 32);
     }
 
-    std::vector<std::uint32_t> numbers;
-    numbers.reserve(slots_.size());
-    for (const auto& [number, slot] : slots_) numbers.push_back(number);
-    return numbers;
+    TaskCode code{.has_parts = !parts_.empty()};
+    for (const auto& [number, slot] : slots_) code.parameter_slots.push_back(number);
+    for (const llvm::Instruction& instruction : function_->getEntryBlock()) {
+      if (const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) {
+        code.local_bytes +=
+            static_cast<std::int64_t>(module_.getDataLayout().getTypeAllocSize(local->getAllocatedType()));
+      }
+    }
+    return code;
   }
 
  private:
@@ -427,7 +432,7 @@ class TaskEmitter : Emission {
 
 }  // namespace
 
-std::vector<std::uint32_t> emit_task(const passes::Task& task, Isa isa, llvm::Module& module) {
+TaskCode emit_task(const passes::Task& task, Isa isa, llvm::Module& module) {
   return TaskEmitter(task, isa, module).run();
 }
 

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
 #include "codegen/llvm/machine.h"
 
 namespace llvm {
@@ -12,7 +9,7 @@ class Module;
 namespace raddle::codegen {
 
 /// Adds the task to the module as `task_symbol`. On the CPU that is a `runtime::cpu::TaskFunction`. On a GPU it has a
-/// parameter for each slot that the task reads, and these slots are returned.
-std::vector<std::uint32_t> emit_task(const passes::Task& task, Isa isa, llvm::Module& module);
+/// parameter for each slot that the task reads. The result lacks only its bytes.
+TaskCode emit_task(const passes::Task& task, Isa isa, llvm::Module& module);
 
 }  // namespace raddle::codegen

@@ -184,13 +184,7 @@ TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
 
-  TaskCode code;
-  code.parameter_slots = emit_task(task, isa_, module);
-  for (const llvm::Instruction& instruction : module.getFunction(task_symbol)->getEntryBlock()) {
-    if (const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) {
-      code.local_bytes += static_cast<std::int64_t>(*local->getAllocationSize(module.getDataLayout()));
-    }
-  }
+  TaskCode code = emit_task(task, isa_, module);
   const bool has_externals = !task.function.externals.empty();
   if (llvm::raw_string_ostream faults(errors); (verify_ || has_externals) && llvm::verifyModule(module, &faults)) {
     return code;

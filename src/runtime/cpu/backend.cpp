@@ -66,6 +66,7 @@ class CpuBackend final : public Backend {
 
   void upload(Address to, const void* from, std::size_t bytes) override { std::memcpy(host_pointer(to), from, bytes); }
   void download(void* to, Address from, std::size_t bytes) override { std::memcpy(to, host_pointer(from), bytes); }
+  void copy(Address to, Address from, std::size_t bytes) override { upload(to, host_pointer(from), bytes); }
 
   void fill(Address to, std::uint32_t word, std::size_t words) override {
     constexpr std::uint32_t every_byte = 0x01010101;

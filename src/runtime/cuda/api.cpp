@@ -55,6 +55,11 @@ Api load() {
   bind(api.copy_to_device, "cuMemcpyHtoD_v2");
   bind(api.copy_to_host, "cuMemcpyDtoH_v2");
   bind(api.fill_words, "cuMemsetD32Async");
+  bind(api.copy_on_device, "cuMemcpyDtoDAsync_v2");
+  bind(api.create_link, "cuLinkCreate_v2");
+  bind(api.add_to_link, "cuLinkAddData_v2");
+  bind(api.complete_link, "cuLinkComplete");
+  bind(api.destroy_link, "cuLinkDestroy");
   bind(api.load_module, "cuModuleLoadDataEx");
   bind(api.unload_module, "cuModuleUnload");
   bind(api.find_function, "cuModuleGetFunction");

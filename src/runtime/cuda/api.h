@@ -14,6 +14,7 @@ using Status = int;
 using Pointer = std::uint64_t;
 using Context = struct OpaqueContext*;
 using Module = struct OpaqueModule*;
+using Link = struct OpaqueLink*;
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
@@ -27,7 +28,8 @@ inline constexpr Status not_ready = 600;
 
 // NOLINTBEGIN(performance-enum-size): the driver fixes these widths.
 enum class Attribute : int { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
-enum class JitOption : int { error_log = 5, error_log_size = 6 };
+enum class JitInput : int { ptx = 1 };
+enum class JitOption : int { max_registers = 0, error_log = 5, error_log_size = 6 };
 enum class Limit : int { stack_size = 0 };
 // NOLINTEND(performance-enum-size)
 
@@ -91,6 +93,12 @@ struct Api {
   Status (*copy_to_device)(Pointer to, const void* from, std::size_t bytes);
   Status (*copy_to_host)(void* to, Pointer from, std::size_t bytes);
   Status (*fill_words)(Pointer to, unsigned word, std::size_t words, Stream);
+  Status (*copy_on_device)(Pointer to, Pointer from, std::size_t bytes, Stream);
+  Status (*create_link)(unsigned option_count, JitOption* options, void** values, Link*);
+  Status (*add_to_link)(Link, JitInput, void* data, std::size_t bytes, const char* name, unsigned option_count,
+                        JitOption* options, void** values);
+  Status (*complete_link)(Link, void** image, std::size_t* bytes);
+  Status (*destroy_link)(Link);
   Status (*load_module)(Module*, const void* image, unsigned option_count, JitOption* options, void** values);
   Status (*unload_module)(Module);
   Status (*find_function)(Function*, Module, const char* name);

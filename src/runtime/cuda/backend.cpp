@@ -54,6 +54,9 @@ class CudaBackend final : public Backend {
     gpu_.api.check(gpu_.enter().copy_to_host(to, from, bytes), "copy from the GPU");
   }
   void fill(Address to, std::uint32_t word, std::size_t words) override { default_stream_.fill({to, word, words}); }
+  void copy(Address to, Address from, std::size_t bytes) override {
+    gpu_.api.check(gpu_.enter().copy_on_device(to, from, bytes, Queue::stream), "copy on the GPU");
+  }
   void synchronise() override { gpu_.api.check(Queue::get().finish(), "finish a kernel"); }
 
   void wait_for(void* stream) override { Queue::get().wait_for(static_cast<cuda::Stream>(stream)); }

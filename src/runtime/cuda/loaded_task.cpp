@@ -12,6 +12,39 @@
 
 namespace raddle::runtime::cuda {
 
+namespace {
+
+Module load_image(const Api& api, const void* image) {
+  std::array<char, 4096> log{};
+  std::array options{JitOption::error_log, JitOption::error_log_size};
+  std::array<void*, 2> values{log.data(), host_pointer(log.size() - 1)};
+  Module module = nullptr;
+  const Status status = api.load_module(&module, image, options.size(), options.data(), values.data());
+  if (status != success) api.fail(status, fmt::format("load a kernel ({})", log.data()));
+  return module;
+}
+
+/// The driver assembles a plain module as a whole, in time that grows much faster than its length. For the linker it
+/// takes a function at a time, so it must be told how many registers the threads of a block can each have.
+Module load_through_linker(const Api& api, std::string& ptx, int block_size) {
+  constexpr std::size_t registers_of_a_block = 65536;
+  const std::size_t registers = std::min<std::size_t>(registers_of_a_block / round_up(block_size, 128) / 8 * 8, 255);
+  std::array<char, 4096> log{};
+  std::array options{JitOption::error_log, JitOption::error_log_size, JitOption::max_registers};
+  std::array<void*, 3> values{log.data(), host_pointer(log.size() - 1), host_pointer(registers)};
+  Link link = nullptr;
+  api.check(api.create_link(options.size(), options.data(), values.data(), &link), "start its linker");
+  const std::unique_ptr<OpaqueLink, Status (*)(Link)> owner(link, api.destroy_link);
+  void* image = nullptr;
+  std::size_t bytes = 0;
+  Status status = api.add_to_link(link, JitInput::ptx, ptx.data(), ptx.size() + 1, "task", 0, nullptr, nullptr);
+  if (status == success) status = api.complete_link(link, &image, &bytes);
+  if (status != success) api.fail(status, fmt::format("link a kernel ({})", log.data()));
+  return load_image(api, image);
+}
+
+}  // namespace
+
 std::vector<LoadedTask> LoadedTask::load(const Gpu& gpu, std::vector<CompiledTask> tasks) {
   std::vector<std::size_t> sizes;
   sizes.reserve(tasks.size());
@@ -26,14 +59,9 @@ void LoadedTask::assemble(const Gpu& gpu, CompiledTask task) {
   shape = std::move(task.shape);
   parameter_slots = std::move(task.parameter_slots);
   const Api& api = gpu.enter();
-  std::array<char, 4096> log{};
-  std::array options{JitOption::error_log, JitOption::error_log_size};
-  std::array<void*, 2> values{log.data(), host_pointer(log.size() - 1)};
-  Module module = nullptr;
-  const Status status = api.load_module(&module, task.code.c_str(), options.size(), options.data(), values.data());
-  if (status != success) api.fail(status, fmt::format("load a kernel ({})", log.data()));
-  module_.reset(module);
-  api.check(api.find_function(&function_, module, task.symbol.c_str()), "find a kernel");
+  module_.reset(task.has_parts ? load_through_linker(api, task.code, shape.block_size)
+                               : load_image(api, task.code.c_str()));
+  api.check(api.find_function(&function_, module_.get(), task.symbol.c_str()), "find a kernel");
 
   int blocks = 0;
   api.check(api.blocks_per_multiprocessor(&blocks, function_, shape.block_size, 0), "size a grid");

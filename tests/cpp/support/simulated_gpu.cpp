@@ -216,6 +216,7 @@ class Backend final : public runtime::Backend {
   void upload(runtime::Address to, const void* from, std::size_t bytes) override { cpu_->upload(to, from, bytes); }
   void download(void* to, runtime::Address from, std::size_t bytes) override { cpu_->download(to, from, bytes); }
   void fill(runtime::Address to, std::uint32_t word, std::size_t words) override { cpu_->fill(to, word, words); }
+  void copy(runtime::Address to, runtime::Address from, std::size_t bytes) override { cpu_->copy(to, from, bytes); }
   void synchronise() override {}
 
   std::unique_ptr<runtime::Executable> load(runtime::CompiledKernel kernel) override {
