@@ -1,6 +1,7 @@
 """The `raddle` command."""
 
 import argparse
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -24,6 +25,7 @@ def _run(script: Path, arguments: list[str]) -> None:
 
 
 def _list_devices() -> None:
+    os.environ.pop("TI_ARCH", None)
     for arch in raddle.cpu, raddle.cuda:
         try:
             raddle.init(arch, enable_fallback=False)

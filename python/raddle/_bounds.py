@@ -21,4 +21,11 @@ def with_bounds(mode: str, array: Cells) -> Cells:
     """The field or ndarray with a mode of its own: `with_bounds("clamped", image)[i - 1, j]`."""
     if isinstance(array, StructCells):
         return array._map(lambda member: with_bounds(mode, member))
-    return ArrayArgument(array._reference().with_bounds(_mode(mode)))
+    result = ArrayArgument(array._reference().with_bounds(_mode(mode)))
+    result._is_clamped = mode == "clamped"
+    return result
+
+
+def clamped(array: Cells) -> Cells:
+    """The array itself if it is clamped already, so that a recursive call passes on the very array that it got."""
+    return array if all(leaf._is_clamped for leaf in array._fields()) else with_bounds("clamped", array)

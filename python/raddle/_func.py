@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any
 
 from raddle import _native
+from raddle._bounds import clamped
 from raddle._cached import cached
 from raddle._storage import ArrayArgument
 from raddle._struct_cells import StructCells
@@ -81,7 +82,8 @@ class Func(Inlinable):
             return value
         annotation = self._source.annotations.get(name)
         if isinstance(annotation, ndarray) and type(value) in (ArrayArgument, StructCells):
-            return annotation._accept(value)
+            array = annotation._accept(value)
+            return clamped(array) if annotation._is_clamped else array
         return declare(read(value) if annotation is None else convert(value, annotation))
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from raddle import _events, _native
 from raddle._events import Button, EventType, Keys, Label, Slider, Widget
 from raddle._images import as_bytes, as_floats, hex_to_rgb, imwrite, stretched
+from raddle._runtime import environment_flag
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleWarning
 
 if TYPE_CHECKING:
@@ -88,10 +89,7 @@ class GUI(Keys):
     @staticmethod
     def get_bool_environ(key: str, default: bool) -> bool:
         """Whether an environment variable holds an integer other than 0, if it is set."""
-        try:
-            return int(os.environ[key]) != 0 if os.environ.get(key) else default
-        except ValueError:
-            raise RaddleArgumentError(f"{key} must be 0 or 1, but is {os.environ[key]!r}") from None
+        return environment_flag(key, default)
 
     def __enter__(self) -> Self:
         return self

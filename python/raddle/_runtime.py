@@ -86,7 +86,7 @@ def init(
     max_call_depth: int = 0,
     kernel_profiler: bool = False,
     autotune: bool = False,
-    offline_cache: bool = True,
+    offline_cache: bool | None = None,
     offline_cache_file_path: str | os.PathLike[str] = "",
     offline_cache_max_size_of_files: int | None = None,
     print_ir: bool = False,
@@ -103,13 +103,14 @@ def init(
         raise RaddleArgumentError("default_fp must be f16, f32 or f64, and default_ip i32 or i64")
     if log_level is not None:
         set_logging_level(log_level)
-    chosen = _choose(arch or Arch.cpu, enable_fallback)
+    chosen = _choose(_arch_in_environment() or arch or Arch.cpu, enable_fallback)
     wanted = _native.DeviceOptions(real, integer)
     wanted.fast_math, wanted.random_seed, wanted.threads = bool(fast_math), random_seed, cpu_max_num_threads
     wanted.print_ir, wanted.verify_ir, wanted.profile = bool(print_ir), bool(verify_ir), bool(kernel_profiler)
     wanted.bounds = _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked
     wanted.debug, wanted.max_call_depth, wanted.autotune = bool(debug), max_call_depth, bool(autotune)
-    wanted.cache.enabled, wanted.cache.folder = bool(offline_cache), os.fspath(offline_cache_file_path)
+    wanted.cache.enabled = environment_flag("TI_OFFLINE_CACHE", True) if offline_cache is None else bool(offline_cache)
+    wanted.cache.folder = os.fspath(offline_cache_file_path)
     if offline_cache_max_size_of_files is not None:
         wanted.cache.max_bytes = offline_cache_max_size_of_files
     with lock:
@@ -119,6 +120,22 @@ def init(
         cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
         cfg.debug, cfg.check_out_of_bound = debug, debug or check_out_of_bound
         cfg.fast_math, cfg.random_seed, cfg.device_name = fast_math, random_seed, _device.name()
+
+
+def environment_flag(key: str, default: bool) -> bool:
+    """Whether an environment variable holds an integer other than 0, if it is set."""
+    try:
+        return int(os.environ[key]) != 0 if os.environ.get(key) else default
+    except ValueError:
+        raise RaddleArgumentError(f"{key} must be 0 or 1, but is {os.environ[key]!r}") from None
+
+
+def _arch_in_environment() -> Arch | None:
+    name = os.environ.get("TI_ARCH")
+    archs = {**Arch.__members__, "x64": Arch.cpu, "arm64": Arch.cpu}
+    if name and name not in archs:
+        raise RaddleArgumentError(f"TI_ARCH must name an arch such as x64 or cuda, but is {name!r}")
+    return archs[name] if name else None
 
 
 def _choose(wanted: Arch | Sequence[Arch], enable_fallback: bool) -> Arch:

@@ -36,6 +36,7 @@ class Cells(MissingMembers):
     """Anything that a kernel can subscript and loop over."""
 
     _element: _native.ValueType
+    _is_clamped = False
 
     def _reference(self) -> _native.ArrayRef:
         """These cells in the kernel being traced."""

@@ -264,7 +264,8 @@ bool is_on_gpu(const Program::State& program) { return !program.device.state().b
 void driver::find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts) {
   for (std::size_t i = first; i < views.size(); ++i) {
     const View::State& view = *views[i];
-    facts[i] = {static_cast<std::uint32_t>(i), view.contiguous, view.compact, view.address % useful_alignment == 0};
+    const bool is_contiguous = view.contiguous && view.low != view.high;  // Compiled code then counts on a cell.
+    facts[i] = {static_cast<std::uint32_t>(i), is_contiguous, view.compact, view.address % useful_alignment == 0};
     for (std::size_t j = 0; j < i; ++j) {
       if (!may_overlap(view, *views[j])) continue;
       const auto [kept, dropped] = std::minmax({facts[i].alias_group, facts[j].alias_group});

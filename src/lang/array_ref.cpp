@@ -159,18 +159,23 @@ Place ArrayRef::at(std::span<const Expr> indices) const {
   const Expr first = compose(cell.shape(), origins);
   const Expr shape = compose(cell.shape(), extents);
   const Expr last = apply(add, {first, apply(sub, {shape, integer(extent_type_, 1)})});
+  const Context& context = Context::current();
+  const auto guarded = [&](const Expr& subscript, const Expr& exists) {
+    Place place = place_of(cast(subscript, extent_type_));
+    const ir::Value both =
+        Context::unwrap(place.in_range_ ? apply(bit_and, {exists, context.wrap(place.in_range_)}) : exists);
+    if (context.builder.function().constant(both) != 1) place.in_range_ = both;
+    return place;
+  };
   if (bounds == Bounds::clamped) {
-    return place_of(cast(apply(max, {apply(min, {cell, last}), first}), extent_type_));
+    const Expr has_cells = lang::reduce(bit_and, apply(lt, {integer(extent_type_, 0), shape}));
+    return guarded(apply(max, {apply(min, {cell, last}), first}), has_cells);
   }
   const Expr in_range = lang::reduce(bit_and, apply(bit_and, {apply(le, {first, cell}), apply(le, {cell, last})}));
   std::vector<Piece> message{{"index ", cell}, {" is out of range for an array of shape ", shape}};
   if (has_origins()) message.push_back({" that starts at ", first});
   check(in_range, ErrorKind::assertion, message);
-  Place place = place_of(cast(cell, extent_type_));
-  const Context& context = Context::current();
-  place.in_range_ =
-      Context::unwrap(place.in_range_ ? apply(bit_and, {in_range, context.wrap(place.in_range_)}) : in_range);
-  return place;
+  return guarded(cell, in_range);
 }
 
 }  // namespace raddle::lang

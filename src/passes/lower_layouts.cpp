@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "ir/rewriter.h"
@@ -23,7 +24,13 @@ Layout flattened(const Layout& layout) {
 class LayoutLowering : public Rewriter {
  public:
   explicit LayoutLowering(const Function& function) : Rewriter(function), addressing_(function.memories.size()) {
-    for (Memory& memory : out.function().memories) memory.layout = flattened(memory.layout);
+    for (Memory& memory : out.function().memories) {
+      if (memory.contiguous && !memory.layout.is_static()) {
+        for (std::uint32_t axis = 0; axis < memory.layout.axes.size(); ++axis)
+          positive_slots_.insert(memory.extent_slot(axis));
+      }
+      memory.layout = flattened(memory.layout);
+    }
   }
 
  private:
@@ -102,7 +109,17 @@ class LayoutLowering : public Rewriter {
     }
   }
 
+  /// The driver calls no empty array contiguous. Telling range analysis so removes the guard on a clamped access.
+  [[nodiscard]] bool is_positive_extent(Value value) const {
+    const Op* param = source.match(value, Opcode::param);
+    return param != nullptr && positive_slots_.contains(param->immediate);
+  }
+
   void rewrite(const Op& op) override {
+    if (op.code == Opcode::max && is_positive_extent(source.operand(op, 0))) {
+      const Values operands = map(source.operands(op));
+      return bind(op.result(), out.apply(Opcode::max, {out.apply(Opcode::max, operands[0], 1), operands[1]}));
+    }
     if (!touches_memory(op)) return copy(op);
     const auto& [type, axes, root] = addressing(op.memory);
     const std::span<const Value> subscript = source.subscript(op);
@@ -147,6 +164,7 @@ class LayoutLowering : public Rewriter {
   }
 
   std::vector<std::optional<Addressing>> addressing_;
+  std::set<std::int64_t> positive_slots_;
 };
 
 }  // namespace

@@ -10,6 +10,8 @@ import raddle as ti
 os.environ["TI_GUI_SHOW"] = "0"  # No window opens on the user's screen, from here or from a child process.
 _cache = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = _cache.name  # Nor is the user's kernel cache read or filled.
+for _name in ("TI_ARCH", "TI_OFFLINE_CACHE"):
+    os.environ.pop(_name, None)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

@@ -100,6 +100,54 @@ def test_bounds_can_be_set_for_an_argument_an_access_or_a_kernel(arch):
     assert careful(2) == 3
 
 
+@pytest.mark.parametrize("part", [np.s_[1:1], np.s_[:, 1:1], np.s_[1:1, ::2]])
+def test_a_clamped_access_to_an_empty_array_reads_0_and_writes_nothing(arch, part):
+    out = ti.field(int, 40)
+
+    @ti.kernel
+    def poke(a: ti.types.ndarray(boundary="clamp")):
+        for i in out:
+            out[i] = a[i, 1]
+        a[1, 1] = 3
+        a[-1, 9] += 1
+
+    whole = np.full((3, 3), 7, np.int32)
+    poke(whole.copy())
+    assert out.to_numpy().tolist() == [7] * 40
+    poke(whole[part])
+    assert not out.to_numpy().any()
+    assert (whole == 7).all()
+
+
+def test_a_clamped_access_to_an_empty_slice_or_field_reads_0(arch):
+    x, nothing = ti.field(int, 3), ti.field(int, 0)
+    x.fill(7)
+
+    @ti.kernel
+    def read(length: int) -> tuple[int, int]:
+        ti.set_bounds("clamped")
+        nothing[0] = 5
+        return x.slice(1, length)[4], nothing[0]
+
+    assert [read(1), read(0)] == [(7, 0), (0, 0)]
+
+
+def test_a_func_clamps_its_own_parameter(arch):
+    @ti.func
+    def nearest(a: ti.types.ndarray(boundary="clamp"), i):
+        return a[i]
+
+    @ti.real_func
+    def total(a: ti.types.ndarray(boundary="clamp"), i: int) -> int:
+        return 0 if i < 0 else a[i] + total(a, i - 1)
+
+    @ti.kernel
+    def read(a: ti.types.ndarray(), i: int) -> tuple[int, int]:
+        return nearest(a, i), total(a, i)
+
+    assert read(np.arange(10, dtype=np.int32)[:3], 5) == (2, 9)
+
+
 def test_warnings_name_their_line(cpu):
     x = ti.field(int, 4)
     line = inspect.currentframe().f_lineno

@@ -23,6 +23,30 @@ def test_a_list_of_archs_is_a_preference():
     assert ti.cfg.arch == ti.interpreter
 
 
+def test_the_environment_overrides_the_arch(monkeypatch):
+    for name, chosen in ("x64", ti.cpu), ("interpreter", ti.interpreter), ("", ti.interpreter):
+        monkeypatch.setenv("TI_ARCH", name)
+        ti.init(ti.metal if name else ti.interpreter, enable_fallback=False)
+        assert ti.cfg.arch == chosen
+    monkeypatch.setenv("TI_ARCH", "abacus")
+    with pytest.raises(ti.RaddleArgumentError, match="TI_ARCH must name an arch such as x64 or cuda, but is 'abacus'"):
+        ti.init()
+
+
+@pytest.mark.parametrize(("setting", "option", "is_on"), [("0", None, False), ("0", True, True), ("1", None, True)])
+def test_the_environment_gives_the_default_for_the_cache(monkeypatch, tmp_path, setting, option, is_on):
+    monkeypatch.setenv("TI_OFFLINE_CACHE", setting)
+    ti.init(offline_cache=option, offline_cache_file_path=tmp_path)
+
+    @ti.kernel
+    def double(x: int) -> int:
+        return 2 * x
+
+    assert double(4) == 8
+    ti.reset()
+    assert any(path.is_file() for path in tmp_path.rglob("*")) == is_on
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
