@@ -130,3 +130,25 @@ def test_every_atomic_on_scalars_and_matrices(dtype):
     assert scalars.to_numpy().tolist() == wanted
     assert matrices.to_numpy().ravel().tolist() == np.repeat(wanted, 4).tolist()
     assert (sorted([last, *seen.to_numpy()]), local) == (list(range(n + 1)), 9)
+
+
+@pytest.mark.parametrize("lanes", [2, 4, 16, 64])
+@pytest.mark.parametrize("narrow", [ti.u8, ti.i16, ti.bf16, ti.i32], ids=str)
+def test_a_narrowing_store_by_one_last_lane_spares_its_neighbours(narrow, lanes):
+    wide, cells = ti.field(ti.i64 if narrow == ti.i32 else ti.i32, 130), ti.field(narrow, (2, 130))
+    wide.from_numpy(np.arange(130))
+    cells.fill(99)
+    # The second count leaves one lane in a part of a gang that takes several registers.
+    counts = lanes + 1, lanes + lanes // 2 + 1
+
+    @ti.kernel
+    def narrowed():
+        ti.loop_config(lanes=lanes)
+        for i in range(counts[0]):
+            cells[0, i] = ti.cast(wide[i] + i, narrow)
+        ti.loop_config(lanes=lanes)
+        for i in range(counts[1]):
+            cells[1, i] = ti.cast(wide[i] + i, narrow)
+
+    narrowed()
+    assert cells.to_numpy().tolist() == [[2 * i if i < count else 99 for i in range(130)] for count in counts]

@@ -63,7 +63,7 @@ class Access {
     if (address_->getType()->isVectorTy()) {
       tag(builder_.CreateMaskedScatter(value, address_, alignment_, mask));
     } else if (mask != nullptr && !is_all_on(mask)) {
-      tag(builder_.CreateMaskedStore(value, address_, alignment_, mask));
+      tag(builder_.CreateMaskedStore(kept_narrow(value), address_, alignment_, mask));
     } else {
       tag(builder_.CreateAlignedStore(value, address_, alignment_));
     }
@@ -123,6 +123,18 @@ class Access {
         info.range.is_non_negative() ? builder_.CreateZExt(offset, wide, "", true) : builder_.CreateSExt(offset, wide);
     Value* cell = builder_.CreateGEP(scalar, handle_.base, offset);
     return op_.immediate == 0 ? cell : builder_.CreateConstGEP1_64(scalar, cell, op_.immediate);
+  }
+
+  /// LLVM 22 merges a truncation into AVX-512's masked store, and if it then finds only one lane on, stores that lane
+  /// at its old width, over its neighbours. A fence, which takes only floats and costs no instruction, keeps them
+  /// apart.
+  Value* kept_narrow(Value* lanes) {
+    if (emission_.isa != Isa::avx512 || memory_.scalar == Scalar::f32 || bit_width(memory_.scalar) == 64) return lanes;
+    const auto bits = static_cast<unsigned>(lanes->getType()->getPrimitiveSizeInBits());
+    llvm::Type* floats =
+        bits < 32 ? builder_.getHalfTy() : llvm::FixedVectorType::get(builder_.getFloatTy(), bits / 32);
+    Value* fenced = builder_.CreateArithmeticFence(builder_.CreateBitCast(lanes, floats), floats);
+    return builder_.CreateBitCast(fenced, lanes->getType());
   }
 
   [[nodiscard]] bool is_boolean() const { return memory_.scalar == Scalar::u1; }
