@@ -179,6 +179,85 @@ TEST_P(Scheduling, AnInnerLoopOverAnArrayRunsEveryTurn) {
   EXPECT_EQ(contents(sums), wanted);
 }
 
+/// Each cell of the box sums a table, weighted by its indices, and counts the odd terms in `odd[j % 2]`. There must be
+/// very many cells before a GPU thread takes several through the inner loop together.
+Program table_sums(const Device& device, const View& sums, const View& odd, int block_size) {
+  return traced(device, [&](Trace& trace) {
+    const lang::ArrayRef cells = trace.capture(sums);
+    const lang::ArrayRef table = trace.capture(array_of(device, counting(17)));
+    std::vector<lang::Range> box;
+    for (int axis = 0; axis < cells.rank(); ++axis) {
+      box.push_back({cells.origin(axis), apply(add, {cells.origin(axis), cells.extent(axis)})});
+    }
+    const std::vector<Expr> cell = lang::begin_for(box, {.block_size = block_size});
+    loop(number(17), [&](const Expr& j) {
+      const Expr term = apply(mul, {at(table, j).load(), apply(add, {cell.front(), cell.back()})});
+      cells.at(cell).atomic(add, term);
+      lang::begin_if(apply(bit_and, {apply(add, {term, cell.back()}), number(1)}));
+      at(trace.capture(odd), apply(rem, {j, number(2)})).atomic(add, number(1));
+      lang::end_if();
+    });
+    lang::end_loop();
+  });
+}
+
+TEST_P(Scheduling, IterationsThatShareAnInnerLoopKeepTheirOwnSums) {
+  const Device device = exact_device();
+  for (const auto& [extents, block_size] : {std::pair(Extents{262147}, 0), {{131075}, 96}, {{515, 513}, 1024}}) {
+    const View sums = View::allocate(device, i32, extents, Extents(extents.size(), -7));
+    const View odd = array_of(device, Ints(2));
+    const Program program = table_sums(device, sums, odd, block_size);
+    launch(program);
+    Ints wanted(sums.cell_count());
+    Ints wanted_odd(2);
+    for (int cell = 0; cell < std::ssize(wanted); ++cell) {
+      const int last = static_cast<int>(cell % extents.back()) - 7;
+      const int weight = last + (extents.size() > 1 ? static_cast<int>(cell / extents.back()) - 7 : last);
+      wanted[cell] = 136 * weight;
+      for (int j = 0; j < 17; ++j) wanted_odd[j % 2] += ((j * weight) + last) & 1;
+    }
+    EXPECT_TRUE(contents(sums) == wanted) << extents[0];
+    EXPECT_EQ(contents(odd), wanted_odd) << extents[0];
+    if (GetParam().is_simulated) {
+      EXPECT_THAT(program.remarks({}), testing::ContainsRegex("[24] at a time"));
+    }
+  }
+}
+
+TEST_P(Scheduling, ScatteredSumsOfVectorsHoldInBranchesAndRaggedLoops) {
+  const Device device = exact_device();
+  constexpr int cells = 9001;
+  for (const int block_size : {0, 1, 96, 1024}) {
+    const View sums = View::allocate(device, ivec3, Extents{cells});
+    const Program program = traced(device, [&](Trace& trace) {
+      const auto scatter = [&](const Expr& cell, const Expr& i) {
+        const Expr terms = lang::compose(ivec3.shape, std::array{i, number(1), cell});
+        at(trace.capture(sums), apply(rem, {cell, number(cells)})).atomic(add, terms);
+      };
+      const auto body = [&](const Expr& i) {
+        scatter(apply(mul, {i, i}), i);
+        lang::begin_if(apply(lt, {apply(rem, {i, number(100)}), number(70)}));
+        loop(apply(rem, {apply(div, {i, number(40)}), number(4)}),
+             [&](const Expr& j) { scatter(apply(add, {i, j}), i); });
+        lang::end_if();
+      };
+      loop(trace.value_parameter(i32), body, {.block_size = block_size});
+    });
+    Ints wanted(3 * cells);
+    const auto scatter = [&](int cell, int i) {
+      for (int k = 3 * (cell % cells); const int term : {i, 1, cell}) wanted[k++] += term;
+    };
+    for (const int count : {-3, 0, 31, 3001}) {
+      program.launch(std::array<Argument, 1>{{{static_cast<Bits>(count)}}});
+      for (int i = 0; i < count; ++i) {
+        scatter(i * i, i);
+        for (int j = 0; i % 100 < 70 && j < i / 40 % 4; ++j) scatter(i + j, i);
+      }
+      EXPECT_TRUE(contents(sums) == wanted) << count << " iterations in blocks of " << block_size;
+    }
+  }
+}
+
 TEST_P(Scheduling, MoreThanFourBillionIterationsAllRun) {
   if (GetParam().is_simulated) GTEST_SKIP() << "the simulated GPU would take minutes";
   const Device device = exact_device();

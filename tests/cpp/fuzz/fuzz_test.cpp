@@ -7,6 +7,7 @@
 #include "fuzz/generator.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "passes/passes.h"
 #include "passes/pipeline.h"
 #include "support/back_ends.h"
 
@@ -96,6 +97,24 @@ TEST(RandomKernels, CompileForAGpuUnderFastMath) {
     const RandomKernel kernel(device, seed);
     return kernel.program().ptx(kernel.arguments(), 90).empty() ? "no tasks" : "";
   });
+}
+
+TEST(RandomKernels, OftenHaveLoopsToFuse) {
+  const Device device(Arch::interpreter);
+  const auto loops = [](const ir::Function& kernel) {
+    return std::ranges::count(kernel.ops, Opcode::parallel, &ir::Op::code);
+  };
+  int fused = 0;
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    ir::Function kernel = ir::from_text(RandomKernel(device, seed).program().ir());
+    for (std::uint32_t group = 0; ir::Memory& memory : kernel.memories) {
+      memory.alias_group = group++;
+      memory.contiguous = true;
+    }
+    kernel = passes::remove_dead_code(passes::promote_locals(kernel));
+    fused += loops(passes::fuse_loops(kernel)) < loops(kernel) ? 1 : 0;
+  }
+  EXPECT_GE(fused, 6);
 }
 
 TEST(RandomKernels, RoundTripAsTextAfterEveryPass) {

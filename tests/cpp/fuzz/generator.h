@@ -71,6 +71,15 @@ class Generator {
     std::int64_t turns = 1;
   };
 
+  /// What a parallel loop runs over, and the extents of an array with cells for each iteration.
+  struct Domain {
+    std::vector<lang::Range> ranges;
+    std::vector<Term> indices;
+    std::vector<std::int64_t> room;
+    std::int64_t turns = 1;
+    lang::LoopConfig config;
+  };
+
   // expressions.cpp
   Expr constant(Scalar type);
   Expr leaf(Scalar type);
@@ -90,6 +99,8 @@ class Generator {
   Expr index(const Expr& origin, const Expr& extent, int first, int count, int depth);
   std::vector<Expr> component_indices(const Shape& shape, int depth);
   Place place_in(const Target& target, int depth);
+  /// True one time in `count`, and far more rarely in a pipeline, where it would keep loops apart.
+  bool strays(int count) { return dice_.one_in(is_pipeline_ ? 10 * count : count); }
   /// Gives each iteration its own cells, if there are enough.
   bool share_out(Target& target, const std::vector<Term>& indices);
 
@@ -108,13 +119,16 @@ class Generator {
   void reduction_loop();
   void conditional_loop();
   void assign_role(Target& target, const std::vector<Term>& indices, bool prefers_owning);
-  void parallel_loop();
+  Domain domain();
+  void parallel_loop(const Domain& domain);
 
   Arena& arena_;
   Dice& dice_;
   Scope scope_;
   int statements_left_ = 0;
   int expression_depth_ = 0;
+  /// The kernel's loops share a domain and mostly keep to the iteration's own cells, so that they may be fused.
+  bool is_pipeline_ = false;
 };
 
 inline Expr i32(std::int64_t value) { return lang::integer(Scalar::i32, value); }

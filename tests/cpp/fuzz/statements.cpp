@@ -221,7 +221,7 @@ void Generator::statements(int count) {
 }
 
 void Generator::assign_role(Target& target, const std::vector<Term>& indices, bool prefers_owning) {
-  const int kind = prefers_owning ? 0 : dice_.below(12);
+  const int kind = prefers_owning || !strays(1) ? 0 : dice_.below(12);
   const std::optional<Opcode> combiner = exact_combiner(target, dice_);
   target.role = Role::read;
   if (kind < 3 && !target.local && share_out(target, indices)) {
@@ -234,12 +234,10 @@ void Generator::assign_role(Target& target, const std::vector<Term>& indices, bo
   }
 }
 
-void Generator::parallel_loop() {
+Generator::Domain Generator::domain() {
   const int rank = dice_.pick({1, 1, 1, 2, 2, 3});
-  std::vector<lang::Range> ranges;
-  std::vector<Term> indices;
-  std::vector<std::int64_t> room;
-  std::int64_t turns = 1;
+  Domain domain;
+  auto& [ranges, indices, room, turns, config] = domain;
   for (int axis = 0; axis < rank; ++axis) {
     const int count = axis < rank - 1                 ? dice_.pick({1, 2, 3, 5, 9})
                       : rank == 1 && dice_.one_in(10) ? dice_.pick({1000, 4099})
@@ -250,21 +248,28 @@ void Generator::parallel_loop() {
     if (dice_.one_in(8)) ranges.back().end = op(sub, ranges.back().end, small(1));
     if (dice_.one_in(16)) ranges.back().end = arena_.parameter(Scalar::i64, low + count);
     indices.push_back({{}, low, low + std::max(count, 1) - 1});
-    room.push_back((std::int64_t{std::max(count, 1)} * dice_.pick({1, 1, 1, 2, 3})) + dice_.pick({0, 0, 2}));
+    const int spread = is_pipeline_ ? 1 : dice_.pick({1, 1, 1, 2, 3});
+    room.push_back((std::int64_t{std::max(count, 1)} * spread) + dice_.pick({0, 0, is_pipeline_ ? 1 : 2}));
     turns *= std::max(count, 1);
   }
-  if (dice_.one_in(2)) allocate(room);
-  const std::size_t first_output = scope_.targets.size();
-  allocate(room);
+  config = {.block_size = dice_.pick({0, 0, 32, 96}),
+            .max_threads = dice_.pick({0, 0, 0, 1}),
+            .lanes = dice_.pick({0, 0, 0, 0, 0, 0, 1, 2, 4, 16, 32, 64}),
+            .concurrent = !is_pipeline_ && dice_.one_in(2)};
+  return domain;
+}
 
-  const lang::LoopConfig config{.block_size = dice_.pick({0, 0, 32, 96}),
-                                .max_threads = dice_.pick({0, 0, 0, 1}),
-                                .lanes = dice_.pick({0, 0, 0, 0, 0, 0, 1, 2, 4, 16, 32, 64}),
-                                .concurrent = dice_.pick({false, true})};
-  for (std::size_t axis = 0; const Expr& value : lang::begin_for(ranges, config)) indices[axis++].value = value;
+void Generator::parallel_loop(const Domain& domain) {
+  if (strays(2)) allocate(domain.room);
+  const std::size_t first_output = scope_.targets.size();
+  allocate(domain.room);
+
+  std::vector<Term> indices = domain.indices;
+  for (std::size_t axis = 0; const Expr& value : lang::begin_for(domain.ranges, domain.config))
+    indices[axis++].value = value;
   in_scope([&] {
     scope_.terms = indices;
-    scope_.turns = turns;
+    scope_.turns = is_pipeline_ ? max_turns : domain.turns;  // Inner loops prevent fusion.
     scope_.can_continue = true;
     for (std::size_t k = 0; k < scope_.targets.size(); ++k) assign_role(scope_.targets[k], indices, k >= first_output);
     if (dice_.one_in(2)) declare();
@@ -276,7 +281,8 @@ void Generator::parallel_loop() {
 
 void Generator::kernel() {
   // Small kernels find most faults, and are the easiest to read when they do.
-  const int size = dice_.pick({1, 1, 2, 3});
+  is_pipeline_ = dice_.one_in(3);
+  const int size = is_pipeline_ ? 1 : dice_.pick({1, 1, 2, 3});
   expression_depth_ = dice_.between(1, size + 1);
   scope_.tickets = lang::declare(lang::integer(Scalar::u32, 0));
   for (int count = dice_.between(1, size); count > 0; --count) {
@@ -284,11 +290,12 @@ void Generator::kernel() {
     for (std::int64_t& extent : extents) extent = dice_.pick({1, 4, 7, 32, extents.size() == 1 ? 300 : 10});
     allocate(extents);
   }
-  for (int loops = dice_.between(1, size); loops > 0; --loops) {
+  const std::optional<Domain> shared = is_pipeline_ ? std::optional(domain()) : std::nullopt;
+  for (int loops = shared ? dice_.between(2, 4) : dice_.between(1, size); loops > 0; --loops) {
     statements_left_ = size * size * 3;
     if (dice_.one_in(2)) declare();
-    statements(dice_.below(size + 1));
-    parallel_loop();
+    if (!shared || dice_.one_in(2)) statements(dice_.below(size + 1));
+    parallel_loop(shared ? *shared : domain());
   }
   statements_left_ = size;
   statements(dice_.below(size + 1));

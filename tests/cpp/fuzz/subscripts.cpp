@@ -65,13 +65,13 @@ Place Generator::place_in(const Target& target, int depth) {
   if (target.local) {
     place = *target.local;
   } else {
-    const lang::ArrayRef array = dice_.pick_from(target.storage.names);
+    const lang::ArrayRef array = strays(1) ? dice_.pick_from(target.storage.names) : target.storage.names[0];
     std::vector<Expr> indices;
     for (int axis = 0; axis < array.rank(); ++axis) {
       if (target.role == Role::owned) {
         const auto& [first, width] = target.shares[axis];
-        indices.push_back(
-            op(add, first, dice_.one_in(2) ? i32(dice_.below(width)) : index(i32(0), i32(width), 0, width, -1)));
+        const bool is_fixed = is_pipeline_ || dice_.one_in(2);
+        indices.push_back(op(add, first, is_fixed ? i32(dice_.below(width)) : index(i32(0), i32(width), 0, width, -1)));
       } else {
         indices.push_back(index(array.origin(axis), array.extent(axis), static_cast<int>(target.storage.origins[axis]),
                                 static_cast<int>(target.storage.extents[axis]), depth));
@@ -86,7 +86,7 @@ Place Generator::place_in(const Target& target, int depth) {
 bool Generator::share_out(Target& target, const std::vector<Term>& indices) {
   const Storage& storage = target.storage;
   std::vector<Term> along = indices;
-  if (along.size() > 1 && dice_.one_in(5)) std::ranges::reverse(along);
+  if (along.size() > 1 && strays(5)) std::ranges::reverse(along);
   while (along.size() > std::max<std::size_t>(storage.extents.size(), 1)) {
     const Term last = along.back();
     along.pop_back();
@@ -103,15 +103,15 @@ bool Generator::share_out(Target& target, const std::vector<Term>& indices) {
     const auto origin = static_cast<int>(storage.origins[axis]);
     const int count = count_of(along[axis]);
     if (count > extent) return false;
-    if (const int factor = dice_.pick({1, 1, 7}); dice_.one_in(8) && std::gcd(factor, extent) == 1) {
+    if (const int factor = dice_.pick({1, 1, 7}); strays(8) && std::gcd(factor, extent) == 1) {
       const Expr rotated = op(add, op(mul, along[axis].value, factor), dice_.between(-2, 2));
       target.shares.push_back({op(add, op(floor_mod, rotated, extent), origin)});
       continue;
     }
-    const int width = count == 1 ? extent : std::min(extent / count, dice_.pick({1, 1, 2, 3}));
-    const Term spread = scaled(along[axis], dice_.one_in(8) ? -width : width);
-    const int shift = origin - spread.low + dice_.between(0, extent - (count * width));
-    target.shares.push_back({op(add, spread.value, known(shift)), width});
+    const int width = count == 1 ? extent : std::min(extent / count, strays(1) ? dice_.pick({1, 1, 2, 3}) : 1);
+    const Term spread = scaled(along[axis], strays(8) ? -width : width);
+    const int shift = origin - spread.low + (strays(1) ? dice_.between(0, extent - (count * width)) : 0);
+    target.shares.push_back({op(add, spread.value, is_pipeline_ ? i32(shift) : known(shift)), width});
   }
   return true;
 }
