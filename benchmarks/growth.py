@@ -13,6 +13,7 @@ off. It is the best of a few tries, each in a fresh `init`.
 
 import argparse
 import itertools
+import linecache
 import os
 import sys
 import time
@@ -159,6 +160,18 @@ def parallel_loops(n: int) -> Any:
     return long_kernel
 
 
+def written_out(n: int) -> Any:
+    """As a program that generates source would have it, with a name for each value."""
+    lines = ["def body(x: Fixed, y: Fixed, index: Fixed, i: int, n: Fixed):\n", "    v0 = x[i]\n"]
+    for k in range(n):
+        lines += [f"    v{k + 1} = v{k} * v{k // 2}\n", f"    if v{k + 1} > {k}:\n", f"        v{k + 1} -= 1\n"]
+    lines.append(f"    y[i] = v{n}\n")
+    names: dict[str, Any] = {"Fixed": Fixed}
+    linecache.cache["written_out"] = (0, None, lines, "written_out")
+    exec(compile("".join(lines), "written_out", "exec"), names)
+    return in_parallel(ti.func(names["body"]), n)
+
+
 SHAPES: dict[str, Callable[[int], Any]] = {
     f"{body.__name__}{suffix}": lambda n, body=body, wrap=wrap: wrap(body, n)
     for body in (
@@ -175,7 +188,7 @@ SHAPES: dict[str, Callable[[int], Any]] = {
         local_arrays,
     )
     for suffix, wrap in (("", in_parallel), ("_serial", in_series))
-} | {"parallel_loops": parallel_loops}
+} | {"parallel_loops": parallel_loops, "written_out": written_out}
 
 
 def start(arch: str) -> tuple[Any, ...]:

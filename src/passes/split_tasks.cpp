@@ -35,6 +35,7 @@ class TaskBuilder : public Rewriter {
 
   Function build(const Segment& segment) {
     std::vector<const Op*> ops;
+    ops.reserve(routines_.size() + segment.recomputed.size() + segment.ops.size());
     for (const auto& entry : routines_) ops.push_back(entry.second);
     for (const OpId id : segment.recomputed) ops.push_back(&source[id]);
     for (const OpId id : segment.ops) ops.push_back(&source[id]);

@@ -43,9 +43,9 @@ class TaskEmitter : Emission {
     if (streams_) builder.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     builder.CreateRetVoid();
     connect_parts(*function_, parts_);
-    if (!on_gpu()) {
-      for (llvm::Function& function : module_) limit_scheduling_windows(function, parts_.empty() ? 128 : 32);
-    }
+    // A GPU's window is longer, since accesses that would merge must be in the same one.
+    const int window = (on_gpu() ? 3 : 1) * (parts_.empty() ? 128 : 32);
+    for (llvm::Function& function : module_) limit_scheduling_windows(function, window);
 
     TaskCode code{.has_parts = !parts_.empty()};
     for (const auto& [number, slot] : slots_) code.parameter_slots.push_back(number);

@@ -24,7 +24,8 @@ std::vector<std::uint32_t> choose_parts(const ir::Function& task, Isa isa);
 /// is called once, with a placeholder for its one parameter, the frame.
 void connect_parts(llvm::Function& entry, std::span<llvm::Function* const> parts);
 
-/// LLVM's schedulers take time quadratic in the accesses between two barriers, so a long block gets empty ones.
+/// LLVM's schedulers and its merger of accesses take time quadratic in the accesses between two barriers, so a long
+/// block gets empty ones.
 void limit_scheduling_windows(llvm::Function& function, int max_accesses);
 
 }  // namespace raddle::codegen
