@@ -22,6 +22,7 @@ class Cutter {
         largest_whole_(isa == Isa::ptx ? 12000 : 3500),
         largest_part_(isa == Isa::ptx ? 1200 : 300),
         size_of_access_(isa == Isa::ptx ? 4 : 1),
+        size_of_loop_(isa == Isa::ptx ? 60 : size_of_branching),
         sizes_(task.ops.size()),
         lengths_(task.ops.size()) {}
 
@@ -39,6 +40,7 @@ class Cutter {
       const ir::Op& op = task_[id];
       if (op.code == Opcode::routine) continue;
       Size size = op.regions[0] ? size_of_branching : 1;
+      if (op.is_loop()) size = size_of_loop_;
       if (passes::touches_memory(op)) {
         size = task_.type(task_.subscript(op).front()).lanes *
                (op.code == Opcode::atomic ? size_of_branching : size_of_access_);
@@ -85,6 +87,7 @@ class Cutter {
   Size largest_whole_;
   Size largest_part_;
   Size size_of_access_;      ///< For a GPU, LLVM compares addresses to find accesses that it can merge.
+  Size size_of_loop_;        ///< For a GPU, LLVM unrolls it.
   std::vector<Size> sizes_;  ///< Of each op, with what it holds.
   std::vector<std::uint32_t> lengths_;
 };
