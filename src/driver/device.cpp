@@ -104,8 +104,8 @@ Device::State::State(Arch arch, DeviceOptions wanted)
   // Whoever asks to see or check the passes wants them to run.
   if (options.cache.enabled && !options.verify_ir && !options.print_ir)
     disk_cache.emplace(options.cache, options.on_warning);
-  // With no cache LLVM is sure to be needed, and its first task, even an empty one, builds its tables.
-  if (compiler && !disk_cache) std::ignore = compiler->compile({.tasks = {{}}});
+  // LLVM's first task, even an empty one, builds its tables.
+  if (compiler) std::ignore = compiler->compile({.tasks = {{}}});
 }
 
 passes::Lowered Device::State::lower(const ir::Function& kernel, const passes::Target& target) const {
