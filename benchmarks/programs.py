@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Five of the programs in the taichi package, unmodified: a frame, and the time to the first one, which includes
-compiling. `warm` is Raddle's first frame with its disk cache filled. Each figure is the best of a few runs."""
+compiling. `warm` is Raddle's first frame with its disk cache filled. Each figure is the best of `--runs`."""
 
 import argparse
 import json
@@ -11,13 +11,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-PROGRAMS = [
-    "simulation/mpm99",
-    "simulation/mpm3d",
-    "simulation/stable_fluid",
-    "simulation/pbf2d",
-    "rendering/sdf_renderer",
-]
+#: With how many frames to run. The renderer's take seconds each.
+PROGRAMS = {
+    "simulation/mpm99": 20,
+    "simulation/mpm3d": 20,
+    "simulation/stable_fluid": 20,
+    "simulation/pbf2d": 20,
+    "rendering/sdf_renderer": 2,
+}
 RUNNER = Path(__file__).resolve().parents[1] / "tools/run_taichi_example.py"
 FRAME_GOALS = {"cpu": (3, statistics.geometric_mean), "cuda": (1, min)}
 FIRST_FRAME_GOAL = 5
@@ -30,7 +31,7 @@ def best_of(runs: int, *arguments: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"XDG_CACHE_HOME": folder, "CUDA_CACHE_PATH": folder}
         for _ in range(runs):
-            command = [sys.executable, RUNNER, "--frames=20", "--seconds=5", *arguments]
+            command = [sys.executable, RUNNER, *arguments]
             done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True)
             reports.append(json.loads(done.stdout))
     return min(report["frame_s"] for report in reports), min(report["first_frame_s"] for report in reports)
@@ -39,15 +40,14 @@ def best_of(runs: int, *arguments: str) -> tuple[float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", default="cpu", choices=FRAME_GOALS)
-    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=1)
     args = parser.parse_args()
     frames, first_frames, warm_starts = [], [], []
     print(f"ms, raddle then taichi\n{'':26}{'a frame':>28}{'first frame':>28}{'warm':>10}")
-    for program in PROGRAMS:
-        ours, theirs = (
-            best_of(args.runs, f"--module={side}", f"--arch={args.arch}", program) for side in ("raddle", "taichi")
-        )
-        warm_starts.append(best_of(args.runs + 1, "--cache", f"--arch={args.arch}", "--frames=2", program)[1])
+    for program, count in PROGRAMS.items():
+        options = [f"--arch={args.arch}", f"--frames={count}", program]
+        ours, theirs = (best_of(args.runs, f"--module={side}", *options) for side in ("raddle", "taichi"))
+        warm_starts.append(best_of(args.runs + 1, "--cache", *options)[1])
         frames.append(theirs[0] / ours[0])
         first_frames.append(theirs[1] / ours[1])
         pairs = "".join(f"{a * 1e3:10.4g}{b * 1e3:10.5g}{b / a:7.2f}x" for a, b in zip(ours, theirs, strict=True))

@@ -48,7 +48,7 @@ int width_to_fill_the_bus(const Function& task, const Op& loop) {
 }
 
 int width_to_share_loads(const Function& task, const Op& loop, std::size_t axis) {
-  constexpr int heavy_cost = 800;
+  constexpr int heavy_cost = 600;
   constexpr int fewest_turns = 16;
   constexpr int registers_to_carry = 12;
   const Region& body = task[loop.regions[0]];

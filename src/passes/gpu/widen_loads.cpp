@@ -11,10 +11,7 @@ namespace {
 
 using namespace ir;
 
-/// Four scalars make the widest load. A very long loop takes more turns at once, so that one wait for memory serves
-/// more.
-constexpr int least_turns = 4;
-constexpr int very_long = 4096;
+constexpr int turns = 4;
 constexpr int max_cost = 64;
 /// Enough for the scalars of a small matrix.
 constexpr std::uint64_t max_step = 16;
@@ -46,7 +43,7 @@ class LoadWidener : public Rewriter {
     for (const auto& [value, coefficient] : Affine::of(source, source.operand(load, 0)).terms) {
       if (value == source[body].arguments[0] && coefficient <= max_step) {
         step = coefficient;
-      } else if (source[value].region == body || coefficient % least_turns != 0) {
+      } else if (source[value].region == body || coefficient % turns != 0) {
         return std::nullopt;
       }
     }
@@ -56,7 +53,7 @@ class LoadWidener : public Rewriter {
   bool find_walks(const Op& loop) {
     const RegionId body = loop.regions[0];
     const std::optional<Bits> begin = source.constant(source.operand(loop, 0));
-    const bool is_long = source[source.operand(loop, 1)].range.high >= 4 * least_turns;
+    const bool is_long = source[source.operand(loop, 1)].range.high >= 4 * turns;
     if (begin != 0 || !is_long) return false;
     int cost = 0;
     std::unordered_map<const Op*, Walk> walks;
@@ -79,8 +76,6 @@ class LoadWidener : public Rewriter {
       bind(arguments.subspan(1), carried);
       return rewrite_region(loop.regions[0]);
     };
-    const int turns =
-        out.range(operands[1]).low >= very_long ? (getenv("TURNS") ? atoi(getenv("TURNS")) : 16) : least_turns;
     const Value rounds = out.apply(Opcode::div, out.apply(Opcode::max, operands[1], 0), turns);
     const Values partial =
         out.for_(operands[0], rounds, {operands.begin() + 2, operands.end()}, [&](Value round, Values carried) {
