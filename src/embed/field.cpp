@@ -23,7 +23,7 @@ int along(const std::vector<std::int64_t>& sizes, int axis) {
 }  // namespace
 
 UntypedField::UntypedField(View view, const ValueType& element, int rank, std::optional<lang::ArrayRef> parameter)
-    : view_(std::move(view)), parameter_(parameter) {
+    : view_(std::move(view)), parameter_(std::move(parameter)) {
   if (view_.element_type() == element && view_.rank() == rank) return;
   lang::fail(ErrorKind::argument, fmt::format("expected cells of {} in rank {}, not of {} in rank {}",
                                               to_string(element), rank, to_string(view_.element_type()), view_.rank()));

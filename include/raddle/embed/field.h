@@ -65,7 +65,7 @@ class Field : public embed::UntypedField, public embed::Subscripts<Field<T, rank
       : Field(device, {}) {}
   /// Such as a member of a `LayoutTree`.
   explicit Field(View view, std::optional<lang::ArrayRef> parameter = {})
-      : UntypedField(std::move(view), embed::type_of<T>, rank, parameter) {}
+      : UntypedField(std::move(view), embed::type_of<T>, rank, std::move(parameter)) {}
 
   // In a kernel, as the members of `Array`.
   [[nodiscard]] Array<T, rank> slice(const embed::Argument& start, const embed::Argument& length, int axis = 0,

@@ -45,7 +45,7 @@ class Recursive<R(Value<Ts>...)> {
   template <std::invocable<Value<Ts>...> Body>
   Recursive(Body body) : body_(std::move(body)) {}
 
-  auto operator()(const typename embed::Given<Ts>::Type&... arguments,
+  auto operator()(const embed::Given<Ts>::Type&... arguments,
                   const embed::Where& where = embed::Where::current()) const {
     using Results = embed::Returned<R>;
     const auto body = [&](std::span<const lang::Expr> parameters) {

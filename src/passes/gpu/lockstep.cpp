@@ -14,8 +14,8 @@ using namespace ir;
 bool allows_lockstep(const Function& task, const Op& loop) {
   bool allows = true;
   task.walk(loop.regions[0], [&](const Op& op) {
-    allows &= op.code != Opcode::while_ && !needs_own_thread(task, op) &&
-              !(touches_memory(op) && task[op.memory].space == Space::local);
+    const bool is_local = touches_memory(op) && task[op.memory].space == Space::local;
+    allows &= op.code != Opcode::while_ && !needs_own_thread(task, op) && !is_local;
   });
   return allows;
 }

@@ -57,8 +57,8 @@ void Tiles::run(Value number, const RunTogether& run_together) {
     return moved;
   };
   const auto all_together = [&] {
-    std::vector<Values> rows;
-    for (int k = 0; k < height_; ++k) rows.push_back(row(out_.integer(type, k)));
+    std::vector<Values> rows(height_);
+    for (int k = 0; k < height_; ++k) rows[k] = row(out_.integer(type, k));
     run_together(rows);
     return Values{};
   };

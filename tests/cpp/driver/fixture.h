@@ -60,7 +60,7 @@ inline lang::Expr number(std::int64_t value) { return lang::integer_literal(valu
 inline lang::Place at(const lang::ArrayRef& array, const lang::Expr& index) { return array.at({&index, 1}); }
 
 inline void loop(const lang::Expr& end, const std::function<void(const lang::Expr&)>& body,
-                 lang::LoopConfig config = {}) {
+                 const lang::LoopConfig& config = {}) {
   const lang::Range range{number(0), end};
   body(lang::begin_for({&range, 1}, config).front());
   lang::end_loop();

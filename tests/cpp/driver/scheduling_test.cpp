@@ -186,6 +186,7 @@ Program table_sums(const Device& device, const View& sums, const View& odd, int 
     const lang::ArrayRef cells = trace.capture(sums);
     const lang::ArrayRef table = trace.capture(array_of(device, counting(17)));
     std::vector<lang::Range> box;
+    box.reserve(cells.rank());
     for (int axis = 0; axis < cells.rank(); ++axis) {
       box.push_back({cells.origin(axis), apply(add, {cells.origin(axis), cells.extent(axis)})});
     }
