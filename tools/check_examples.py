@@ -31,6 +31,8 @@ from typing import Any
 VARIANTS = ["simulation/implicit_fem --use_sparse", "simulation/stable_fluid --use-sp-mat"]
 #: What a solver leaves in its work vectors once it has converged is rounding error, so they are not compared.
 LEFTOVERS = {"simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"]}
+#: One field depends on the time of day, and the other on what lies past the edge of a field.
+UNDEFINED = {"simulation/initial_value_problem": ["dirs"], "simulation/eulerfluid2d": ["divField"]}
 #: After this it takes the angle of a gradient that is only rounding error, and Taichi differs from itself by fast_math.
 MOST_FRAMES = {"simulation/snow_phaseField": 1}
 #: An example that imports anything else is not started, since some download their data.
@@ -119,7 +121,8 @@ def differences(example: str, ours: list[Report], theirs: Report) -> list[str]:
     return [
         f"{name} is {ours[0]['fields'][name]}, but Taichi's is {field}"
         for name, field in theirs["fields"].items()
-        if name not in LEFTOVERS.get(example, []) and not agrees([report["fields"][name] for report in ours], field)
+        if name not in (LEFTOVERS | UNDEFINED).get(example, [])
+        and not agrees([report["fields"][name] for report in ours], field)
     ]
 
 
