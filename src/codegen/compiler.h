@@ -30,5 +30,7 @@ class Compiler {
 std::unique_ptr<Compiler> make_cpu_compiler(const std::string& model, int workers, bool verify);
 /// Needs no GPU. `compute_capability` is 90 for an H100.
 std::unique_ptr<Compiler> make_cuda_compiler(int compute_capability, bool verify);
+/// Needs no GPU either.
+std::unique_ptr<Compiler> make_spirv_compiler(const Capabilities& device);
 
 }  // namespace raddle::codegen

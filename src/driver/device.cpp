@@ -86,6 +86,11 @@ DeviceOptions completed(Arch arch, DeviceOptions options) {
   return options;
 }
 
+Capabilities allowed(Capabilities capabilities, const DeviceOptions& options) {
+  for (const Feature feature : options.without) capabilities.remove(feature);
+  return capabilities;
+}
+
 int worker_count(const DeviceOptions& options) {
   return options.threads > 0 ? options.threads : runtime::cpu::usable_processors();
 }
@@ -96,6 +101,7 @@ Device::State::State(Arch arch, DeviceOptions wanted)
     : arch(arch),
       options(completed(arch, std::move(wanted))),
       backend(arch == Arch::cuda ? runtime::cuda::make_backend() : runtime::cpu::make_backend(worker_count(options))),
+      capabilities(allowed(backend->capabilities(), options)),
       log(backend, options.on_print) {
   if (arch == Arch::cuda)
     compiler = codegen::make_cuda_compiler(runtime::cuda::compute_capability(), options.verify_ir);
@@ -179,6 +185,7 @@ bool Device::is_available(Arch arch) { return arch != Arch::cuda || runtime::cud
 
 Arch Device::arch() const { return state_->arch; }
 const DeviceOptions& Device::options() const { return state_->options; }
+const Capabilities& Device::capabilities() const { return state_->capabilities; }
 std::string Device::name() const { return arch() == Arch::interpreter ? "interpreter" : state_->backend->name(); }
 
 void Device::synchronise() const {

@@ -31,6 +31,7 @@ struct Device::State {
   const Arch arch;
   const DeviceOptions options;
   std::unique_ptr<runtime::Backend> backend;
+  const Capabilities capabilities;              ///< Less those that the options switch off.
   std::unique_ptr<codegen::Compiler> compiler;  ///< Null for the interpreter.
 
   driver::LogReader log;

@@ -21,8 +21,9 @@ static auto members(const External& code) {
 
 namespace ir {
 
+static auto members(const Tile& tile) { return std::tie(tile.role, tile.rows, tile.columns); }
 static auto members(const Region& region) { return std::tie(region.arguments, region.ops, region.yields); }
-static auto members(const ValueInfo& value) { return std::tie(value.type.scalar, value.type.lanes); }
+static auto members(const ValueInfo& value) { return std::tie(value.type.scalar, value.type.tile, value.type.lanes); }
 
 static auto members(const Op& op) {
   return std::tie(op.code, op.immediate, op.memory, op.combiner, op.regions[0], op.regions[1], op.first_operand,
@@ -30,10 +31,10 @@ static auto members(const Op& op) {
 }
 
 static auto members(const Memory& memory) {
-  const auto& [space, scalar, layout, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
+  const auto& [space, scalar, tile, layout, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
                per_worker] = memory;
-  return std::tie(space, scalar, layout.axes, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
-                  per_worker);
+  return std::tie(space, scalar, tile, layout.axes, slot, byte_offset, alias_group, contiguous, compact, alignment,
+                  max_span, per_worker);
 }
 
 }  // namespace ir

@@ -23,13 +23,15 @@ WarningHandler without_repeats(const WarningHandler& handler) {
   };
 }
 
-lang::Settings settings_of(const DeviceOptions& options) {
+lang::Settings settings_of(const Device& device) {
+  const DeviceOptions& options = device.options();
   return {options.default_integer,
           options.default_float,
           options.bounds,
           options.debug,
           without_repeats(options.on_warning),
-          options.max_call_depth};
+          options.max_call_depth,
+          device.capabilities()};
 }
 
 }  // namespace
@@ -38,7 +40,7 @@ struct Trace::State {
   State(const Device& device, Trace* outer)
       : program(std::make_shared<Program::State>(device)),
         builder(program->kernel),
-        context(builder, settings_of(device.options())),
+        context(builder, settings_of(device)),
         outer(outer) {}
 
   lang::ArrayRef add_array_parameter(const lang::ArrayRef& array, const View::State& example, bool is_dynamic) {

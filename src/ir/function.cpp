@@ -43,7 +43,11 @@ std::span<const Value> Function::subscript(const Op& op) const {
     case Opcode::prefetch:
       return operands(op);
     case Opcode::store_lanes:
+    case Opcode::copy_async:
+    case Opcode::tile_load:
       return operands(op).subspan(2);
+    case Opcode::tile_store:
+      return operands(op).subspan(3);
     case Opcode::atomic:
       return operands(op).subspan(info(op.combiner).operand_count - 1);
     default:

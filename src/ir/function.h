@@ -21,14 +21,28 @@ namespace raddle::ir {
 using OpId = Handle<struct OpTag>;
 using Values = std::vector<Value>;
 
-/// A scalar, or a SIMD vector of them.
+/// One operand of a `MatrixUnit`. Only the hardware knows which lane holds what, so only the `tile_` ops take one;
+/// but control flow and local variables may carry it, and a constant one is zero.
+struct Tile {
+  enum class Role : std::uint8_t { none, left, right, sum };
+  Role role = Role::none;
+  std::uint8_t rows = 0;
+  std::uint8_t columns = 0;
+
+  constexpr explicit operator bool() const { return role != Role::none; }
+  bool operator==(const Tile&) const = default;
+};
+
+/// A scalar, or a SIMD vector or a tile of them.
 struct Type {
   Scalar scalar = Scalar::i32;
+  Tile tile;
   std::uint16_t lanes = 1;
 
   constexpr Type() = default;
   // NOLINTNEXTLINE(google-explicit-constructor): a scalar is a type of one lane.
   constexpr Type(Scalar scalar, int lanes = 1) : scalar(scalar), lanes(static_cast<std::uint16_t>(lanes)) {}
+  constexpr Type(Scalar scalar, Tile tile) : scalar(scalar), tile(tile) {}
   [[nodiscard]] constexpr bool is_vector() const { return lanes > 1; }
   [[nodiscard]] constexpr Type with(Scalar other) const { return {other, lanes}; }
   bool operator==(const Type&) const = default;
@@ -38,13 +52,14 @@ enum class Space : std::uint8_t {
   argument,  ///< The caller's array.
   frame,     ///< One for a launch: locals declared outside parallel loops, and what tasks hand each other.
   local,     ///< One for an iteration of a parallel loop; after scheduling, one for a thread.
-  shared,    ///< One for a GPU block.
+  shared,    ///< One for a block of threads.
 };
 
 /// What a load or store names. Only an argument's contents are defined when a launch starts.
 struct Memory {
   Space space = Space::local;
   Scalar scalar = Scalar::f32;
+  Tile tile;  ///< If set, this is a local variable that holds one.
   Layout layout;
   /// An argument, or once tasks are split a frame memory, starts `byte_offset` past the address in this slot. If the
   /// layout is not static, an extent and a stride for each of its digits follow in the next slots.
@@ -62,6 +77,7 @@ struct Memory {
   /// No two threads touch the same scalar within a task, so updates need no atomics.
   bool per_worker = false;
 
+  [[nodiscard]] Type cell() const { return {scalar, tile}; }
   [[nodiscard]] std::uint32_t extent_slot(std::uint32_t digit) const { return slot + 1 + (2 * digit); }
   [[nodiscard]] std::uint32_t stride_slot(std::uint32_t digit) const { return slot + 2 + (2 * digit); }
   /// A bound on the offsets of a flat memory, if one is known.
@@ -78,13 +94,17 @@ struct LoopHints {
   std::int32_t max_threads = 0;
   std::int32_t lanes = 0;
   bool concurrent = false;  ///< It need not wait for the parallel loop before it.
+  /// Its last axis is the threads of a block, `block_size` of them, and the others are the blocks.
+  bool cooperative = false;
 
   [[nodiscard]] std::int64_t pack() const {
-    return (std::int64_t{max_threads} << 32) | (concurrent ? 1 << 24 : 0) | (lanes << 16) | block_size;
+    return (std::int64_t{max_threads} << 32) | (cooperative ? 1 << 25 : 0) | (concurrent ? 1 << 24 : 0) |
+           (lanes << 16) | block_size;
   }
   static LoopHints unpack(std::int64_t packed) {
     const auto low = static_cast<std::int32_t>(packed);
-    return {low & 0xffff, static_cast<std::int32_t>(packed >> 32), (low >> 16) & 0xff, (low & (1 << 24)) != 0};
+    return {low & 0xffff, static_cast<std::int32_t>(packed >> 32), (low >> 16) & 0xff, (low & (1 << 24)) != 0,
+            (low & (1 << 25)) != 0};
   }
 };
 

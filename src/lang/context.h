@@ -8,6 +8,7 @@
 #include "ir/builder.h"
 #include "lang/frame.h"
 #include "lang/log.h"
+#include "raddle/core/capabilities.h"
 #include "raddle/lang/control.h"
 
 namespace raddle::lang {
@@ -19,6 +20,7 @@ struct Settings {
   bool debug = false;
   WarningHandler on_warning;
   int max_call_depth = 64;
+  Capabilities device;
 };
 
 struct Routine {

@@ -27,6 +27,7 @@ struct Frame {
   ir::Values indices;
   ir::RegionId then_region;
   ir::LoopHints hints;
+  std::int64_t shared_bytes = 0;  ///< Declared so far in a parallel loop.
   /// A serial loop over several ranges is a nest, whose other frames have this set.
   bool continues_nest = false;
 

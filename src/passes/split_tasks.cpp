@@ -183,8 +183,9 @@ class Splitter {
       segment.imports.push_back(value);
       if (spills_[value.index]) continue;
       spills_[value.index] = {static_cast<std::uint32_t>(memories_.size())};
-      memories_.push_back(
-          {Space::frame, kernel_.type(value).scalar, Layout::row_major(std::array<std::int64_t, 1>{1})});
+      memories_.push_back({.space = Space::frame,
+                           .scalar = kernel_.type(value).scalar,
+                           .layout = Layout::row_major(std::array<std::int64_t, 1>{1})});
       segments_[origin.segment].exports.push_back(value);
     }
     // An op is always made after its operands.

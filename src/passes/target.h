@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
+#include "raddle/core/capabilities.h"
 #include "raddle/core/opcode.h"
 #include "raddle/core/types.h"
 
@@ -25,10 +27,12 @@ struct Target {
   /// A loop that writes more than this would find none of it still in the cache.
   std::int64_t cache_bytes = std::int64_t{32} << 20;
 
-  // GPU.
-  int subgroup_size = 32;
-  int max_block_size = 1024;
-  int shared_bytes = 48 * 1024;
+  Capabilities device;
+  /// Whether subgroup ops must be told their members, and `subgroup_mask` can name lanes that came together.
+  bool names_members = true;
+
+  /// The shared memory that the GPU scheduler may take for itself.
+  [[nodiscard]] int staging_bytes() const { return std::min(device.shared_bytes, 48 * 1024); }
 };
 
 }  // namespace raddle::passes

@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "raddle/core/capabilities.h"
 #include "runtime/compiled_kernel.h"
 
 namespace raddle::runtime {
@@ -110,6 +111,7 @@ class Backend {
   virtual ~Backend() = default;
 
   [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual Capabilities capabilities() const { return {}; }
   /// Whether an `Address` is a host pointer. If so, all work is done by the time its call returns.
   [[nodiscard]] virtual bool shares_host_memory() const = 0;
 

@@ -15,8 +15,9 @@ auto members(Either<LaunchShape> auto& shape) {
 }
 
 auto members(Either<CompiledTask> auto& task) {
-  auto& [shape, code, symbol, parameter_slots, has_parts, function] = task;
-  return std::tie(shape, code, symbol, parameter_slots, has_parts);
+  auto& [shape, code, symbol, parameter_slots, read_slots, written_slots, dynamic_shared_bytes, has_parts, function] =
+      task;
+  return std::tie(shape, code, symbol, parameter_slots, read_slots, written_slots, dynamic_shared_bytes, has_parts);
 }
 
 auto members(Either<CompiledKernel> auto& kernel) {

@@ -15,11 +15,16 @@ namespace raddle::runtime {
 struct CompiledTask {
   LaunchShape shape;
 
-  /// An object file for the CPU, or PTX.
+  /// An object file for the CPU, PTX, or SPIR-V.
   std::string code;
   std::string symbol;
   /// On a GPU, the slot that each of the entry's parameters is read from.
   std::vector<std::uint32_t> parameter_slots;
+  /// On Vulkan, the slots that hold the addresses of what it only reads, and of what it writes.
+  std::vector<std::uint32_t> read_slots;
+  std::vector<std::uint32_t> written_slots;
+  /// On CUDA, shared memory that the launch must ask for.
+  std::int64_t dynamic_shared_bytes = 0;
   /// Whether it is so long that it was emitted as many functions.
   bool has_parts = false;
   /// On the CPU, once the code is linked.

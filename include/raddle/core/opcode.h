@@ -15,6 +15,9 @@ enum class Opcode : std::uint8_t {
 /// The op's name in the text form, which drops a trailing underscore.
 std::string_view name(Opcode code);
 
+/// The threads among which a fence or an atomic orders memory.
+enum class Scope : std::uint8_t { subgroup, block, device };
+
 /// An index into one of a function's tables, typed by `Tag`.
 template <class Tag>
 struct Handle {

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
+#include "raddle/core/capabilities.h"
 #include "raddle/core/checks.h"
 #include "raddle/core/types.h"
 
@@ -14,6 +16,7 @@ enum class Arch : std::uint8_t {
   cuda,
   /// Runs kernels as traced, with no passes, one op at a time. It is the oracle for the others, and very slow.
   interpreter,
+  vulkan,
 };
 
 /// Machine code is kept on disk, so that later runs need not generate it again.
@@ -53,6 +56,10 @@ struct DeviceOptions {
   bool profile = false;
   /// Tune each kernel at its first launch with arrays of each size: see `Program::tune`.
   bool autotune = false;
+  /// Which Vulkan device: part of its name, or its number in `raddle devices`. Empty for the fastest kind.
+  std::string gpu;
+  /// Compile as if the device lacked these, to see how a program fares on one that does.
+  std::vector<Feature> without;
 };
 
 /// A processor, its memory and the kernels compiled for it. Copies share one device.
@@ -68,6 +75,7 @@ class Device {
   [[nodiscard]] const DeviceOptions& options() const;
   /// For people: the processor's model.
   [[nodiscard]] std::string name() const;
+  [[nodiscard]] const Capabilities& capabilities() const;
   /// Waits for every launch so far, in every stream, and throws if a check in one of them failed. Reading a view or a
   /// kernel's result does the same.
   void synchronise() const;

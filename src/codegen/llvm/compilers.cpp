@@ -23,8 +23,11 @@ class LlvmCompiler : public Compiler {
     runtime::CompiledKernel compiled{.frame_bytes = kernel.frame_bytes, .frame_slot = kernel.frame_slot};
     for (TaskCode& code : machine.compile(kernel.tasks, machine.loadable_output())) {
       compiled.local_bytes = std::max(compiled.local_bytes, code.local_bytes);
-      compiled.tasks.push_back({kernel.tasks[compiled.tasks.size()].shape, std::move(code.bytes), task_symbol,
-                                std::move(code.parameter_slots), code.has_parts});
+      compiled.tasks.push_back({.shape = kernel.tasks[compiled.tasks.size()].shape,
+                                .code = std::move(code.bytes),
+                                .symbol = task_symbol,
+                                .parameter_slots = std::move(code.parameter_slots),
+                                .has_parts = code.has_parts});
     }
     return compiled;
   }

@@ -25,9 +25,9 @@ Scalar working_type(Scalar scalar) { return is_narrow_float(scalar) ? Scalar::f3
 
 Accumulators::Accumulators(const Function& source, const Op& loop, const Target& target, std::int64_t most_iterations,
                            Builder& out)
-    : source_(source), out_(out), subgroup_size_(target.subgroup_size) {
+    : source_(source), out_(out), subgroup_size_(target.device.subgroup_size) {
   // The rest of the shared memory is for the cells' partials, and leaves room for several blocks at once.
-  std::int64_t bytes_left = target.shared_bytes / 2;
+  std::int64_t bytes_left = target.staging_bytes() / 2;
   source.walk(loop.regions[0], [&](const Op& op) {
     if (op.code != Opcode::accumulate || cells_.contains(cell_key(op))) return;
     const RegionId home = source[source.operand(op, 1)].region;

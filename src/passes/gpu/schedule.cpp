@@ -99,9 +99,9 @@ class Scheduler : public LockstepRewriter {
     shape_.block_size = block_size(hints, false);
 
     // The accumulators may take half of the shared memory, and each kind of staging a quarter.
-    const std::int64_t bytes_per_thread = target_.shared_bytes / 4 / shape_.block_size;
+    const std::int64_t bytes_per_thread = target_.staging_bytes() / 4 / shape_.block_size;
     const auto is_in_device_memory = [&](const Op& op) { return !accumulators_->holds(op); };
-    atomics_.emplace(source, loop, bytes_per_thread, target_.subgroup_size, is_in_device_memory, out);
+    atomics_.emplace(source, loop, bytes_per_thread, target_.device.subgroup_size, is_in_device_memory, out);
     atomics_->start(shape_.block_size);
 
     int width = atomics_->empty() ? width_to_share_loads(source, loop, tiles_->tall_axis()) : 1;
@@ -144,9 +144,9 @@ class Scheduler : public LockstepRewriter {
   [[nodiscard]] int block_size(LoopHints hints, bool is_light) const {
     // Small blocks spread uneven work better; large ones cost less to start and to flush.
     const int usual = shape_.resident || is_light ? 256 : 128;
-    const int subgroups =
-        ((hints.block_size > 0 ? hints.block_size : usual) + target_.subgroup_size - 1) / target_.subgroup_size;
-    return std::min(subgroups * target_.subgroup_size, target_.max_block_size);
+    const int subgroups = ((hints.block_size > 0 ? hints.block_size : usual) + target_.device.subgroup_size - 1) /
+                          target_.device.subgroup_size;
+    return std::min(subgroups * target_.device.subgroup_size, target_.device.max_block_size);
   }
 
   /// Takes every `stride_`th number from `first`, `width` at a time while that many are left. Returns the next.

@@ -17,9 +17,9 @@ namespace {
 
 /// Follow the frame's slot.
 enum ExtraSlot : std::uint8_t { block_index_slot = 1, block_count_slot, shared_memory_slot };
-constexpr int shared_bytes = passes::Target{}.shared_bytes;
+constexpr int shared_bytes = 48 * 1024;
 
-constexpr int subgroup_size = passes::Target{}.subgroup_size;
+constexpr int subgroup_size = 32;
 
 /// What a thread asks of the simulator. A positive number is an exchange with the lane `ours ^ number`.
 enum Request : std::int8_t { wants_barrier = 0, wants_mask = -1, wants_subgroup_wait = -2 };

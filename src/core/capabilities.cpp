@@ -1,0 +1,34 @@
+#include "raddle/core/capabilities.h"
+
+#include <algorithm>
+#include <array>
+
+namespace raddle {
+namespace {
+
+constexpr auto names = std::to_array<std::string_view>({
+#define RADDLE_FEATURE(name) #name,
+#include "raddle/core/features.def"
+});
+
+}  // namespace
+
+std::string_view name(Feature feature) { return names[static_cast<int>(feature)]; }
+
+std::optional<Feature> find_feature(std::string_view name) {
+  const auto* found = std::ranges::find(names, name);
+  return found != names.end() ? std::optional(static_cast<Feature>(found - names.begin())) : std::nullopt;
+}
+
+std::vector<Feature> all_features() {
+  std::vector<Feature> features(names.size());
+  for (std::size_t number = 0; number < names.size(); ++number) features[number] = static_cast<Feature>(number);
+  return features;
+}
+
+const MatrixUnit* Capabilities::matrix_unit(Scalar input) const {
+  const auto found = std::ranges::find(matrix_units, input, &MatrixUnit::input);
+  return found != matrix_units.end() && has(Feature::cooperative_matrices) ? &*found : nullptr;
+}
+
+}  // namespace raddle

@@ -1,0 +1,22 @@
+// How a launch hands its arguments to a task: the SPIR-V emitter and the runtime both follow this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "raddle/core/capabilities.h"
+
+namespace raddle::runtime::vulkan {
+
+/// The push constants start with this. A grid too long for one dispatch is launched in pieces.
+struct Grid {
+  std::uint32_t first_block = 0;
+  std::uint32_t block_count = 0;  ///< Of the whole grid.
+};
+
+/// Then comes a u64 for each of the task's `parameter_slots`; or, if they do not fit, the address of those.
+inline bool pushes_parameters(std::size_t count, const Capabilities& device) {
+  return sizeof(Grid) + (count * sizeof(std::uint64_t)) <= static_cast<std::size_t>(device.argument_bytes);
+}
+
+}  // namespace raddle::runtime::vulkan
