@@ -68,7 +68,11 @@ ir::MemoryId Bench::memory(Scalar type, const std::vector<Bits>& contents) {
   views_.push_back(View::allocate(device_, {type}, size));
   views_.back().copy_from(bytes.data());
   const std::uint32_t slot = function_.slot_count++;
-  return out.add_memory({ir::Space::argument, type, Layout::row_major(size), slot, 0, slot});
+  return out.add_memory({.space = ir::Space::argument,
+                         .scalar = type,
+                         .layout = Layout::row_major(size),
+                         .slot = slot,
+                         .alias_group = slot});
 }
 
 ir::Value Bench::load(ir::MemoryId memory) {

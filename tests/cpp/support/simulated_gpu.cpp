@@ -32,7 +32,11 @@ class ToCpuOps : public ir::Rewriter {
     std::int64_t bytes = 0;
     for (ir::Memory& memory : out.function().memories) {
       if (memory.space != ir::Space::shared) continue;
-      memory = {ir::Space::frame, memory.scalar, memory.layout, frame_slot + shared_memory_slot, bytes};
+      memory = {.space = ir::Space::frame,
+                .scalar = memory.scalar,
+                .layout = memory.layout,
+                .slot = frame_slot + shared_memory_slot,
+                .byte_offset = bytes};
       bytes += runtime::round_up(memory.layout.span() * byte_size(memory.scalar), 16);
     }
     EXPECT_LE(bytes, shared_bytes);
