@@ -1,16 +1,16 @@
-# Every target first installs what it lacks: Debian packages, and Python packages in .venv.
+# Every target first installs what it lacks: Debian packages, Python packages in .venv, and Vulkan's tools in .vulkan.
 
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-# For `make bench`: cpu or cuda.
+# For `make bench`: cpu, cuda or vulkan.
 ARCH ?= cpu
 JOBS ?= $(shell nproc)
 # Off by default, so that a newer compiler's new warning cannot stop a user's build.
 WARNINGS_AS_ERRORS ?= OFF
 
-BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libzstd-dev lld-22 llvm-22-dev \
-                  ninja-build python3-dev python3-venv zlib1g-dev
+BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libvulkan-dev libzstd-dev lld-22 \
+                  llvm-22-dev ninja-build python3-dev python3-venv spirv-headers zlib1g-dev
 # Taichi, the tests' oracle, links to X11. The window's tests have a screen of their own, and type and click on it.
 TEST_PACKAGES := libx11-6 xdotool xvfb
 LINT_PACKAGES := clang-format-22 clang-tidy-22
@@ -63,6 +63,7 @@ build-packages:
 
 test-packages:
 	@tools/install_packages.sh $(TEST_PACKAGES)
+	@tools/install_vulkan.sh .vulkan
 
 lint-packages:
 	@tools/install_packages.sh $(LINT_PACKAGES)
