@@ -7,9 +7,12 @@
 
 namespace raddle::test {
 
-/// Points this process at what `tools/install_vulkan.sh` installed in the checkout, unless its variables are set.
+/// Points this process at what `tools/install_vulkan.sh` put in the checkout that it runs in, but leaves alone the
+/// variables that are already set.
 inline void use_installed_vulkan() {
-  std::ifstream file(std::filesystem::path(__FILE__).parent_path() / "../../../.vulkan/environment");
+  std::filesystem::path folder = std::filesystem::current_path();
+  while (!exists(folder / ".vulkan") && folder.has_relative_path()) folder = folder.parent_path();
+  std::ifstream file(folder / ".vulkan" / "environment");
   for (std::string name, value; std::getline(file, name, '=') && std::getline(file, value);) {
     setenv(name.c_str(), value.c_str(), 0);  // NOLINT(concurrency-mt-unsafe)
   }
