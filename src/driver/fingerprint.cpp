@@ -26,8 +26,9 @@ static auto members(const Region& region) { return std::tie(region.arguments, re
 static auto members(const ValueInfo& value) { return std::tie(value.type.scalar, value.type.tile, value.type.lanes); }
 
 static auto members(const Op& op) {
-  return std::tie(op.code, op.immediate, op.memory, op.combiner, op.regions[0], op.regions[1], op.first_operand,
-                  op.operand_count, op.first_result, op.result_count);
+  const int relaxed = op.relaxed ? 1 + static_cast<int>(*op.relaxed) : 0;
+  return std::tuple(op.code, op.immediate, op.memory, op.combiner, relaxed, op.regions[0], op.regions[1],
+                    op.first_operand, op.operand_count, op.first_result, op.result_count);
 }
 
 static auto members(const Memory& memory) {

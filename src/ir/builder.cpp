@@ -72,7 +72,8 @@ Value Builder::apply(Opcode code, std::span<const Value> operands) {
         std::cmp_equal(type(operands[number]).lanes, lanes) ? operands[number] : splat(operands[number], lanes);
   }
   const Scalar result = info(code).is(OpInfo::compares) ? Scalar::u1 : type(operands.back()).scalar;
-  return pure(code, {result, lanes}, {even.data(), operands.size()});
+  const Tile tile = type(operands.back()).tile;
+  return pure(code, tile ? Type(result, tile) : Type(result, lanes), {even.data(), operands.size()});
 }
 
 Value Builder::shuffle(Value a, Value b, std::vector<int> pattern) {
@@ -135,6 +136,8 @@ Interval Builder::result_range(Opcode code, Type result, std::span<const Value> 
       return Interval{0, result.lanes - 1}.wrapped_to(result.scalar);
     case Opcode::thread_index:
       return {0, 1023};
+    case Opcode::live_threads:
+      return {1, 1024};
     case Opcode::worker_index:
     case Opcode::block_index:
     case Opcode::block_count:
@@ -154,7 +157,7 @@ MemoryId Builder::add_memory(Space space, Scalar scalar, std::int64_t size) {
 }
 
 Value Builder::load(MemoryId memory, std::span<const Value> subscript, std::int64_t displacement) {
-  const Type result = function_[memory].scalar;
+  const Type result = function_[memory].cell();
   return emit(Opcode::load, {&result, 1}, subscript, {displacement, memory}).result();
 }
 

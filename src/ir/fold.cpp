@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 namespace raddle::ir {
 namespace {
@@ -53,6 +54,10 @@ class Folder {
       if (code == bit_and || code == bit_or || code == min || code == max) return a;
     }
     if (const Value simpler = by_range(code, a, b)) return simpler;
+    if (const std::optional<Bits> mask = function_.constant(b);
+        code == bit_and && mask && std::cmp_less_equal(std::bit_width(*mask), low_zeros(function_, a))) {
+      return out_.integer(type_, 0);
+    }
     if (const std::optional<Bits> bits = function_.constant(b)) return by_integer(code, a, b, *bits);
     if (const Match sum = match(a, add); sum && code == sub && (sum.a == b || sum.b == b)) {
       return sum.a == b ? sum.b : sum.a;
@@ -232,6 +237,34 @@ class Folder {
 };
 
 }  // namespace
+
+int low_zeros(const Function& function, Value value, int effort) {
+  const int width = bit_width(function.type(value).scalar);
+  if (const std::optional<Bits> bits = function.constant(value)) return std::min(std::countr_zero(*bits), width);
+  if (!function[value].op || effort == 0) return 0;
+  const Op& op = function[function[value].op];
+  const auto operand = [&](std::uint32_t number) {
+    return low_zeros(function, function.operand(op, number), effort - 1);
+  };
+  switch (op.code) {
+    case add:
+    case sub:
+    case min:
+    case max: {
+      const int right = operand(1);
+      return right == 0 ? 0 : std::min(operand(0), right);
+    }
+    case mul:
+      return std::min(operand(0) + operand(1), width);
+    case shl:
+      return std::min(operand(0) + static_cast<int>(function.constant(function.operand(op, 1)).value_or(0) % width),
+                      width);
+    case convert:
+      return is_integer(function.type(function.operand(op, 0)).scalar) ? std::min(operand(0), width) : 0;
+    default:
+      return 0;
+  }
+}
 
 Value fold(Builder& builder, Opcode code, Type result, std::span<const Value> operands, const Attributes& attributes) {
   if (operands.empty()) return {};

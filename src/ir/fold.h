@@ -8,4 +8,7 @@ namespace raddle::ir {
 /// constant time. A commutative op has any constant on the right.
 Value fold(Builder& builder, Opcode code, Type result, std::span<const Value> operands, const Attributes& attributes);
 
+/// How many low bits of an integer are known to be zero, looking through at most `effort` levels of ops.
+int low_zeros(const Function& function, Value value, int effort = 8);
+
 }  // namespace raddle::ir

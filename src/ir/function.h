@@ -113,6 +113,8 @@ struct Attributes {
   std::int64_t immediate = 0;  ///< For `shuffle`, an index into `Function::patterns`.
   MemoryId memory;
   Opcode combiner = Opcode::add;
+  /// Of an `atomic` that orders no other access: the threads among which it need be atomic.
+  std::optional<Scope> relaxed;
   std::array<RegionId, 2> regions;
 };
 

@@ -47,6 +47,9 @@ class Parser {
 
   Type type() {
     const std::string_view text = in_.word("a type");
+    if (const auto* role = std::ranges::find(role_names, text); role != role_names.end()) {
+      return tile_type(static_cast<Tile::Role>(role - role_names.begin()));
+    }
     const std::size_t cross = text.find('x');
     const int lanes = cross == std::string_view::npos ? 1 : in_.to_number<std::uint16_t>(text.substr(cross + 1));
     for (int number = 0; number < scalar_count && lanes > 0; ++number) {
@@ -54,6 +57,18 @@ class Parser {
         return {scalar, lanes};
     }
     in_.fail("unknown type `" + std::string(text) + '`');
+  }
+
+  Type tile_type(Tile::Role role) {
+    Tile tile{role};
+    in_.expect("<");
+    for (std::uint8_t* extent : {&tile.rows, &tile.columns}) {
+      *extent = in_.number<std::uint8_t>();
+      in_.expect(",");
+    }
+    const Scalar scalar = type().scalar;
+    in_.expect(">");
+    return {scalar, tile};
   }
 
   Opcode opcode() {
@@ -144,8 +159,8 @@ class Parser {
     in_.expect("=");
     const auto* space = std::ranges::find(space_names, in_.word("a space"));
     if (space == space_names.end()) in_.fail("expected argument, frame, local or shared");
-    Memory memory{
-        .space = static_cast<Space>(space - space_names.begin()), .scalar = type().scalar, .layout = layout()};
+    const Type cell = type();
+    Memory memory{static_cast<Space>(space - space_names.begin()), cell.scalar, cell.tile, layout()};
     while (!in_.at_line_end()) memory_fact(memory);
     memories_[text] = out_.add_memory(std::move(memory));
   }
@@ -235,6 +250,11 @@ class Parser {
     if (about.is(OpInfo::combiner)) {
       in_.expect(".");
       attributes.combiner = opcode();
+      if (in_.accept(".")) {
+        const auto* scope = std::ranges::find(scope_names, in_.word("a scope"));
+        if (scope == scope_names.end()) in_.fail("expected subgroup, block or device");
+        attributes.relaxed = static_cast<Scope>(scope - scope_names.begin());
+      }
     }
     if (about.is(OpInfo::memory)) return memory_operands(attributes);
     Values operands;
@@ -312,6 +332,7 @@ class Parser {
       if (accept_setting("max_threads")) hints.max_threads = in_.number<std::int32_t>();
       if (accept_setting("lanes")) hints.lanes = in_.number<std::int32_t>();
       if (accept_setting("concurrent")) hints.concurrent = in_.number<std::int32_t>() != 0;
+      if (accept_setting("cooperative")) hints.cooperative = in_.number<std::int32_t>() != 0;
       attributes.immediate = hints.pack();
     } else if (in_.accept("with")) {
       separated(",", [&] {

@@ -72,7 +72,7 @@ std::string layout_text(const Layout& layout) {
 }
 
 std::string memory_text(const Memory& memory) {
-  std::string text = fmt::format("{} {}{}", space_names[static_cast<int>(memory.space)], name(memory.scalar),
+  std::string text = fmt::format("{} {}{}", space_names[static_cast<int>(memory.space)], to_text(memory.cell()),
                                  layout_text(memory.layout));
   if (memory.space == Space::argument || memory.slot != 0) text += fmt::format(" slot={}", memory.slot);
   if (memory.byte_offset != 0) text += fmt::format(" offset={}", memory.byte_offset);
@@ -172,6 +172,7 @@ class Printer {
     const OpInfo& about = info(op.code);
     std::span<const Value> operands = function_.operands(op);
     if (about.is(OpInfo::combiner)) text_ += fmt::format(".{}", name(op.combiner));
+    if (op.relaxed) text_ += fmt::format(".{}", scope_names[static_cast<int>(*op.relaxed)]);
     if (about.is(OpInfo::memory)) {
       const std::span<const Value> subscript = function_.subscript(op);
       operands = operands.first(operands.size() - subscript.size());
@@ -212,6 +213,7 @@ class Printer {
       if (hints.max_threads != 0) text_ += fmt::format(" max_threads={}", hints.max_threads);
       if (hints.lanes != 0) text_ += fmt::format(" lanes={}", hints.lanes);
       if (hints.concurrent) text_ += " concurrent=1";
+      if (hints.cooperative) text_ += " cooperative=1";
     }
     print_block(op.regions[0]);
     if (const RegionId other = op.regions[1];
@@ -240,6 +242,9 @@ class Printer {
 }  // namespace
 
 std::string to_text(Type type) {
+  if (const auto [role, rows, columns] = type.tile; type.tile) {
+    return fmt::format("{}<{}, {}, {}>", role_names[static_cast<int>(role)], rows, columns, name(type.scalar));
+  }
   return type.is_vector() ? fmt::format("{}x{}", name(type.scalar), type.lanes) : std::string(name(type.scalar));
 }
 

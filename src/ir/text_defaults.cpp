@@ -33,7 +33,7 @@ std::vector<Type> implied_results(const Function& function, Opcode code, std::sp
       return {operand(1)};
     case Opcode::load:
     case Opcode::atomic:
-      return {function[attributes.memory].scalar};
+      return {function[attributes.memory].cell()};
     case Opcode::load_lanes:
       return {operand(0).with(function[attributes.memory].scalar)};
     case Opcode::if_:
@@ -49,9 +49,13 @@ std::vector<Type> implied_results(const Function& function, Opcode code, std::sp
       return {Type(operand(0).scalar, static_cast<int>(function.patterns[attributes.immediate].size()))};
     case Opcode::address_of:
     case Opcode::mask_bits:
+    case Opcode::subgroup_ballot:
       return {Scalar::u64};
     case Opcode::subgroup_xor:
+    case Opcode::subgroup_shuffle:
       return {operand(0)};
+    case Opcode::tile_multiply:
+      return {operand(2)};
     case Opcode::subgroup_mask:
       return {Scalar::u32};
     case Opcode::claim:
@@ -61,6 +65,7 @@ std::vector<Type> implied_results(const Function& function, Opcode code, std::sp
     case Opcode::thread_index:
     case Opcode::block_index:
     case Opcode::block_count:
+    case Opcode::live_threads:
       return {Scalar::i32};
     default:
       return {};

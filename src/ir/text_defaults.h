@@ -10,6 +10,8 @@
 
 namespace raddle::ir {
 
+inline constexpr std::array<std::string_view, 3> scope_names{"subgroup", "block", "device"};
+inline constexpr std::array<std::string_view, 4> role_names{"", "left", "right", "sum"};
 inline constexpr std::array<std::string_view, 4> space_names = {"argument", "frame", "local", "shared"};
 inline constexpr std::array<std::string_view, 4> external_kinds{"address", "llvm", "assembly", "intrinsic"};
 

@@ -157,6 +157,14 @@ class Verifier {
       return require(site.results[0] == Scalar::u64, &site, "an address is a u64");
     }
 
+    if (op.code == Opcode::tile_load || op.code == Opcode::tile_store) return check_tile_access(site, memory);
+    if (op.code == Opcode::copy_async) {
+      require_counts(site, 3, 0);
+      require(memory.space == Space::shared && function_.constant(function_.operand(op, 0)), &site,
+              "copies a constant number of bytes to shared memory");
+      return require(site.operands[1] == Scalar::u64 && is_index(site.operands[2]), &site,
+                     "needs an address and an offset");
+    }
     if (op.code == Opcode::prefetch) return require_counts(site, 1, 0);
     if (op.code == Opcode::stream_lanes) {
       require_counts(site, 2, 0);
@@ -172,7 +180,7 @@ class Verifier {
     require(axes == 1 || (!has_mask && op.immediate == 0), &site, "needs a flat memory");
     require_counts(site, leading + axes, has_result ? 1 : 0);
 
-    const Type data(memory.scalar, has_mask ? site.operands[leading - 1].lanes : 1);
+    const Type data = has_mask ? site.operands[leading - 1].with(memory.scalar) : memory.cell();
     for (const Type value : std::span(site.operands).first(leading - (has_mask ? 1 : 0))) {
       require(value == data, &site, "the value does not suit the memory");
     }
@@ -182,6 +190,35 @@ class Verifier {
       require(is_integer(index.scalar), &site, "subscripts must be integers");
       require(index.lanes == 1 || index.lanes == data.lanes, &site, "the subscript has the wrong number of lanes");
     }
+  }
+
+  void check_tile_access(const Site& site, const Memory& memory) const {
+    const std::size_t stored = site.op.code == Opcode::tile_store ? 1 : 0;
+    require_counts(site, stored + 2 + memory.layout.axes.size(), 1 - stored);
+    const Type tile = stored > 0 ? site.operands[0] : site.results[0];
+    require(tile.tile && (stored > 0 || tile.scalar == memory.scalar), &site, "needs a tile of the memory's scalars");
+    require(is_index(site.operands[stored]) && site.operands[stored + 1] == Scalar::u1 &&
+                function_.constant(function_.operand(site.op, stored + 1)),
+            &site, "needs a stride and a constant u1");
+  }
+
+  void check_tile_multiply(const Site& site) const {
+    require_counts(site, 3, 1);
+    const Type sum = site.results[0];
+    const Scalar input = site.operands[0].scalar;
+    const std::uint8_t depth = site.operands[0].tile.columns;
+    require_signature(
+        site,
+        {{input, Tile{Tile::Role::left, sum.tile.rows, depth}},
+         {input, Tile{Tile::Role::right, depth, sum.tile.columns}},
+         sum},
+        {{is_float(input) ? Scalar::f32 : Scalar::i32, {Tile::Role::sum, sum.tile.rows, sum.tile.columns}}});
+  }
+
+  /// The mask of its members may follow.
+  void require_subgroup_signature(const Site& site, Types operands, const Types& results) const {
+    if (site.operands.size() > operands.size()) operands.emplace_back(Scalar::u32);
+    require_signature(site, operands, results);
   }
 
   void check_control(const Site& site, const Site* owner) {
@@ -261,6 +298,7 @@ class Verifier {
       case Opcode::thread_index:
       case Opcode::block_index:
       case Opcode::block_count:
+      case Opcode::live_threads:
         require_signature(site, {}, {Scalar::i32});
         break;
       case Opcode::call: {
@@ -274,13 +312,31 @@ class Verifier {
         require(std::ranges::none_of(site.operands, &Type::is_vector), &site, "the arguments must be scalars");
         break;
       case Opcode::barrier:
+      case Opcode::fence:
+      case Opcode::begin_copy:
+      case Opcode::end_copy:
+      case Opcode::commit_copies:
+      case Opcode::wait_for_copies:
         require_signature(site, {}, {});
         break;
       case Opcode::subgroup_mask:
         require_signature(site, {}, {Scalar::u32});
         break;
       case Opcode::subgroup_wait:
-        require_signature(site, {Scalar::u32}, {});
+        require_subgroup_signature(site, {}, {});
+        break;
+      case Opcode::subgroup_shuffle:
+        require_subgroup_signature(site, {operand.scalar, Scalar::i32}, {operand.scalar});
+        break;
+      case Opcode::subgroup_ballot:
+        require_subgroup_signature(site, {Scalar::u1}, {Scalar::u64});
+        break;
+      case Opcode::tile_fill:
+        require_signature(site, {result.scalar}, {result});
+        require(static_cast<bool>(result.tile), &site, "the result must be a tile");
+        break;
+      case Opcode::tile_multiply:
+        check_tile_multiply(site);
         break;
       case Opcode::subgroup_xor:
         require_signature(site, {operand.scalar}, {operand.scalar});

@@ -77,6 +77,17 @@ Expr ArrayRef::extent(int axis) const {
   return context.wrap(context.builder.apply(Opcode::max, passed, 0));  // Tells range analysis the sign.
 }
 
+std::optional<std::int64_t> ArrayRef::stride(int axis) const {
+  check_axis(axis);
+  if (window_) {
+    const int theirs = window_->axis_of_whole(axis);
+    const std::optional<std::int64_t> whole = window_->whole.stride(theirs);
+    return whole && theirs == window_->axis ? *whole * window_->step : whole;
+  }
+  const std::vector<Layout::Digit>& digits = checked_memory().layout.axes[axis].digits;
+  return digits.size() == 1 && digits[0].stride != dynamic ? std::optional(digits[0].stride) : std::nullopt;
+}
+
 ArrayRef ArrayRef::with(Bounds bounds) const {
   ArrayRef array = *this;
   array.bounds_ = bounds;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "ir/function.h"
@@ -27,7 +29,10 @@ struct Frame {
   ir::Values indices;
   ir::RegionId then_region;
   ir::LoopHints hints;
-  std::int64_t shared_bytes = 0;  ///< Declared so far in a parallel loop.
+  /// Of a parallel loop, so far.
+  std::int64_t shared_bytes = 0;
+  /// Its shared arrays that library routines take turns with, by purpose.
+  std::map<std::string, ir::MemoryId> scratch;
   /// A serial loop over several ranges is a nest, whose other frames have this set.
   bool continues_nest = false;
 

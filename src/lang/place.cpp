@@ -99,7 +99,7 @@ Expr Place::update(Opcode combiner, std::span<const Expr> operands) const {
   if (type().shape.is_complex && combiner != Opcode::add) {
     fail(ErrorKind::type, "the only atomics on complex numbers are addition and subtraction");
   }
-  if (operands.size() == 1 && is_large()) {
+  if (operands.size() == 1 && is_large() && !relaxed_) {
     if (const std::optional<Expr> old = update_by_loop(combiner, operands[0])) return *old;
   }
   const ir::Type result = scalar_;
@@ -109,7 +109,9 @@ Expr Place::update(Opcode combiner, std::span<const Expr> operands) const {
             ir::Values all;
             for (const ir::Values* source : sources) all.push_back((*source)[k]);
             all.insert(all.end(), subscript.begin(), subscript.end());
-            return out.emit(Opcode::atomic, {&result, 1}, all, {.memory = memory_, .combiner = combiner}).result();
+            return out
+                .emit(Opcode::atomic, {&result, 1}, all, {.memory = memory_, .combiner = combiner, .relaxed = relaxed_})
+                .result();
           })};
 }
 
@@ -130,6 +132,12 @@ Expr Place::atomic_load() const { return update(Opcode::keep, std::array{coerce(
 
 Expr Place::compare_and_swap(const Expr& expected, const Expr& value) const {
   return update(Opcode::replace_if, std::array{converted(value, "atomic update"), coerce(expected, type())});
+}
+
+Place Place::relaxed(Scope scope) const {
+  Place place = *this;
+  place.relaxed_ = scope;
+  return place;
 }
 
 Place Place::element(std::span<const Expr> indices) const {

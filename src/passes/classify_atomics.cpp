@@ -46,7 +46,9 @@ class Classifier : public Rewriter {
       if (has_unseen_accesses && source[accesses[0]->memory].space == Space::argument) {
         sharing_[which] = Sharing::contended;
       } else if (effects_.writes(loop.regions[0], which) && !find_ownership(source, loop, accesses)) {
-        sharing_[which] = is_unobserved(accesses) ? Sharing::unobserved : Sharing::contended;
+        sharing_[which] = !LoopHints::unpack(loop.immediate).cooperative && is_unobserved(accesses)
+                              ? Sharing::unobserved
+                              : Sharing::contended;
       }
     }
   }

@@ -67,11 +67,11 @@ bool Effects::writes(RegionId region, AliasClass which) const {
 }
 
 bool Effects::synchronises(const Op& op) const {
-  if (op.code == Opcode::barrier || op.code == Opcode::subgroup_wait || op.code == Opcode::call ||
-      op.code == Opcode::while_)
-    return true;
+  using enum Opcode;
+  constexpr std::array always{barrier, fence, subgroup_wait, wait_for_copies, call, while_};
+  if (std::ranges::find(always, op.code) != always.end()) return true;
   if (op.code == Opcode::external) return is_opaque(function_, op);
-  if (op.code == Opcode::atomic) return is_used(op.result()) || is_exchange(op.combiner);
+  if (op.code == Opcode::atomic) return is_used(op.result()) || is_exchange(op.combiner) || op.relaxed;
   const std::span<const RegionId> inner = op.owned_regions();
   return std::ranges::any_of(inner, [&](RegionId region) { return regions_[region.index].synchronises; });
 }

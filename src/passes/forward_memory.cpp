@@ -59,7 +59,7 @@ class Forwarder : public Rewriter {
       for (const AliasClass which : effects_.written(op.regions[0])) record_write(which, {});
     }
     if (effects_.synchronises(op) && op.code != Opcode::if_) synchronised_ = ++now_;
-    if (!touches_memory(op)) return copy(op);
+    if (!touches_memory(op) || op.code == Opcode::tile_load) return copy(op);
 
     const bool has_lanes = op.code == Opcode::load_lanes || op.code == Opcode::store_lanes;
     const Value mask = has_lanes ? map(source.operand(op, op.operand_count - 2)) : Value{};

@@ -54,7 +54,7 @@ class Fuser : public Rewriter {
   }
 
   [[nodiscard]] Summary summarise(const Op& loop) const {
-    Summary summary{.is_plain = !is_named(source, loop)};
+    Summary summary{.is_plain = !is_named(source, loop) && !LoopHints::unpack(loop.immediate).cooperative};
     std::map<AliasClass, std::vector<const Op*>> accesses;
     source.walk(loop.regions[0], [&](const Op& op) {
       ++summary.ops;

@@ -151,9 +151,10 @@ class LayoutLowering : public Rewriter {
       return bind(op.result(), locate(source[op.memory], base, is_small ? constant : 0));
     Values operands = map(source.data(op));
     operands.push_back(base);
-    const Type scalar = source[op.memory].scalar;
-    const Op& access =
-        out.emit(op.code, {&scalar, op.result_count}, operands, {is_small ? constant : 0, op.memory, op.combiner});
+    const Type result = op.result_count > 0 ? source.type(op.result()) : Type{};
+    Attributes attributes = op;
+    attributes.immediate = is_small ? constant : 0;
+    const Op& access = out.emit(op.code, {&result, op.result_count}, operands, attributes);
     if (op.result_count > 0) bind(op.result(), access.result());
   }
 

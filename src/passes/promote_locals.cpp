@@ -26,7 +26,7 @@ class Promoter : public Rewriter {
         local.renumbered = out.add_memory(memory);
       } else {
         local.first_slot = slots_.size();
-        slots_.resize(slots_.size() + memory.layout.span(), {.type = memory.scalar, .local = &local});
+        slots_.resize(slots_.size() + memory.layout.span(), {.type = memory.cell(), .local = &local});
       }
     }
     position_ = 0;
@@ -45,7 +45,7 @@ class Promoter : public Rewriter {
 
   /// One scalar of a promoted local.
   struct Slot {
-    Scalar type;
+    Type type;
     const Local* local;
     Value current;
   };

@@ -30,6 +30,9 @@ class Place {
   /// Stores `value` in each component whose bits are those of `expected`, and returns the old value.
   Expr compare_and_swap(const Expr& expected, const Expr& value) const;  // NOLINT(modernize-use-nodiscard)
 
+  /// The same place, whose atomics order no other access, and are atomic only among the threads of the scope.
+  [[nodiscard]] Place relaxed(Scope scope) const;
+
   /// As the functions of the same names on values.
   [[nodiscard]] Place element(std::span<const Expr> indices) const;
   [[nodiscard]] Place line(int axis, const Expr& index) const;
@@ -45,6 +48,7 @@ class Place {
 
  private:
   friend class ArrayRef;
+  friend class TileWindow;
   friend Place declare(const Expr& initial);
   friend Place declare_before(int block, const ValueType& type);
 
@@ -70,6 +74,7 @@ class Place {
   ir::RegionId scope_;  ///< Of a local.
   Scalar scalar_ = Scalar::f32;
   bool has_component_axis_ = false;
+  std::optional<Scope> relaxed_;
   Expr cell_;           ///< The subscript of the cell, as a vector.
   ir::Value in_range_;  ///< If the subscript is checked.
   Expr numbers_;        ///< Which of the cell's components, in the place's shape.
@@ -95,6 +100,8 @@ class ArrayRef {
   /// The first index along the axis, and how many there are. Constants for a field.
   [[nodiscard]] Expr origin(int axis) const;
   [[nodiscard]] Expr extent(int axis) const;
+  /// The distance in scalars between neighbours along the axis, if it is one constant.
+  [[nodiscard]] std::optional<std::int64_t> stride(int axis) const;
   /// An integer vector counts as several indices.
   [[nodiscard]] Place at(std::span<const Expr> indices) const;
   /// The same array, with its own treatment of subscripts that are out of range.

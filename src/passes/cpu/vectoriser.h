@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "passes/cpu/access_groups.h"
-#include "passes/cpu/divergence.h"
 #include "passes/cpu/gang_atomics.h"
+#include "passes/divergence.h"
 #include "passes/target.h"
 
 namespace raddle::passes {

@@ -1,11 +1,13 @@
-#include "passes/cpu/divergence.h"
+#include "passes/divergence.h"
 
 namespace raddle::passes {
 
 using namespace ir;
 
-Divergence::Divergence(const Function& function, std::span<const GangBody> bodies)
-    : function_(function), graph_(function.values.size() + function.regions.size()) {
+Divergence::Divergence(const Function& function, std::span<const GangBody> bodies, Sources also_varies)
+    : function_(function),
+      also_varies_(std::move(also_varies)),
+      graph_(function.values.size() + function.regions.size()) {
   for (const auto& [region, lane_axis] : bodies) {
     const Region& body = function[region];
     graph_.assume(body.arguments[lane_axis].index);
@@ -23,6 +25,9 @@ void Divergence::visit(RegionId region, const Op* loop) {
     const Op& op = function_[id];
     const std::span<const Value> operands = function_.operands(op);
     const Values results = op.results();
+    if (also_varies_ && also_varies_(op)) {
+      for (const Value result : results) graph_.assume(result.index);
+    }
     if (op.is_loop()) {
       // A carried value can stay uniform in a loop that diverges: the lanes still on have all made the same turns.
       const Region& body = function_[op.regions[0]];
@@ -36,10 +41,12 @@ void Divergence::visit(RegionId region, const Op* loop) {
     } else if (op.code == Opcode::exit && loop != nullptr) {
       graph_.add(operands[0].index, node(*loop));
       flow(operands.subspan(1), function_.carried(*loop));
-    } else if (op.code == Opcode::atomic || op.code == Opcode::external ||
+    } else if (op.code == Opcode::atomic || op.code == Opcode::external || op.code == Opcode::call ||
                (op.code == Opcode::load && function_[op.memory].space == Space::local)) {
       for (const Value result : results) graph_.assume(result.index);
-    } else {
+    } else if (op.code == Opcode::subgroup_shuffle) {
+      graph_.add(operands[1].index, op.first_result);
+    } else if (op.code != Opcode::subgroup_ballot) {
       for (const Value operand : operands) {
         for (const Value result : results) graph_.add(operand.index, result.index);
       }

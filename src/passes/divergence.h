@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "ir/function.h"
 #include "passes/implications.h"
 
@@ -15,7 +17,10 @@ struct GangBody {
 /// may leave at different times.
 class Divergence {
  public:
-  Divergence(const ir::Function& function, std::span<const GangBody> bodies);
+  /// Picks more ops whose results are to count as differing.
+  using Sources = std::function<bool(const ir::Op&)>;
+
+  Divergence(const ir::Function& function, std::span<const GangBody> bodies, Sources also_varies = {});
 
   [[nodiscard]] bool varies(ir::Value value) const { return graph_.holds(value.index); }
   [[nodiscard]] bool diverges(const ir::Op& loop) const { return graph_.holds(node(loop)); }
@@ -26,6 +31,7 @@ class Divergence {
   void flow(std::span<const ir::Value> from, std::span<const ir::Value> to);
 
   const ir::Function& function_;
+  Sources also_varies_;
   Implications graph_;
 };
 
