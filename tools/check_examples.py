@@ -151,7 +151,7 @@ def timings(ours: Report, theirs: Report) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--arch", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--arch", default="cpu", choices=["cpu", "cuda", "vulkan"])
     parser.add_argument("--only", help="names or paths of examples, separated by commas")
     parser.add_argument("--frames", type=int, default=30)
     parser.add_argument("--seconds", type=float, default=60, help="fewer frames, where Taichi takes longer than this")

@@ -16,8 +16,9 @@ fi
 if [ ! -x "$folder/bin/spirv-val" ]; then
   echo "Installing lavapipe, the validation layers and SPIRV-Tools in $1"
   rm -rf "$folder"
+  # The driver and the layers run on the system's libstdc++, and later layers need a newer one than Debian 12's.
   micromamba create --yes --quiet --prefix "$folder" --channel conda-forge \
-    'mesa-lavapipe>=26.2' spirv-tools vulkan-validation-layers
+    mesa-lavapipe=26.2 spirv-tools vulkan-validation-layers=1.4.313
 fi
 
 # The layer's manifest expects its library to be on the search path.

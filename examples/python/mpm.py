@@ -166,14 +166,14 @@ class Tank:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arch", choices=["cpu", "cuda"], help="default: a GPU if there is one")
+    parser.add_argument("--arch", choices=["cpu", "cuda", "vulkan"], help="default: a GPU if there is one")
     parser.add_argument("--frames", type=int, default=240)
     parser.add_argument("--output", type=Path, default=Path("mpm.gif"))
     args = parser.parse_args()
     if args.frames < 1:
         parser.error("--frames must be at least 1")
 
-    warnings.filterwarnings("ignore", "no cuda device")
+    warnings.filterwarnings("ignore", "no cuda or vulkan device")
     ti.init(arch=getattr(ti, args.arch or "gpu"), enable_fallback=args.arch is None)
     tank = Tank()
     print(f"{tank.position.shape[0]:,} particles on {ti.cfg.device_name}")

@@ -1,8 +1,10 @@
 // Devices, their options and their profiler.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "convert.h"
+#include "raddle/core/vulkan_devices.h"
 #include "raddle/driver/profiler.h"
 #include "reports.h"
 
@@ -33,7 +35,20 @@ void bind_options(nb::module_& module) {
       .def_rw("max_call_depth", &DeviceOptions::max_call_depth)
       .def_rw("cache", &DeviceOptions::cache)
       .def_rw("profile", &DeviceOptions::profile)
-      .def_rw("autotune", &DeviceOptions::autotune);
+      .def_rw("autotune", &DeviceOptions::autotune)
+      .def_rw("gpu", &DeviceOptions::gpu)
+      .def_rw("without", &DeviceOptions::without);
+}
+
+void bind_capabilities(nb::module_& module) {
+  nb::enum_<Feature> features(module, "Feature");
+  for (const Feature feature : all_features()) features.value(std::string(name(feature)).c_str(), feature);
+
+  nb::class_<VulkanDevice>(module, "VulkanDevice")
+      .def_ro("name", &VulkanDevice::name)
+      .def_ro("is_software", &VulkanDevice::is_software)
+      .def_ro("problem", &VulkanDevice::problem);
+  module.def("vulkan_devices", &vulkan_devices);
 }
 
 void bind_profiler(nb::module_& module) {
@@ -70,12 +85,15 @@ void bind_device(nb::module_& module) {
   nb::enum_<Arch>(module, "Arch")
       .value("cpu", Arch::cpu)
       .value("cuda", Arch::cuda)
-      .value("interpreter", Arch::interpreter);
+      .value("interpreter", Arch::interpreter)
+      .value("vulkan", Arch::vulkan);
+  bind_capabilities(module);
   bind_options(module);
   nb::class_<Device>(module, "Device")
       .def(nb::init<Arch, const DeviceOptions&>())
       .def_static("is_available", &Device::is_available)
       .def("name", &Device::name)
+      .def("has", [](const Device& device, Feature feature) { return device.capabilities().has(feature); })
       .def("synchronise", &Device::synchronise, nb::call_guard<nb::gil_scoped_release>());
   bind_profiler(module);
 }

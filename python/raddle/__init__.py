@@ -1,4 +1,4 @@
-"""Parallel kernels for SIMD CPUs and CUDA, written in Python. `import raddle as ti` runs Taichi programs."""
+"""Parallel kernels for SIMD CPUs, CUDA and Vulkan, in Python. `import raddle as ti` runs Taichi programs."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
@@ -167,7 +167,7 @@ cpu = x64 = x86_64 = arm64 = Arch.cpu
 cuda, interpreter = Arch.cuda, Arch.interpreter
 vulkan, metal, opengl, gles = Arch.vulkan, Arch.metal, Arch.opengl, Arch.gles
 dx11, dx12, amdgpu = Arch.dx11, Arch.dx12, Arch.amdgpu
-gpu = [cuda]
+gpu = [cuda, vulkan]
 
 i, j, k, l = axes(0), axes(1), axes(2), axes(3)  # noqa: E741
 ij, ik, il, jk, jl, kl = i + j, i + k, i + l, j + k, j + l, k + l

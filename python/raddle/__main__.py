@@ -8,6 +8,7 @@ from pathlib import Path
 from types import TracebackType
 
 import raddle
+from raddle import _native
 
 
 def _run(script: Path, arguments: list[str]) -> None:
@@ -30,9 +31,15 @@ def _list_devices() -> None:
         try:
             raddle.init(arch, enable_fallback=False)
         except raddle.RaddleRuntimeError as error:
-            print(f"{arch.name:6}({error})")
+            print(f"{arch.name:9}({error})")
         else:
-            print(f"{arch.name:6}{raddle.cfg.device_name}")
+            print(f"{arch.name:9}{raddle.cfg.device_name}")
+    gpus = _native.vulkan_devices()
+    for number, gpu in enumerate(gpus):
+        note = f" (unusable: {gpu.problem})" if gpu.problem else " (software)" if gpu.is_software else ""
+        print(f"vulkan {number} {gpu.name}{note}")
+    if not gpus:
+        print("vulkan   (no vulkan device is available)")
 
 
 def main() -> None:

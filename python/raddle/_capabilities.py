@@ -12,7 +12,7 @@ lib = SimpleNamespace(
     core=SimpleNamespace(
         GGUI_AVAILABLE=False,
         with_cuda=lambda: _native.Device.is_available(_native.Arch.cuda),
-        with_vulkan=lambda: False,
+        with_vulkan=lambda: _native.Device.is_available(_native.Arch.vulkan),
         with_metal=lambda: False,
     )
 )

@@ -10,15 +10,20 @@ from typing import Any
 from raddle import _native, _runtime
 from raddle.errors import RaddleArgumentError, RaddleBufferError
 
-CPU, CUDA, _PINNED, _MANAGED = 1, 2, 3, 13
+CPU, CUDA, _PINNED, VULKAN, _MANAGED = 1, 2, 3, 7, 13
 _LEGACY_STREAM, _NO_STREAM = 1, -1
 
 
 def own_device() -> tuple[int, int]:
-    return CUDA if _runtime.cfg.arch is _runtime.Arch.cuda else CPU, 0
+    return {_runtime.Arch.cuda: CUDA, _runtime.Arch.vulkan: VULKAN}.get(_runtime.cfg.arch, CPU), 0
 
 
-#: Reaches the GPU's arrays for a program that runs on the CPU.
+def _refuse_on_vulkan(cure: str) -> None:
+    if own_device()[0] == VULKAN:
+        raise RaddleBufferError(f"memory cannot be shared on Vulkan; copy it with {cure}")
+
+
+#: Reaches CUDA's arrays for a program that runs elsewhere.
 _spare_gpu = functools.cache(_native.plain_gpu)
 
 
@@ -60,6 +65,7 @@ def share(array: Any, element_rank: int) -> _native.View:
     if not hasattr(array, "__dlpack__"):
         raise RaddleArgumentError(f"expected an array with __dlpack__, but got {type(array).__name__}")
     device = _runtime.device()
+    _refuse_on_vulkan("from_numpy or from_torch")
     capsule, gpu, stream = ask_for(array)
     if (gpu is not None) != (own_device()[0] == CUDA):
         theirs, ours = ("GPU", "CPU") if gpu else ("CPU", "GPU")
@@ -71,6 +77,7 @@ def share(array: Any, element_rank: int) -> _native.View:
 
 def lend(view: _native.View, stream: int | None, max_version: tuple[int, int] | None, is_copy: bool) -> object:
     """A capsule, whose contents are ready for later work in the stream."""
+    _refuse_on_vulkan("to_numpy or to_torch")
     try:
         capsule = view.to_capsule(max_version is not None and max_version[0] >= 1, is_copy)
     except RaddleArgumentError as error:

@@ -6,7 +6,7 @@ import os
 import threading
 import warnings
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from raddle import _native
@@ -56,6 +56,7 @@ class Config:
         self.debug = self.check_out_of_bound = self.kernel_profiler = False
         self.random_seed = 0
         self.device_name = ""
+        self.missing_features: frozenset[str] = frozenset()
 
 
 class Resource(Protocol):
@@ -92,6 +93,8 @@ def init(
     print_ir: bool = False,
     verify_ir: bool = False,
     log_level: str | None = None,
+    gpu: str | int | None = None,
+    without: Iterable[str] = (),
     **options: Any,
 ) -> None:
     """Discards every field and compiled kernel, and starts on the first of the archs that this machine has."""
@@ -103,8 +106,10 @@ def init(
         raise RaddleArgumentError("default_fp must be f16, f32 or f64, and default_ip i32 or i64")
     if log_level is not None:
         set_logging_level(log_level)
-    chosen = _choose(_arch_in_environment() or arch or Arch.cpu, enable_fallback)
     wanted = _native.DeviceOptions(real, integer)
+    wanted.gpu = os.environ.get("TI_VISIBLE_DEVICE", "") if gpu is None else str(gpu)
+    wanted.without = _features(without)
+    chosen = _choose(_arch_in_environment() or arch or Arch.cpu, enable_fallback)
     wanted.fast_math, wanted.random_seed, wanted.threads = bool(fast_math), random_seed, cpu_max_num_threads
     wanted.print_ir, wanted.verify_ir, wanted.profile = bool(print_ir), bool(verify_ir), bool(kernel_profiler)
     wanted.bounds = _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked
@@ -120,6 +125,17 @@ def init(
         cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
         cfg.debug, cfg.check_out_of_bound = debug, debug or check_out_of_bound
         cfg.fast_math, cfg.random_seed, cfg.device_name = fast_math, random_seed, _device.name()
+        cfg.missing_features = frozenset(feature.name for feature in _native.Feature if not _device.has(feature))
+
+
+def _features(names: Iterable[str]) -> list[_native.Feature]:
+    known = _native.Feature.__members__
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise RaddleArgumentError(f"without must be a list of features' names, but is {names!r}")
+    try:
+        return [known[str(name)] for name in names]
+    except KeyError as error:
+        raise RaddleArgumentError(f"there is no feature {error}; there are {', '.join(known)}") from None
 
 
 def environment_flag(key: str, default: bool) -> bool:
@@ -143,13 +159,22 @@ def _choose(wanted: Arch | Sequence[Arch], enable_fallback: bool) -> Arch:
     for arch in candidates:
         if not isinstance(arch, Arch):
             raise RaddleArgumentError(f"expected an arch such as cpu or gpu, but got {arch!r}")
-        if arch.name in _native.Arch.__members__ and _native.Device.is_available(_native.Arch[arch.name]):
+        if _is_available(arch, accepts_software=len(candidates) == 1):
             return arch
-    missing = " or ".join(arch.name for arch in candidates)
+    problem = f"no {' or '.join(arch.name for arch in candidates)} device is available"
+    if Arch.vulkan in candidates:
+        problem += "".join(f" ({gpu.name}: {gpu.problem})" for gpu in _native.vulkan_devices() if gpu.problem)
     if not enable_fallback:
-        raise RaddleRuntimeError(f"no {missing} device is available")
-    warnings.warn(f"no {missing} device is available; falling back to the CPU", RuntimeWarning, stacklevel=3)
+        raise RaddleRuntimeError(problem)
+    warnings.warn(f"{problem}; falling back to the CPU", RuntimeWarning, stacklevel=3)
     return Arch.cpu
+
+
+def _is_available(arch: Arch, accepts_software: bool) -> bool:
+    """Software Vulkan is far slower than the CPU back end, so only a program that asks for Vulkan alone gets it."""
+    if arch is Arch.vulkan and not accepts_software:
+        return any(not gpu.problem and not gpu.is_software for gpu in _native.vulkan_devices())
+    return arch.name in _native.Arch.__members__ and _native.Device.is_available(_native.Arch[arch.name])
 
 
 def reset() -> None:

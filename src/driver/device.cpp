@@ -9,12 +9,19 @@
 #include "interp/interpreter.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "raddle/core/vulkan_devices.h"
 #include "runtime/cpu/backend.h"
 #include "runtime/cpu/host.h"
 #include "runtime/cpu/stack.h"
 #include "runtime/cuda/backend.h"
+#include "runtime/vulkan/backend.h"
 
 namespace raddle {
+
+namespace codegen {
+[[gnu::weak]] std::unique_ptr<Compiler> make_spirv_compiler(const Capabilities& device);
+}
+
 namespace {
 
 /// Compiling and interpreting both recurse, as deep as the kernel does.
@@ -70,7 +77,7 @@ void check(const DeviceOptions& options) {
 /// Checked, with the defaults filled in.
 DeviceOptions completed(Arch arch, DeviceOptions options) {
   check(options);
-  if (options.max_call_depth == 0) options.max_call_depth = arch == Arch::cuda ? 64 : 1000;
+  if (options.max_call_depth == 0) options.max_call_depth = arch == Arch::cuda || arch == Arch::vulkan ? 64 : 1000;
   if (options.debug && options.bounds == Bounds::unchecked) options.bounds = Bounds::checked;
   if (!options.on_print) {
     options.on_print = [](std::string_view text) {
@@ -95,23 +102,46 @@ int worker_count(const DeviceOptions& options) {
   return options.threads > 0 ? options.threads : runtime::cpu::usable_processors();
 }
 
+/// Whoever asks to see or check the passes wants them to run.
+bool uses_disk(const DeviceOptions& options) {
+  return options.cache.enabled && !options.verify_ir && !options.print_ir;
+}
+
+std::unique_ptr<runtime::Backend> make_backend(Device::State& device) {
+  const DeviceOptions& options = device.options;
+  if (device.arch == Arch::cuda) return runtime::cuda::make_backend();
+  if (device.arch != Arch::vulkan) return runtime::cpu::make_backend(worker_count(options));
+  runtime::vulkan::PipelineStore store;
+  if (uses_disk(options)) {
+    store = {[&device](std::string_view key) { return device.disk_cache->find(key); },
+             [&device](std::string_view key, std::string_view bytes) { device.disk_cache->store(key, bytes); }};
+  }
+  return runtime::vulkan::make_backend({options.gpu, options.verify_ir, std::move(store)});
+}
+
+bool has_vulkan(bool accepts_software) {
+  if (&codegen::make_spirv_compiler == nullptr) return false;
+  return std::ranges::any_of(vulkan_devices(), [&](const VulkanDevice& device) {
+    return device.problem.empty() && (accepts_software || !device.is_software);
+  });
+}
+
 }  // namespace
 
 Device::State::State(Arch arch, DeviceOptions wanted)
     : arch(arch),
       options(completed(arch, std::move(wanted))),
-      backend(arch == Arch::cuda ? runtime::cuda::make_backend() : runtime::cpu::make_backend(worker_count(options))),
+      backend(make_backend(*this)),
       capabilities(allowed(backend->capabilities(), options)),
       log(backend, options.on_print) {
   if (arch == Arch::cuda)
     compiler = codegen::make_cuda_compiler(runtime::cuda::compute_capability(), options.verify_ir);
   if (arch == Arch::cpu)
     compiler = codegen::make_cpu_compiler(options.cpu_model, worker_count(options), options.verify_ir);
-  // Whoever asks to see or check the passes wants them to run.
-  if (options.cache.enabled && !options.verify_ir && !options.print_ir)
-    disk_cache.emplace(options.cache, options.on_warning);
+  if (arch == Arch::vulkan) compiler = codegen::make_spirv_compiler(capabilities);
+  if (uses_disk(options)) disk_cache.emplace(options.cache, options.on_warning);
   // LLVM's first task, even an empty one, builds its tables.
-  if (compiler) std::ignore = compiler->compile({.tasks = {{}}});
+  if (compiler && arch != Arch::vulkan) std::ignore = compiler->compile({.tasks = {{}}});
 }
 
 passes::Lowered Device::State::lower(const ir::Function& kernel, const passes::Target& target) const {
@@ -178,10 +208,14 @@ Bits Device::State::next_random_key() {
 Device::Device(Arch arch, const DeviceOptions& options) : state_(std::make_shared<State>(arch, options)) {}
 
 Device Device::best(const DeviceOptions& options) {
-  return Device(is_available(Arch::cuda) ? Arch::cuda : Arch::cpu, options);
+  if (is_available(Arch::cuda)) return Device(Arch::cuda, options);
+  return Device(has_vulkan(false) ? Arch::vulkan : Arch::cpu, options);
 }
 
-bool Device::is_available(Arch arch) { return arch != Arch::cuda || runtime::cuda::is_available(); }
+bool Device::is_available(Arch arch) {
+  if (arch == Arch::vulkan) return has_vulkan(true);
+  return arch != Arch::cuda || runtime::cuda::is_available();
+}
 
 Arch Device::arch() const { return state_->arch; }
 const DeviceOptions& Device::options() const { return state_->options; }

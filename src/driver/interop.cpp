@@ -24,7 +24,8 @@ std::vector<Visitor> find_visitors(const Program::State& program, std::span<Argu
   for (Argument& argument : arguments) {
     if (argument.view == nullptr || !*argument.view || array == program.arrays.size()) continue;
     const bool written = program.arrays[array++].written;
-    if (!argument.view->state().is_on_host()) visitors.push_back({argument.view, &argument, written});
+    const View::State& view = argument.view->state();
+    if (!view.is_on_host() && view.device != program.device) visitors.push_back({argument.view, &argument, written});
   }
   return visitors;
 }
@@ -41,7 +42,7 @@ void wait_for_stream(const Device& device, void* stream) { backend_to_order(devi
 void make_stream_wait(const Device& device, void* stream) { backend_to_order(device).make_wait(stream); }
 
 void launch_with_copies(const Program& program, std::span<const Argument> arguments, std::span<Bits> results) {
-  if (!program.state().device.state().backend->shares_host_memory()) return program.launch(arguments, results);
+  if (program.state().device.arch() == Arch::cuda) return program.launch(arguments, results);
   std::vector<Argument> on_host(arguments.begin(), arguments.end());
   std::vector<Visitor> visitors = find_visitors(program.state(), on_host);
   std::ranges::sort(visitors, {}, [](const Visitor& visitor) { return visitor.original->state().low; });

@@ -1,17 +1,21 @@
 import os
 import tempfile
-import warnings
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import raddle as ti
+from raddle import _native
 
 os.environ["TI_GUI_SHOW"] = "0"  # No window opens on the user's screen, from here or from a child process.
 _cache = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = _cache.name  # Nor is the user's kernel cache read or filled.
-for _name in ("TI_ARCH", "TI_OFFLINE_CACHE"):
+for _name in ("TI_ARCH", "TI_OFFLINE_CACHE", "TI_VISIBLE_DEVICE"):
     os.environ.pop(_name, None)
+if (_vulkan := Path(__file__).parents[2] / ".vulkan" / "environment").exists():  # From `tools/install_vulkan.sh`.
+    for _line in _vulkan.read_text().splitlines():
+        os.environ.setdefault(*_line.split("=", 1))
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -19,14 +23,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def _has_gpu():
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        ti.init(ti.gpu)
-    return ti.cfg.arch == ti.cuda
+def _gpu(arch):
+    is_missing = not _native.Device.is_available(_native.Arch[arch.name])
+    return pytest.param(arch, marks=pytest.mark.skipif(is_missing, reason=f"no {arch.name} device"), id=arch.name)
 
 
-_CUDA = pytest.param(ti.cuda, marks=pytest.mark.skipif(not _has_gpu(), reason="no GPU"), id="cuda")
+_CUDA, _VULKAN = _gpu(ti.cuda), _gpu(ti.vulkan)
 _CPU = pytest.param(ti.cpu, id="cpu")
 _INTERPRETER = pytest.param(ti.interpreter, id="interpreter")
 
@@ -36,13 +38,13 @@ def _start(arch):
     return arch
 
 
-@pytest.fixture(params=[_INTERPRETER, _CPU, _CUDA])
+@pytest.fixture(params=[_INTERPRETER, _CPU, _CUDA, _VULKAN])
 def arch(request):
     """Runs a test on every back end."""
     return _start(request.param)
 
 
-@pytest.fixture(params=[_CPU, _CUDA])
+@pytest.fixture(params=[_CPU, _CUDA, _VULKAN])
 def compiled_arch(request):
     """For tests that are too long for the interpreter."""
     return _start(request.param)
@@ -52,3 +54,8 @@ def compiled_arch(request):
 def cpu():
     """For tests in which the back end plays no part."""
     return _start(ti.cpu)
+
+
+@pytest.fixture(params=[_VULKAN])
+def vulkan(request):
+    return _start(request.param)

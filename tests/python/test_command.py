@@ -37,7 +37,7 @@ def test_run_explains_what_is_missing(tmp_path):
 
 
 def test_devices_names_the_processor(cpu):
-    assert f"cpu   {ti.cfg.device_name}\n" in raddle("devices").stdout
+    assert f"cpu      {ti.cfg.device_name}\n" in raddle("devices").stdout
 
 
 def test_run_reaches_spawned_processes(tmp_path):

@@ -15,8 +15,8 @@ void wait_for_stream(const Device& device, void* stream);
 /// The stream's later work waits for the device's work so far.
 void make_stream_wait(const Device& device, void* stream);
 
-/// As `Program::launch`, but a program of the CPU may be given a GPU's views too. They are copied to the host, where
-/// they overlap as they did, and back if the kernel writes them.
+/// As `Program::launch`, but a program of the CPU or of Vulkan may be given CUDA's views too. They are copied to the
+/// host, where they overlap as they did, and back if the kernel writes them.
 void launch_with_copies(const Program& program, std::span<const Argument> arguments, std::span<Bits> results = {});
 
 }  // namespace raddle

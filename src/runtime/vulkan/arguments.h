@@ -14,6 +14,9 @@ struct Grid {
   std::uint32_t block_count = 0;  ///< Of the whole grid.
 };
 
+/// The most that `Capabilities::argument_bytes` can be.
+constexpr std::uint32_t max_pushed_bytes = 256;
+
 /// Then comes a u64 for each of the task's `parameter_slots`; or, if they do not fit, the address of those.
 inline bool pushes_parameters(std::size_t count, const Capabilities& device) {
   return sizeof(Grid) + (count * sizeof(std::uint64_t)) <= static_cast<std::size_t>(device.argument_bytes);

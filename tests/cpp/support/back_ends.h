@@ -9,6 +9,7 @@
 
 #include "raddle/driver/device.h"
 #include "support/simulated_gpu.h"
+#include "support/vulkan_tools.h"
 
 namespace raddle::test {
 
@@ -19,6 +20,7 @@ struct BackEnd {
   bool is_simulated = false;
 
   [[nodiscard]] bool is_available() const {
+    if (arch == Arch::vulkan) use_installed_vulkan();
     if (cpu_model.empty()) return Device::is_available(arch);
 #ifdef __x86_64__
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -26,6 +28,8 @@ struct BackEnd {
     return false;
 #endif
   }
+
+  [[nodiscard]] bool is_gpu() const { return arch == Arch::cuda || arch == Arch::vulkan; }
 
   [[nodiscard]] Device open(DeviceOptions options) const {
     options.cpu_model = cpu_model;
@@ -40,7 +44,8 @@ inline std::vector<BackEnd> compiling_back_ends() {
   return {{"cpu", Arch::cpu},
           {"haswell", Arch::cpu, "haswell"},
           {"simulated_gpu", Arch::cpu, "", true},
-          {"cuda", Arch::cuda}};
+          {"cuda", Arch::cuda},
+          {"vulkan", Arch::vulkan}};
 }
 
 inline std::vector<BackEnd> all_back_ends() {

@@ -1,0 +1,90 @@
+#include "runtime/vulkan/pipelines.h"
+
+#include <algorithm>
+
+#include "runtime/side_by_side.h"
+
+namespace raddle::runtime::vulkan {
+namespace {
+
+Owned<VkPipeline> make_pipeline(const Gpu& gpu, const CompiledTask& task, VkPipelineCache cache) {
+  const VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                      .codeSize = task.code.size(),
+                                      .pCode = reinterpret_cast<const std::uint32_t*>(task.code.data())};
+  const auto module =
+      gpu.make<VkShaderModule>(gpu.vkCreateShaderModule, gpu.vkDestroyShaderModule, code, "load a kernel");
+
+  const int subgroup = gpu.adapter.capabilities.subgroup_size;
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo pin{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = static_cast<std::uint32_t>(subgroup)};
+  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                             .module = module.get(),
+                                             .pName = "main"},
+                                   .layout = gpu.layout};
+  if (gpu.adapter.pins_subgroups) {
+    info.stage.pNext = &pin;
+    if (task.shape.block_size % subgroup == 0) {
+      info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    }
+  }
+  VkPipeline handle = nullptr;
+  const VkResult result = gpu.vkCreateComputePipelines(gpu.device, cache, 1, &info, nullptr, &handle);
+  Owned<VkPipeline> pipeline(handle, {gpu.device, gpu.vkDestroyPipeline});
+  gpu.check(result, "compile a kernel");
+  return pipeline;
+}
+
+/// Empty if the driver keeps nothing.
+std::string contents(const Gpu& gpu, VkPipelineCache cache) {
+  std::size_t size = 0;
+  gpu.check(gpu.vkGetPipelineCacheData(gpu.device, cache, &size, nullptr), "save a kernel");
+  if (size <= sizeof(VkPipelineCacheHeaderVersionOne)) return {};
+  std::string bytes(size, 0);
+  gpu.check(gpu.vkGetPipelineCacheData(gpu.device, cache, &size, bytes.data()), "save a kernel");
+  return bytes;
+}
+
+std::int64_t resident_blocks(const Adapter& adapter, int block_size) {
+  // A multiprocessor holds only so many blocks, however small.
+  constexpr int least_threads = 64;
+  return std::max<std::int64_t>(adapter.resident_threads / std::max(block_size, least_threads), 1);
+}
+
+}  // namespace
+
+std::vector<LoadedTask> load_tasks(const Gpu& gpu, std::vector<CompiledTask> tasks, const PipelineStore& store) {
+  refuse_if_inherited();
+  std::string key = "pipelines " + gpu.adapter.driver_identity;
+  std::optional<std::string> saved;
+  Owned<VkPipelineCache> cache;
+  if (store.find) {
+    for (const CompiledTask& task : tasks) key += task.code;
+    saved = store.find(key);
+    const VkPipelineCacheCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                         .initialDataSize = saved ? saved->size() : 0,
+                                         .pInitialData = saved ? saved->data() : nullptr};
+    cache = gpu.make<VkPipelineCache>(gpu.vkCreatePipelineCache, gpu.vkDestroyPipelineCache, info, "load a kernel");
+  }
+
+  std::vector<std::size_t> sizes;
+  sizes.reserve(tasks.size());
+  for (const CompiledTask& task : tasks) sizes.push_back(task.code.size());
+  std::vector<LoadedTask> loaded(tasks.size());
+  side_by_side(sizes, 1, [&](std::size_t number) {
+    CompiledTask& task = tasks[number];
+    Owned<VkPipeline> pipeline = make_pipeline(gpu, task, cache.get());
+    const std::int64_t blocks = resident_blocks(gpu.adapter, task.shape.block_size);
+    std::string().swap(task.code);
+    loaded[number] = {std::move(task), std::move(pipeline), blocks};
+  });
+
+  if (cache && !saved) {
+    if (const std::string bytes = contents(gpu, cache.get()); !bytes.empty()) store.keep(key, bytes);
+  }
+  return loaded;
+}
+
+}  // namespace raddle::runtime::vulkan
