@@ -1,6 +1,7 @@
 #include "ir/rewriter.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
+#include "passes/repeats.h"
 
 namespace raddle::passes {
 namespace {
@@ -11,7 +12,11 @@ constexpr int max_wasted_cost = 16;
 
 class Flattener : public Rewriter {
  public:
-  explicit Flattener(const Function& function) : Rewriter(function), costs_(function.regions.size()) {
+  explicit Flattener(const Function& function)
+      : Rewriter(function),
+        repeats_(find_repeats(function)),
+        costs_(function.regions.size()),
+        depths_(function.regions.size()) {
     measure(Function::body);
   }
 
@@ -28,11 +33,25 @@ class Flattener : public Rewriter {
   void measure(RegionId region) {
     for (const OpId id : source[region].ops) {
       for (const RegionId inner : source[id].owned_regions()) measure(inner);
+      if (repeats_[id.index]) continue;
       costs_[region.index] = std::min(costs_[region.index] + cost(source[id]), max_wasted_cost + 1);
     }
   }
 
+  Values rewrite_region(RegionId region) override {
+    depths_[region.index] = out.depth();
+    return Rewriter::rewrite_region(region);
+  }
+
+  /// Ahead of its branch, the op serves for its repeat too.
+  void hoist(const Op& op, int depth) {
+    for (const Value operand : source.operands(op)) depth = std::max(depth, out.depth(map(operand)));
+    const Builder::AtDepth hoisted(out, depth);
+    copy(op);
+  }
+
   void rewrite(const Op& op) override {
+    if (const RegionId repeat = repeats_[&op - source.ops.data()]) return hoist(op, depths_[repeat.index]);
     if (op.code != Opcode::if_ || cost(op) > max_wasted_cost) return copy(op);
     const Values taken = rewrite_region(op.regions[0]);
     const Values skipped = rewrite_region(op.regions[1]);
@@ -41,7 +60,9 @@ class Flattener : public Rewriter {
     }
   }
 
+  std::vector<RegionId> repeats_;
   std::vector<int> costs_;
+  std::vector<int> depths_;  ///< In the new function, of each region that is being rewritten.
 };
 
 }  // namespace
