@@ -1,7 +1,5 @@
-// What `fast_math` allows for f32. Zeros, infinities, NaN and subnormal operands all still give what they should.
-#include <llvm/Analysis/VectorUtils.h>
+// What `fast_math` allows. Zeros, infinities, NaN and subnormal operands all still give what they should.
 #include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/IntrinsicsX86.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +7,7 @@
 #include <numbers>
 
 #include "codegen/llvm/emission.h"
+#include "codegen/llvm/x86.h"
 #include "passes/squares.h"
 
 namespace raddle::codegen {
@@ -46,37 +45,6 @@ bool may_be_subnormal(const ir::Function& source, ir::Value value) {
          (std::ranges::none_of(source.operands(*sum), is_ordinary_constant) && !is_softened(source, value));
 }
 
-/// The instructions come in fixed widths, so `x` is padded or cut to suit.
-Value* x86_rsqrt_estimate(Emission& emission, Value* x) {
-  auto& builder = emission.builder;
-  if (!x->getType()->isVectorTy()) {
-    return builder.CreateExtractElement(x86_rsqrt_estimate(emission, builder.CreateVectorSplat(4, x)),
-                                        std::uint64_t{0});
-  }
-  const unsigned lanes = llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements();
-  unsigned width = 4;
-  if (lanes > 4 && emission.isa != Isa::sse) width = 8;
-  if (lanes > 8 && emission.isa == Isa::avx512) width = 16;
-
-  llvm::SmallVector<Value*> pieces;
-  for (unsigned first = 0; first < lanes; first += width) {
-    const unsigned taken = std::min(width, lanes - first);
-    Value* piece = builder.CreateShuffleVector(x, llvm::createSequentialMask(first, taken, width - taken));
-    if (taken < width) piece = builder.CreateFreeze(piece);
-    if (emission.isa == Isa::avx512) {
-      const std::array<intrinsic::ID, 3> ids{intrinsic::x86_avx512_rsqrt14_ps_128, intrinsic::x86_avx512_rsqrt14_ps_256,
-                                             intrinsic::x86_avx512_rsqrt14_ps_512};
-      Value* every_lane = llvm::Constant::getAllOnesValue(builder.getIntNTy(std::max(width, 8U)));
-      pieces.push_back(builder.CreateIntrinsic(ids[width / 8], {piece, piece, every_lane}));
-    } else {
-      pieces.push_back(
-          builder.CreateIntrinsic(width == 8 ? intrinsic::x86_avx_rsqrt_ps_256 : intrinsic::x86_sse_rsqrt_ps, {piece}));
-    }
-  }
-  Value* whole = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(builder, pieces);
-  return builder.CreateShuffleVector(whole, llvm::createSequentialMask(0, lanes, 0));
-}
-
 Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
   auto& builder = emission.builder;
   const auto constant = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
@@ -92,7 +60,7 @@ Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
   };
   // One step of Newton's method. For 0 and infinity the estimate is exact and the residual NaN; making that 1, which
   // is a single `min` instruction, leaves the estimate as it was.
-  Value* estimate = x86_rsqrt_estimate(emission, x);
+  Value* estimate = emit_x86_rsqrt_estimate(emission, x);
   Value* residual = multiply_add(builder.CreateFNeg(builder.CreateFMul(x, estimate)), estimate, constant(1));
   residual = builder.CreateSelect(builder.CreateFCmpOLT(residual, constant(1)), residual, constant(1));
   return multiply_add(builder.CreateFMul(estimate, constant(0.5)), residual, estimate);
@@ -129,6 +97,8 @@ Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) 
 }  // namespace
 
 Value* emit_approximation(Emission& emission, const ir::Op& op) {
+  if (op.code == Opcode::min || op.code == Opcode::max) return emit_x86_extreme(emission, op);
+  if (emission.source.type(op.result()).scalar != Scalar::f32) return nullptr;
   const bool subnormals = may_be_subnormal(emission.source, emission.source.operand(op, 0));
   if (emission.on_gpu()) return ptx_approximation(emission, op, subnormals);
   if (op.code != Opcode::rsqrt || emission.isa == Isa::generic) return nullptr;

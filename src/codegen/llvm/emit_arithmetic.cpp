@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "codegen/llvm/emission.h"
+#include "codegen/llvm/x86.h"
 #include "raddle/core/error.h"
 
 namespace raddle::codegen {
@@ -194,8 +195,11 @@ Value* saturate(Emission& emission, Value* x, Scalar to, llvm::Type* result) {
   }
   const double beyond = std::ldexp(1.0, is_signed ? width - 1 : width);
   Value* lowest = real_like(x, is_signed ? -beyond : 0.0);
-  Value* floored = builder.CreateSelect(builder.CreateFCmpOGT(x, lowest), x, lowest);
-  Value* converted = is_signed ? builder.CreateFPToSI(floored, result) : builder.CreateFPToUI(floored, result);
+  Value* converted = to == Scalar::i32 ? emit_x86_truncation(emission, x) : nullptr;
+  if (converted == nullptr) {
+    Value* floored = builder.CreateSelect(builder.CreateFCmpOGT(x, lowest), x, lowest);
+    converted = is_signed ? builder.CreateFPToSI(floored, result) : builder.CreateFPToUI(floored, result);
+  }
   const llvm::APInt highest = is_signed ? llvm::APInt::getSignedMaxValue(width) : llvm::APInt::getMaxValue(width);
   converted = builder.CreateSelect(builder.CreateFCmpOGE(x, real_like(x, beyond)),
                                    llvm::ConstantInt::get(result, highest), converted);
@@ -231,7 +235,7 @@ Value* lanewise(Emission& emission, const ir::Op& op, ir::Type result, llvm::Arr
   if (op.code == Opcode::convert) return convert(emission, x[0], scalar, result);
   if (is_narrow_float(scalar)) unexpected(op.code, scalar);
   if (is_float(scalar)) {
-    Value* approximate = source.fast_math && scalar == Scalar::f32 ? emit_approximation(emission, op) : nullptr;
+    Value* approximate = source.fast_math ? emit_approximation(emission, op) : nullptr;
     return approximate != nullptr ? approximate : real_op(emission, op.code, scalar, x);
   }
   if (op.code == Opcode::div || op.code == Opcode::rem) return divide(emission, op, x[0], x[1]);
