@@ -6,6 +6,7 @@
 #include "ir/rewriter.h"
 #include "passes/affine.h"
 #include "passes/effects.h"
+#include "passes/formulae.h"
 #include "passes/passes.h"
 
 namespace raddle::passes {
@@ -24,12 +25,16 @@ Layout flattened(const Layout& layout) {
 class LayoutLowering : public Rewriter {
  public:
   explicit LayoutLowering(const Function& function) : Rewriter(function), addressing_(function.memories.size()) {
+    std::set<std::int64_t> positive_slots;
     for (Memory& memory : out.function().memories) {
       if (memory.contiguous && !memory.layout.is_static()) {
         for (std::uint32_t axis = 0; axis < memory.layout.axes.size(); ++axis)
-          positive_slots_.insert(memory.extent_slot(axis));
+          positive_slots.insert(memory.extent_slot(axis));
       }
       memory.layout = flattened(memory.layout);
+    }
+    for (const Op& op : function.ops) {
+      if (op.code == Opcode::param && positive_slots.contains(op.immediate)) positive_extents_.push_back(&op);
     }
   }
 
@@ -109,16 +114,24 @@ class LayoutLowering : public Rewriter {
     }
   }
 
-  /// The driver calls no empty array contiguous. Telling range analysis so removes the guard on a clamped access.
-  [[nodiscard]] bool is_positive_extent(Value value) const {
-    const Op* param = source.match(value, Opcode::param);
-    return param != nullptr && positive_slots_.contains(param->immediate);
+  /// The driver calls no empty array contiguous. Giving its extents that range removes the guard on a clamped access.
+  void bound_extents() {
+    for (const Op* param : positive_extents_) {
+      bind(param->result(),
+           out.apply(Opcode::max, out.param(source.type(param->result()).scalar, param->immediate), 1));
+    }
+  }
+
+  Values rewrite_region(RegionId region) override {
+    if (out.depth() == out.root_depth()) bound_extents();
+    return Rewriter::rewrite_region(region);
   }
 
   void rewrite(const Op& op) override {
-    if (op.code == Opcode::max && is_positive_extent(source.operand(op, 0))) {
-      const Values operands = map(source.operands(op));
-      return bind(op.result(), out.apply(Opcode::max, {out.apply(Opcode::max, operands[0], 1), operands[1]}));
+    if (op.code == Opcode::routine) {
+      // It has bound them to values of its own.
+      copy(op);
+      return bound_extents();
     }
     if (!touches_memory(op)) return copy(op);
     const auto& [type, axes, root] = addressing(op.memory);
@@ -148,7 +161,7 @@ class LayoutLowering : public Rewriter {
     }
 
     if (op.code == Opcode::address_of)
-      return bind(op.result(), locate(source[op.memory], base, is_small ? constant : 0));
+      return bind(op.result(), address_in(out, source[op.memory], base, is_small ? constant : 0));
     Values operands = map(source.data(op));
     operands.push_back(base);
     const Type result = op.result_count > 0 ? source.type(op.result()) : Type{};
@@ -158,14 +171,8 @@ class LayoutLowering : public Rewriter {
     if (op.result_count > 0) bind(op.result(), access.result());
   }
 
-  Value locate(const Memory& memory, Value base, std::int64_t displacement) {
-    const Value offset = out.convert(out.apply(Opcode::add, base, displacement), Scalar::u64);
-    const Value start = out.apply(Opcode::add, out.param(Scalar::u64, memory.slot), memory.byte_offset);
-    return out.apply(Opcode::add, {start, out.apply(Opcode::mul, offset, byte_size(memory.scalar))});
-  }
-
   std::vector<std::optional<Addressing>> addressing_;
-  std::set<std::int64_t> positive_slots_;
+  std::vector<const Op*> positive_extents_;
 };
 
 }  // namespace

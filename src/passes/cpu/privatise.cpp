@@ -6,6 +6,7 @@
 #include "ir/rewriter.h"
 #include "passes/accumulators.h"
 #include "passes/cost.h"
+#include "passes/formulae.h"
 
 namespace raddle::passes {
 namespace {
@@ -47,7 +48,7 @@ class Privatiser : public Rewriter {
         scattered[op.memory.index] = op.combiner;
     });
     const Values bounds = map(source.operands(loop));
-    const Value count = scattered.empty() ? Value{} : iteration_count(bounds);
+    const Value count = scattered.empty() ? Value{} : product_of_extents(out, axes_of(out, bounds));
     std::map<std::uint32_t, Copies> always;
     std::int64_t needed = 0;
     for (const auto& [target, combiner] : scattered) {
@@ -80,16 +81,6 @@ class Privatiser : public Rewriter {
     });
     for (const auto& [target, copies] : all) merge({target}, copies, is_used(target));
     copies_.clear();
-  }
-
-  Value iteration_count(const Values& bounds) {
-    Value count = out.integer(Scalar::i64, 1);
-    for (std::size_t axis = 0; axis < bounds.size(); axis += 2) {
-      const Value extent =
-          out.apply(Opcode::sub, {out.convert(bounds[axis + 1], Scalar::i64), out.convert(bounds[axis], Scalar::i64)});
-      count = out.apply(Opcode::mul, {count, out.apply(Opcode::max, extent, 0)});
-    }
-    return count;
   }
 
   /// From which copies of the target repay their clearing and merging; nothing if it can have none.

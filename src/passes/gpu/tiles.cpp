@@ -7,13 +7,7 @@ namespace raddle::passes {
 using namespace ir;
 using enum Opcode;
 
-Tiles::Tiles(Builder& out, const Values& bounds) : out_(out) {
-  for (std::size_t axis = 0; axis < bounds.size(); axis += 2) {
-    const Value begin = out.convert(bounds[axis], Scalar::i64);
-    const Value end = out.apply(max, {out.convert(bounds[axis + 1], Scalar::i64), begin});
-    axes_.push_back({bounds[axis], bounds[axis + 1], out.apply(max, out.apply(sub, {end, begin}), 0)});
-  }
-}
+Tiles::Tiles(Builder& out, const Values& bounds) : out_(out), axes_(axes_of(out, bounds)) {}
 
 void Tiles::set_height(int height) {
   height_ = height;
@@ -21,11 +15,7 @@ void Tiles::set_height(int height) {
   rows = out_.apply(shr, out_.apply(add, rows, height - 1), std::countr_zero(static_cast<unsigned>(height)));
 }
 
-Value Tiles::count() const {
-  Value count = out_.integer(Scalar::i64, 1);
-  for (const Axis& axis : axes_) count = out_.apply(mul, {count, axis.extent});
-  return count;
-}
+Value Tiles::count() const { return product_of_extents(out_, axes_); }
 
 Values Tiles::indices(Value number) {
   Values indices(axes_.size());
@@ -48,7 +38,7 @@ void Tiles::run(Value number, const RunTogether& run_together) {
   const Values first = indices(number);
   if (height_ == 1) return run_together({first});
   const std::size_t tall = tall_axis();
-  const Axis& axis = axes_[tall];
+  const LoopAxis& axis = axes_[tall];
   const Scalar type = out_.type(axis.begin).scalar;
   const Value step = axes_.size() > 1 ? out_.integer(type, 1) : out_.convert(axis.extent, type);
   const auto row = [&](Value k) {

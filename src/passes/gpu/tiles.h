@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/builder.h"
+#include "passes/formulae.h"
 
 namespace raddle::passes {
 
@@ -31,14 +31,8 @@ class Tiles {
   void run(ir::Value number, const RunTogether& run_together);
 
  private:
-  struct Axis {
-    ir::Value begin;
-    ir::Value end;
-    ir::Value extent;  ///< In tiles, as an i64.
-  };
-
   ir::Builder& out_;
-  std::vector<Axis> axes_;
+  std::vector<LoopAxis> axes_;  ///< With extents in tiles.
   int height_ = 1;
 };
 
