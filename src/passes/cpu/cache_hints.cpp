@@ -6,6 +6,7 @@
 #include "ir/rewriter.h"
 #include "passes/affine.h"
 #include "passes/effects.h"
+#include "passes/formulae.h"
 
 namespace raddle::passes {
 namespace {
@@ -14,6 +15,9 @@ using namespace ir;
 
 constexpr int line_bytes = 64;
 constexpr int prefetch_bytes = 1024;
+/// A smaller array may well be in a core's own cache already.
+constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{1} << 20;
+constexpr std::int64_t max_prefetches_a_turn = 12;
 
 class Hinter : public Rewriter {
  public:
@@ -33,10 +37,68 @@ class Hinter : public Rewriter {
   /// A memory and an offset.
   using Base = std::pair<std::uint32_t, std::uint32_t>;
 
+  struct Sweep {
+    const Op* leader = nullptr;
+    std::int64_t lines = 0;  ///< That it enters in a turn.
+  };
+
   void rewrite(const Op& op) override {
-    if (op.code == Opcode::for_) prefetch_rows(op);
+    if (op.code == Opcode::for_) {
+      prefetch_rows(op);
+      if (gangs_) find_sweeps(op);
+    }
     if (op.code == Opcode::store_lanes && can_stream(op)) return stream(op);
+    copy_with_prefetch(op);
+  }
+
+  /// Finds the vector accesses that move steadily through a large array, and of each offset picks the foremost.
+  void find_sweeps(const Op& loop) {
+    const Region& body = source[loop.regions[0]];
+    std::map<Base, Sweep> sweeps;
+    for (const OpId id : body.ops) {
+      const Op& op = source[id];
+      if (op.code != Opcode::load_lanes && op.code != Opcode::store_lanes) continue;
+      const Memory& memory = source[op.memory];
+      const Value offset = source.subscript(op)[0];
+      const bool is_small =
+          memory.span_bound().value_or(least_bytes_to_prefetch) * byte_size(memory.scalar) < least_bytes_to_prefetch;
+      if (memory.space != Space::argument || is_small || source.type(offset).is_vector()) continue;
+      const std::int64_t step = step_of(offset, body.arguments[0]) * byte_size(memory.scalar);
+      if (step <= 0 || step > max_prefetches_a_turn * line_bytes) continue;
+      Sweep& sweep = sweeps[base_of(op)];
+      if (sweep.leader == nullptr || op.immediate > sweep.leader->immediate) {
+        sweep = {&op, (step + line_bytes - 1) / line_bytes};
+      }
+    }
+    std::int64_t lines = 0;
+    for (const auto& entry : sweeps) lines += entry.second.lines;
+    if (lines > max_prefetches_a_turn) return;
+    for (const auto& entry : sweeps) lines_to_prefetch_[entry.second.leader] = entry.second.lines;
+  }
+
+  /// How far the offset moves when the index rises by one; 0 if that is not known.
+  [[nodiscard]] std::int64_t step_of(Value offset, Value index) const {
+    std::int64_t step = 0;
+    for (const auto& [value, coefficient] : Affine::of(source, offset).terms) {
+      const Op* conversion = source.match(value, Opcode::convert);
+      if ((conversion != nullptr ? source.operand(*conversion, 0) : value) == index) {
+        step += static_cast<std::int32_t>(coefficient);
+      } else if (source[value].region == source[index].region) {
+        return 0;
+      }
+    }
+    return step;
+  }
+
+  void copy_with_prefetch(const Op& op) {
     copy(op);
+    const auto found = lines_to_prefetch_.find(&op);
+    if (found == lines_to_prefetch_.end()) return;
+    const Value offset = map(source.subscript(op)[0]);
+    for (std::int64_t line = 0; line < found->second; ++line) {
+      const std::int64_t ahead = (prefetch_bytes + (line * line_bytes)) / byte_size(source[op.memory].scalar);
+      out.emit(Opcode::prefetch, {}, {&offset, 1}, {op.immediate + ahead, op.memory});
+    }
   }
 
   void prefetch_rows(const Op& loop) {
@@ -74,15 +136,13 @@ class Hinter : public Rewriter {
     });
   }
 
-  [[nodiscard]] Base base_of(const Op& op) const { return {op.memory.index, source.operand(op, 2).index}; }
+  [[nodiscard]] Base base_of(const Op& op) const { return {op.memory.index, source.subscript(op)[0].index}; }
 
   void stream(const Op& op) {
     using enum Opcode;
     const Memory& memory = source[op.memory];
     const Values operands = map(source.operands(op));
-    const Value offset = out.convert(out.apply(add, operands[2], op.immediate), Scalar::u64);
-    const Value start = out.apply(add, out.param(Scalar::u64, memory.slot), memory.byte_offset);
-    const Value address = out.apply(add, {start, out.apply(mul, offset, byte_size(memory.scalar))});
+    const Value address = address_in(out, memory, operands[2], op.immediate);
     const Value is_aligned = out.apply(eq, out.apply(bit_and, address, bytes_of(op) - 1), 0);
     const auto gang_bytes = static_cast<std::int64_t>(stored_.at(base_of(op))) * byte_size(memory.scalar);
     const Value is_large = out.apply(lt, {out.integer(Scalar::i64, target_.cache_bytes / gang_bytes), map(gangs_)});
@@ -93,7 +153,7 @@ class Hinter : public Rewriter {
           return Values{};
         },
         [&] {
-          copy(op);
+          copy_with_prefetch(op);
           return Values{};
         });
   }
@@ -103,6 +163,7 @@ class Hinter : public Rewriter {
   std::vector<bool> is_read_;             ///< By alias class.
   Value gangs_;                           ///< How many the task's loop has.
   std::map<Base, std::uint64_t> stored_;  ///< How many scalars whole vectors store from there.
+  std::map<const Op*, std::int64_t> lines_to_prefetch_;
   bool orders_memory_ = false;
 };
 

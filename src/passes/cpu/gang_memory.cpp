@@ -16,6 +16,15 @@ namespace {
 /// beats going lane by lane.
 constexpr std::int64_t cheap_stride = 4;
 
+/// How many ops deep a stored value may be, and still be computed on interleaved components.
+constexpr int max_interleaved_depth = 4;
+
+std::vector<std::uint32_t> indices_of(const Values& values) {
+  std::vector<std::uint32_t> indices(values.size());
+  std::ranges::transform(values, indices.begin(), &Value::index);
+  return indices;
+}
+
 }  // namespace
 
 /// One vector's worth of the memory that a cluster covers. Chunks stay between the first scalar of the first lane and
@@ -165,7 +174,39 @@ Values GangMemory::load_cluster(const GangAccess& access, const Cluster& cluster
   }
   Values values;
   for (const std::vector<Pick>& lanes : picks) values.push_back(assemble(loaded, lanes));
+  if (std::ssize(cluster) == stride) loaded_chunks_[indices_of(values)] = loaded;
   return values;
+}
+
+Values GangMemory::interleaved(const Values& components, int depth) {
+  if (const auto found = loaded_chunks_.find(indices_of(components)); found != loaded_chunks_.end()) {
+    return found->second;
+  }
+  const Function& function = out_.function();
+  const Value first = components.front();
+  if (function.constant(first) || function.match(first, Opcode::splat) != nullptr) {
+    return std::ranges::count(components, first) == std::ssize(components) ? components : Values{};
+  }
+  if (depth == 0 || !function[first].op) return {};
+  const Op model = function[function[first].op];
+  const auto is_like_model = [&](Value component) { return function.match(component, model.code) != nullptr; };
+  if (!info(model.code).is(OpInfo::elementwise) || info(model.code).cost > 1 ||
+      !std::ranges::all_of(components, is_like_model)) {
+    return {};
+  }
+
+  std::vector<Values> operands(components.size());
+  for (std::uint32_t number = 0; number < model.operand_count; ++number) {
+    Values column;
+    for (const Value component : components)
+      column.push_back(function.operand(function[function[component].op], number));
+    const Values chunks = interleaved(column, depth - 1);
+    if (chunks.empty()) return {};
+    for (std::size_t k = 0; k < chunks.size(); ++k) operands[k].push_back(chunks[k]);
+  }
+  Values chunks;
+  for (const Values& of_chunk : operands) chunks.push_back(out_.apply(model.code, of_chunk));
+  return chunks;
 }
 
 void GangMemory::store_cluster(const GangAccess& access, const Cluster& cluster) {
@@ -179,8 +220,9 @@ void GangMemory::store_cluster(const GangAccess& access, const Cluster& cluster)
   }
   Values values;
   for (const auto& cell : cluster) values.push_back(gang_.spread(cell.second));
-  for (const Chunk& chunk : chunks(cluster, stride)) {
-    const Value contents = assemble(values, chunk.contents);
+  const Values whole = std::ssize(cluster) == stride ? interleaved(values, max_interleaved_depth) : Values{};
+  for (std::size_t number = 0; const Chunk& chunk : chunks(cluster, stride)) {
+    const Value contents = whole.empty() ? assemble(values, chunk.contents) : whole[number++];
     if (contents) out_.store_lanes(access.memory, chunk_mask(chunk, access.mask), first, contents, chunk.displacement);
   }
 }

@@ -53,6 +53,10 @@ class GangMemory {
   void scatter(const GangAccess& access, std::int64_t displacement, ir::Value value);
   void store_cluster(const GangAccess& access, const Cluster& cluster);
 
+  /// The chunks that would hold these components, if they can be had with no shuffle: the components were loaded in the
+  /// same order, or are one cheap op applied to such. So a copy, or `x += dt * v`, never takes its vectors apart.
+  ir::Values interleaved(const ir::Values& components, int depth);
+
   /// A lane of one of several vectors; `source` is -1 where any value will do.
   struct Pick {
     int source = -1;
@@ -63,6 +67,8 @@ class GangMemory {
   ir::Builder& out_;
   Gang& gang_;
   bool has_fast_gather_;
+  /// By their components, the chunks of each cluster that was loaded with no gaps.
+  std::map<std::vector<std::uint32_t>, ir::Values> loaded_chunks_;
 };
 
 }  // namespace raddle::passes

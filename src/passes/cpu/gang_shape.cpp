@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "passes/affine.h"
+#include "passes/cost.h"
 #include "passes/effects.h"
 
 namespace raddle::passes {
@@ -13,6 +15,8 @@ using namespace ir;
 constexpr std::int64_t min_useful_extent = 8;
 constexpr std::int64_t max_local_bytes = std::int64_t{256} << 10;
 constexpr int max_ops_to_emit_twice = 600;
+constexpr int max_ops_to_widen = 1200;
+constexpr std::int64_t line_bytes = 64;
 
 std::int64_t largest_extent(const Function& task, const Op& loop, std::size_t axis) {
   constexpr std::int64_t plenty = std::int64_t{1} << 32;
@@ -48,6 +52,51 @@ std::string_view find_obstacle(const Function& task, const Op& loop) {
   return obstacle;
 }
 
+/// Whether the time goes mostly on innermost loops that carry values and have at most this many ops.
+bool is_mostly_short_chains(const Function& task, RegionId body, int max_ops) {
+  const double in_chains = estimate(task, body, [&](const Op& op) {
+    if (!op.is_loop() || op.result_count == 0) return 0.0;
+    int ops = 0;
+    task.walk(op.regions[0], [&](const Op& inner) { ops += inner.is_loop() ? max_ops + 1 : 1; });
+    return ops <= max_ops ? estimate_turns(task, op) * estimate_cost(task, op.regions[0]) : 0.0;
+  });
+  return 3 * in_chains > 2 * estimate_cost(task, body);
+}
+
+/// How many rows share the cache lines that an access visits, if it runs down a column as the lanes run along a row.
+std::int64_t rows_sharing_lines(const Function& task, const Op& access, Value row, Value column) {
+  const auto is = [&](Value value, Value index) {
+    const Op* conversion = task.match(value, Opcode::convert);
+    return (conversion != nullptr ? task.operand(*conversion, 0) : value) == index;
+  };
+  const std::int64_t scalars_in_line = line_bytes / byte_size(task[access.memory].scalar);
+  std::int64_t rows = 1;
+  bool leaps = false;
+  for (const auto& [value, coefficient] : Affine::of(task, task.subscript(access)[0]).terms) {
+    const std::int64_t step = std::abs(std::int64_t{static_cast<std::int32_t>(coefficient)});
+    if (is(value, row) && step > 0) rows = scalars_in_line / step;
+    leaps |= is(value, column) && step >= scalars_in_line;
+    if (const Op* product = task.match(value, Opcode::mul)) {
+      leaps |= std::ranges::any_of(task.operands(*product), [&](Value factor) { return is(factor, column); });
+    }
+  }
+  return leaps ? rows : 1;
+}
+
+/// A transposition would fetch each line once for every row. In bands it uses the whole of a line while it has it.
+int choose_band_height(const Function& task, const Op& loop, std::size_t lane_axis) {
+  // A heavy body hides the misses, and may have too few iterations to share out in bands.
+  constexpr double heavy = 200;
+  if (lane_axis == 0 || estimate_cost(task, loop.regions[0]) > heavy) return 1;
+  const Region& body = task[loop.regions[0]];
+  std::int64_t height = 1;
+  task.walk(loop.regions[0], [&](const Op& op) {
+    if (!touches_memory(op) || task[op.memory].space != Space::argument) return;
+    height = std::max(height, rows_sharing_lines(task, op, body.arguments[lane_axis - 1], body.arguments[lane_axis]));
+  });
+  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(height)));
+}
+
 }  // namespace
 
 GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& target) {
@@ -77,11 +126,16 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
 
   shape.width = target.vector_bytes / (4 * wide_ops > ops ? 8 : 4);
   // A loop-carried chain leaves the processor waiting. A second vector fills the gaps, if there are registers for it.
-  if (carries_values && ops <= 5 * target.vector_registers) shape.width *= 2;
+  const int ops_that_fit = 5 * target.vector_registers;
+  if (ops <= ops_that_fit ? carries_values
+                          : ops <= max_ops_to_widen && is_mostly_short_chains(task, loop.regions[0], ops_that_fit)) {
+    shape.width *= 2;
+  }
   if (const int wanted = LoopHints::unpack(loop.immediate).lanes; wanted > 0) shape.width = wanted;
   const auto enough = std::bit_ceil(static_cast<std::uint64_t>(extent(shape.lane_axis)));
   shape.width = static_cast<int>(std::min<std::uint64_t>(shape.width, enough));
   while (shape.width > 1 && shape.width * local_bytes > max_local_bytes) shape.width /= 2;
+  shape.band_height = choose_band_height(task, loop, shape.lane_axis);
   shape.has_separate_tail = ops <= max_ops_to_emit_twice;
   return shape;
 }

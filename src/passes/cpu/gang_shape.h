@@ -11,6 +11,8 @@ namespace raddle::passes {
 struct GangShape {
   std::size_t lane_axis = 0;
   int width = 1;
+  /// How many rows make a band, whose gangs run column by column.
+  int band_height = 1;
   /// Whether to emit the body twice, so that full gangs need no mask. It doubles the time to compile.
   bool has_separate_tail = true;
   /// For the user, if the loop must keep to one lane.

@@ -1,10 +1,12 @@
 // The unit of work is a gang: `width` neighbours along the lane axis. Gangs are numbered row by row, a row being one
-// index on each earlier axis, so indices are decoded once a row. Any later axes are short, and become inner loops.
+// index on each earlier axis, so indices are decoded once a row. Any later axes are short, and become inner loops. If
+// rows form bands, then a band counts as one row, and its gangs in one column as one gang.
 #include "passes/cpu/worker_loop.h"
 
 #include <algorithm>
 
 #include "passes/cpu/lanes.h"
+#include "passes/formulae.h"
 
 namespace raddle::passes {
 namespace {
@@ -21,14 +23,14 @@ class WorkerLoop {
       : out_(out), shape_(shape), emit_gang_(emit_gang) {}
 
   void emit(const Values& bounds, double iteration_cost) {
-    Value rows = wide(1);
-    for (std::size_t bound = 0; bound < bounds.size(); bound += 2) {
-      const Value begin = bounds[bound];
-      const Value end = bounds[bound + 1];
-      const Value distance = out_.apply(sub, {out_.convert(end, Scalar::i64), out_.convert(begin, Scalar::i64)});
-      if (axes_.size() < shape_.lane_axis) rows = out_.apply(mul, {rows, out_.apply(max, distance, 0)});
-      axes_.push_back({begin, end, out_.apply(max, distance, 0)});
+    axes_ = axes_of(out_, bounds);
+    if (shape_.band_height > 1) {
+      Value& bands = axes_[shape_.lane_axis - 1].extent;
+      rows_in_all_bands_ = bands;
+      bands = out_.apply(div, out_.apply(add, bands, shape_.band_height - 1), shape_.band_height);
+      iteration_cost *= shape_.band_height;
     }
+    const Value rows = product_of_extents(out_, std::span(axes_).first(shape_.lane_axis));
     indices_.resize(axes_.size());
     const Value gangs = out_.apply(div, out_.apply(add, lane_axis().extent, shape_.width - 1), shape_.width);
     const Value grain = wide(static_cast<std::int64_t>(std::max(cost_of_a_grain / (iteration_cost + 1), 1.0)));
@@ -43,12 +45,6 @@ class WorkerLoop {
   }
 
  private:
-  struct Axis {
-    Value begin;
-    Value end;
-    Value extent;  ///< As an i64, and never negative.
-  };
-
   void emit_piece(Value begin, Value end, Value gangs) {
     if (shape_.lane_axis == 0) return emit_row(begin, end, gangs);
     const Value last_row = out_.apply(div, {out_.apply(sub, end, 1), gangs});
@@ -60,6 +56,7 @@ class WorkerLoop {
         const Value position = axis > 0 ? out_.apply(rem, {rest, extent})
                                         : out_.apply(min, {rest, out_.apply(max, out_.apply(sub, extent, 1), 0)});
         indices_[axis] = advanced(axes_[axis].begin, position);
+        if (axis + 1 == shape_.lane_axis) band_ = position;
         rest = out_.apply(div, {rest, extent});
       }
       const Value row_start = out_.apply(mul, {row, gangs});
@@ -80,7 +77,7 @@ class WorkerLoop {
       const Value first = advanced(lane_axis().begin, out_.apply(mul, out_.convert(gang, type), width));
       indices_[shape_.lane_axis] = first;
       const Value left = out_.apply(sub, {extent, out_.apply(mul, out_.convert(gang, Scalar::i64), width)});
-      emit_inner_axes(shape_.lane_axis + 1, first_lanes(out_, is_full ? wide(width) : left, width));
+      emit_band(first_lanes(out_, is_full ? wide(width) : left, width));
     };
 
     const Value full_gangs = out_.apply(div, extent, width);
@@ -92,6 +89,15 @@ class WorkerLoop {
     out_.if_(out_.apply(bit_and, {has_tail, out_.apply(lt, {full_gangs, end})}), [&] { emit_gang(full_gangs, false); });
   }
 
+  void emit_band(Value mask) {
+    if (shape_.band_height == 1) return emit_inner_axes(shape_.lane_axis + 1, mask);
+    const Value first = out_.apply(mul, band_, shape_.band_height);
+    out_.for_(first, out_.apply(min, {out_.apply(add, first, shape_.band_height), rows_in_all_bands_}), [&](Value row) {
+      indices_[shape_.lane_axis - 1] = advanced(axes_[shape_.lane_axis - 1].begin, row);
+      emit_inner_axes(shape_.lane_axis + 1, mask);
+    });
+  }
+
   void emit_inner_axes(std::size_t axis, Value mask) {
     if (axis == axes_.size()) return emit_gang_(indices_, mask);
     out_.for_(axes_[axis].begin, axes_[axis].end, [&](Value index) {
@@ -100,7 +106,7 @@ class WorkerLoop {
     });
   }
 
-  [[nodiscard]] const Axis& lane_axis() const { return axes_[shape_.lane_axis]; }
+  [[nodiscard]] const LoopAxis& lane_axis() const { return axes_[shape_.lane_axis]; }
   Value wide(std::int64_t value) { return out_.integer(Scalar::i64, value); }
   Value advanced(Value index, Value distance) {
     return out_.apply(add, {index, out_.convert(distance, out_.type(index).scalar)});
@@ -109,8 +115,10 @@ class WorkerLoop {
   Builder& out_;
   GangShape shape_;
   const EmitGang& emit_gang_;
-  std::vector<Axis> axes_;
+  std::vector<LoopAxis> axes_;
   Values indices_;
+  Value rows_in_all_bands_;
+  Value band_;
 };
 
 }  // namespace

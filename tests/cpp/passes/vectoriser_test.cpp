@@ -1,8 +1,11 @@
 // What kind of code the vectoriser picks. That the code is right is for the random kernels to show.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "passes/cpu/gang_shape.h"
+#include "passes/passes.h"
 #include "passes/pipeline.h"
 
 namespace raddle::passes {
@@ -16,6 +19,8 @@ struct Census {
   int guarded_gathers = 0;  ///< In the `else` of a branch.
   int vector_loads = 0;
   int scatters = 0;
+  int shuffles = 0;
+  int prefetches = 0;
   int atomics = 0;
   int atomics_in_loops = 0;
   int divisions_in_gangs = 0;
@@ -29,6 +34,8 @@ struct Census {
         if (op.code == load_lanes) ++(by_lane ? (in_else ? guarded_gathers : gathers) : vector_loads);
         if (op.code == store_lanes && by_lane) ++scatters;
       }
+      if (op.code == shuffle) ++shuffles;
+      if (op.code == prefetch) ++prefetches;
       if (op.code == atomic) ++(in_loop ? atomics_in_loops : atomics);
       if ((op.code == div || op.code == rem) && code.type(op.result()).is_vector()) ++divisions_in_gangs;
       if (op.regions[0]) count(code, op.regions[0], in_loop || op.is_loop(), in_else);
@@ -74,6 +81,88 @@ TEST(Vectoriser, ShufflesArraysOfSmallVectors) {
     })");
   EXPECT_EQ(code.vector_loads, 3);
   EXPECT_EQ(code.gathers + code.scatters, 0);
+}
+
+TEST(Vectoriser, LeavesVectorsInterleavedIfEachComponentIsTreatedAlike) {
+  const auto shuffles = [](const std::string& new_x, const std::string& new_y) {
+    return vectorised(R"(
+      @a = argument f32[64, 2] slot=0
+      @b = argument f32[64, 2] slot=1 group=1
+      parallel %i in 0 to 64 {
+        %x = load @a[%i, 0]
+        %y = load @a[%i, 1]
+        %scaled_x = mul %x, $2:f32
+        %scaled_y = mul %y, $2:f32
+        %sum_x = add %x, %scaled_x
+        %sum_y = add %y, %scaled_y
+        store @b[%i, 0], )" +
+                      new_x + R"(
+        store @b[%i, 1], )" +
+                      new_y + "\n}")
+        .shuffles;
+  };
+  EXPECT_EQ(shuffles("%x", "%y"), 0);
+  EXPECT_EQ(shuffles("%sum_x", "%sum_y"), 0);
+  EXPECT_GT(shuffles("%y", "%x"), 0);
+  EXPECT_GT(shuffles("%sum_x", "%scaled_y"), 0);
+}
+
+TEST(Vectoriser, TakesTwoVectorsIfALongBodySpendsItsTimeInAShortLoop) {
+  const auto width = [](const std::string& turns) {
+    std::string text = R"(
+      @a = argument f32[64] slot=0
+      parallel %i in 0 to 64 {
+        %v0 = load @a[%i]
+    )";
+    for (int k = 0; k < 100; ++k) text += fmt::format("%v{} = mul %v{}, %v0\n", k + 1, k);
+    return vectorised(text + "%last = for %k in 0 to " + turns + R"( with %v = %v100 {
+          %next = mul %v, %v
+          yield %next
+        }
+        store @a[%i], %last
+      })")
+        .width;
+  };
+  EXPECT_EQ(width("1000"), 16);
+  EXPECT_EQ(width("10"), 8);
+}
+
+TEST(Vectoriser, RunsATranspositionInBandsAsTallAsACacheLine) {
+  const auto band_height = [](const std::string& type, const std::string& from, const std::string& to) {
+    const ir::Function task = lower_layouts(ir::from_text(fmt::format(R"(function f {{
+      @a = argument {0}[100, 100] slot=0
+      @b = argument {0}[100, 100] slot=1 group=1
+      parallel %i in 0 to 100, %j in 0 to 100 {{
+        %v = load @a[{1}]
+        store @b[{2}], %v
+      }}
+    }})",
+                                                                      type, from, to)));
+    return choose_gang_shape(task, task[task[ir::Function::body].ops.back()], {}).band_height;
+  };
+  EXPECT_EQ(band_height("f32", "%i, %j", "%j, %i"), 16);
+  EXPECT_EQ(band_height("f64", "%j, %i", "%i, %j"), 8);
+  EXPECT_EQ(band_height("f32", "%i, %j", "%i, %j"), 1);
+  EXPECT_EQ(band_height("f32", "0, %i", "%i, %j"), 1);
+}
+
+TEST(Vectoriser, PrefetchesOnceForEachSweepThroughALargeArray) {
+  const auto prefetches = [](int size) {
+    const Census code = vectorised(fmt::format(R"(
+      @a = argument f32[{0}] slot=0
+      @b = argument f32[{0}] slot=1 group=1
+      parallel %i in 1 to {0} {{
+        %left = sub %i, 1
+        %x = load @a[%left]
+        %y = load @a[%i]
+        %sum = add %x, %y
+        store @b[%i], %sum
+      }})",
+                                               size));
+    return code.prefetches;
+  };
+  EXPECT_EQ(prefetches(1 << 20), 2);
+  EXPECT_EQ(prefetches(1 << 10), 0);
 }
 
 TEST(Vectoriser, GathersOnlyAtTheEdgeOfAClampedOrWrappedStencil) {

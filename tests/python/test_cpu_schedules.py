@@ -1,0 +1,61 @@
+"""Loops that the CPU runs in an order, or on a layout, of its own choosing."""
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+
+def numbered(*shape):
+    return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+
+
+@pytest.mark.parametrize("rows, columns", [(1, 1), (15, 33), (16, 16), (70, 50), (301, 203)])
+def test_a_transposition_visits_each_cell_once(arch, rows, columns):
+    @ti.kernel
+    def transpose(a: ti.types.ndarray(), b: ti.types.ndarray()):
+        for layer, i, j in ti.ndrange(2, (3, a.shape[1]), a.shape[2]):
+            b[layer, j, i] += a[layer, i, j]
+
+    a, b = numbered(2, rows + 3, columns), np.ones((2, columns, rows + 3), np.float32)
+    transpose(a, b)
+    a[:, :3] = 0
+    np.testing.assert_array_equal(b, 1 + a.transpose(0, 2, 1))
+
+
+@pytest.mark.parametrize("components", [2, 3, 4, 9, 16])
+def test_vectors_that_stay_interleaved(arch, components):
+    x, v, before, turned = (ti.Vector.field(components, ti.f32, 101) for _ in range(4))
+
+    @ti.kernel
+    def advance(dt: ti.f32):
+        for i in x:
+            old = x[i]
+            x[i] = ti.min(old + dt * v[i], 500)
+            turned[i] = [old[(k + 1) % components] for k in range(components)]
+            if i % 3 != 0:
+                before[i] = old
+
+    start = numbered(101, components)
+    x.from_numpy(start)
+    v.from_numpy(start[::-1].copy())
+    advance(0.5)
+    np.testing.assert_array_equal(x.to_numpy(), np.minimum(start + 0.5 * start[::-1], 500))
+    np.testing.assert_array_equal(turned.to_numpy(), np.roll(start, -1, axis=1))
+    np.testing.assert_array_equal(before.to_numpy(), np.where(np.arange(101)[:, None] % 3 != 0, start, 0))
+
+
+@pytest.mark.parametrize("lanes", [2, 4, 8, 16, 32])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_min_and_max_prefer_a_number_to_nan_at_any_width(arch, lanes, dtype):
+    @ti.kernel
+    def extremes(a: ti.types.ndarray(), b: ti.types.ndarray(), out: ti.types.ndarray()):
+        ti.loop_config(lanes=lanes)
+        for i in a:
+            out[0, i] = ti.min(a[i], b[i])
+            out[1, i] = ti.max(a[i], b[i])
+
+    values = np.array([np.nan, -np.inf, -2, -1, 0, 1, 2, np.inf], dtype)
+    a, b, out = np.repeat(values, 8), np.tile(values, 8), np.zeros((2, 64), dtype)
+    extremes(a, b, out)
+    np.testing.assert_array_equal(out, [np.fmin(a, b), np.fmax(a, b)])
