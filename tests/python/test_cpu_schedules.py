@@ -10,7 +10,7 @@ def numbered(*shape):
     return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
 
 
-@pytest.mark.parametrize("rows, columns", [(1, 1), (15, 33), (16, 16), (70, 50), (301, 203)])
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (15, 33), (16, 16), (70, 50), (301, 203)])
 def test_a_transposition_visits_each_cell_once(arch, rows, columns):
     @ti.kernel
     def transpose(a: ti.types.ndarray(), b: ti.types.ndarray()):
