@@ -1,3 +1,5 @@
+#include "passes/legalise.h"
+
 #include <algorithm>
 
 #include "ir/rewriter.h"
@@ -71,7 +73,14 @@ class Legaliser : public Rewriter {
 
 }  // namespace
 
-Function legalise(const Function& function, const Target& target) { return Legaliser(function, target, true).run(); }
+Function legalise(const Function& function, const Target& target) {
+  // LLVM makes up for whatever its own targets lack.
+  const Capabilities& device = target.device;
+  if (device.has(Feature::any_atomic_combiner)) return Legaliser(function, target, true).run();
+  check_features(function, device);
+  const Function scalar = legalise_memory(legalise_vectors(function, device), device);
+  return legalise_arithmetic(Legaliser(scalar, target, true).run(), device);
+}
 
 Function legalise_reals(const Function& function, const Target& target) {
   return Legaliser(function, target, false).run();

@@ -1,5 +1,6 @@
 #include "passes/gpu/accumulators.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "passes/accumulators.h"
@@ -26,16 +27,19 @@ Scalar working_type(Scalar scalar) { return is_narrow_float(scalar) ? Scalar::f3
 Accumulators::Accumulators(const Function& source, const Op& loop, const Target& target, std::int64_t most_iterations,
                            Builder& out)
     : source_(source), out_(out), subgroup_size_(target.device.subgroup_size) {
-  // The rest of the shared memory is for the cells' partials, and leaves room for several blocks at once.
+  // The rest of the shared memory is for staging, and leaves room for several blocks at once.
   std::int64_t bytes_left = target.staging_bytes() / 2;
+  const std::int64_t most_subgroups = target.device.max_block_size / subgroup_size_;
   source.walk(loop.regions[0], [&](const Op& op) {
     if (op.code != Opcode::accumulate || cells_.contains(cell_key(op))) return;
     const RegionId home = source[source.operand(op, 1)].region;
-    if ((!home || home == Function::body) && cells_.size() < max_cells) {
+    const Memory& memory = source[op.memory];
+    const std::int64_t partials_bytes = (most_subgroups * byte_size(working_type(memory.scalar))) + padding;
+    if ((!home || home == Function::body) && cells_.size() < max_cells && partials_bytes <= bytes_left) {
       cells_.try_emplace(cell_key(op), Cell{&op});
+      bytes_left -= partials_bytes;
       return;
     }
-    const Memory& memory = source[op.memory];
     if (!memory.span_bound()) return;
     const std::int64_t size = *memory.span_bound();
     const std::int64_t bytes = ((size + 1) * byte_size(memory.scalar)) + padding;
@@ -94,21 +98,36 @@ void Accumulators::flush(const std::function<Value(Value)>& map) {
   out_.emit(Opcode::barrier, {}, {});
 
   const int subgroups = block_size_ / subgroup_size_;
+  const int lanes = std::min(static_cast<int>(std::bit_ceil<unsigned>(subgroups)), subgroup_size_);
   out_.if_(out_.apply(Opcode::eq, subgroup, 0), [&] {
-    for (const auto& entry : cells_) {
-      const Op& op = *entry.second.op;
-      const Value own = out_.apply(Opcode::min, thread, subgroups - 1);
-      Value partial = out_.load(entry.second.partials, {&own, 1});
-      partial = out_.select(out_.apply(Opcode::lt, thread, subgroups), partial,
-                            identity(op.combiner, out_.type(partial).scalar));
-      const Value total = reduce_lanes(op.combiner, partial, static_cast<int>(std::bit_ceil<unsigned>(subgroups)));
-      out_.if_(leads_subgroup, [&] { commit(op, total, map(source_.operand(op, 1)), op.immediate); });
+    // The shuffles all come first, because Vulkan does not promise that lanes meet again after a branch.
+    Values totals;
+    for (const auto& [key, cell] : cells_) {
+      totals.push_back(reduce_lanes(cell.op->combiner, share_of_partials(cell, subgroups), lanes));
     }
+    out_.if_(leads_subgroup, [&] {
+      for (auto total = totals.begin(); const auto& [key, cell] : cells_) {
+        commit(*cell.op, *total++, map(source_.operand(*cell.op, 1)), cell.op->immediate);
+      }
+    });
   });
   for (const auto& keyed : copies_) {
     const Copy& copy = keyed.second;
     for_each_entry(copy.size, [&](Value entry) { commit(*copy.op, out_.load(copy.shared, {&entry, 1}), entry, 0); });
   }
+}
+
+Value Accumulators::share_of_partials(const Cell& cell, int count) {
+  Value share;
+  for (int first = 0; first < count; first += subgroup_size_) {
+    const Value entry = out_.apply(Opcode::add, thread_index(), first);
+    const Value nearest = out_.apply(Opcode::min, entry, count - 1);
+    Value partial = out_.load(cell.partials, {&nearest, 1});
+    partial = out_.select(out_.apply(Opcode::lt, entry, count), partial,
+                          identity(cell.op->combiner, out_.type(partial).scalar));
+    share = share ? out_.apply(cell.op->combiner, {share, partial}) : partial;
+  }
+  return share;
 }
 
 Value Accumulators::identity(Opcode combiner, Scalar scalar) {

@@ -52,6 +52,8 @@ class Accumulators {
   }
   ir::Value identity(Opcode combiner, Scalar scalar);
   ir::Value thread_index();
+  /// What this lane of the first subgroup takes of the `count` partials.
+  ir::Value share_of_partials(const Cell& cell, int count);
   ir::Value reduce_lanes(Opcode combiner, ir::Value value, int lanes);
   void for_each_entry(std::int64_t size, const std::function<void(ir::Value entry)>& body);
   void commit(const ir::Op& op, ir::Value total, ir::Value offset, std::int64_t displacement);

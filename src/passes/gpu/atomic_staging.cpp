@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "passes/legalise.h"
+
 namespace raddle::passes {
 
 using namespace ir;
@@ -20,6 +22,12 @@ AtomicStaging::AtomicStaging(const Function& source, const Op& loop, std::int64_
   find_runs(loop.regions[0], [&](const Op& op) {
     return op.code == Opcode::accumulate && bit_width(source[op.memory].scalar) >= 32 && is_in_device_memory(op);
   });
+}
+
+bool AtomicStaging::suits(const Function& source, const Op& loop, const Capabilities& device) {
+  bool may_part = false;
+  source.walk(loop.regions[0], [&](const Op& op) { may_part |= legalises_to_control_flow(source, op, device); });
+  return device.subgroup_size <= 32 && !may_part;
 }
 
 void AtomicStaging::find_runs(RegionId region, const std::function<bool(const Op&)>& is_wanted) {

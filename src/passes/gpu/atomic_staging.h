@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "raddle/core/capabilities.h"
 
 namespace raddle::passes {
 
@@ -18,6 +19,10 @@ class AtomicStaging {
   /// Picks among the loop's `accumulate` ops for which `is_in_device_memory` holds.
   AtomicStaging(const ir::Function& source, const ir::Op& loop, std::int64_t bytes_per_thread, int subgroup_size,
                 const std::function<bool(const ir::Op&)>& is_in_device_memory, ir::Builder& out);
+
+  /// The lanes that swap are named by 32 bits, and must stay together from one wait to the next. On Vulkan they may
+  /// not, if a polyfill between them branches.
+  static bool suits(const ir::Function& source, const ir::Op& loop, const Capabilities& device);
 
   [[nodiscard]] bool empty() const { return runs_.empty(); }
   [[nodiscard]] bool holds(const ir::Op& op) const { return run_of_.contains(&op); }

@@ -100,8 +100,9 @@ class Scheduler : public LockstepRewriter {
 
     // The accumulators may take half of the shared memory, and each kind of staging a quarter.
     const std::int64_t bytes_per_thread = target_.staging_bytes() / 4 / shape_.block_size;
-    const auto is_in_device_memory = [&](const Op& op) { return !accumulators_->holds(op); };
-    atomics_.emplace(source, loop, bytes_per_thread, target_.device.subgroup_size, is_in_device_memory, out);
+    const bool may_swap = AtomicStaging::suits(source, loop, target_.device);
+    const auto is_candidate = [&](const Op& op) { return may_swap && !accumulators_->holds(op); };
+    atomics_.emplace(source, loop, bytes_per_thread, target_.device.subgroup_size, is_candidate, out);
     atomics_->start(shape_.block_size);
 
     int width = atomics_->empty() ? width_to_share_loads(source, loop, tiles_->tall_axis()) : 1;

@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "codegen/compiler.h"
 #include "fuzz/generator.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 #include "support/back_ends.h"
+#include "support/spirv_val.h"
 
 namespace raddle::fuzz {
 namespace {
@@ -96,6 +98,28 @@ TEST(RandomKernels, CompileForAGpuUnderFastMath) {
   for_each_seed(40, [&](std::uint64_t seed) {
     const RandomKernel kernel(device, seed);
     return kernel.program().ptx(kernel.arguments(), 90).empty() ? "no tasks" : "";
+  });
+}
+
+TEST(RandomKernels, MakeValidSpirvForAnyDevice) {
+  const Device interpreter(Arch::interpreter);
+  for_each_seed(40, [&](std::uint64_t seed) {
+    Dice dice(seed);
+    Capabilities device{.subgroup_size = dice.pick({4, 8, 32, 64}),
+                        .max_block_size = dice.pick({128, 1024}),
+                        .shared_bytes = 16 << 10,
+                        .argument_bytes = dice.pick({32, 128})};
+    for (const Feature feature : all_features()) {
+      if (feature != Feature::float64 && feature != Feature::int64_atomics && dice.one_in(2)) device.remove(feature);
+    }
+    ir::Function kernel = ir::from_text(RandomKernel(interpreter, seed).program().ir());
+    kernel.fast_math = dice.one_in(2);
+    for (ir::Memory& memory : kernel.memories) memory.alignment = dice.pick({0, 16});
+    const auto compiler = codegen::make_spirv_compiler(device);
+    const auto verify = [](std::string_view /*pass*/, const ir::Function& result) { ir::verify(result); };
+    const runtime::CompiledKernel compiled = compiler->compile(passes::lower(kernel, compiler->target(), verify));
+    const auto is_valid = [](const runtime::CompiledTask& task) -> bool { return test::is_valid_spirv(task.code); };
+    return std::ranges::all_of(compiled.tasks, is_valid) ? "" : "invalid SPIR-V";
   });
 }
 

@@ -1,0 +1,218 @@
+// Ops that work lane by lane.
+#include "codegen/spirv/emission.h"
+
+namespace raddle::codegen::spirv {
+namespace {
+
+using enum spv::Op;
+
+class Arithmetic {
+ public:
+  Arithmetic(Emission& out, const ir::Op& op, int lane)
+      : out_(out),
+        source_(out.source),
+        op_(op),
+        scalar_(source_.type(source_.operand(op, 0)).scalar),
+        result_(source_.type(op.result()).scalar),
+        lane_(lane),
+        x_(lane_of_operands(op)) {}
+
+  Id emit() {
+    if (op_.code == Opcode::select) return plain(OpSelect);
+    if (op_.code == Opcode::convert) return conversion();
+    if (op_.code == Opcode::bit_cast) {
+      const Scalar bits = as_unsigned(scalar_);
+      return from_word(out_, to_word(out_, x_[0], scalar_, bits), bits, result_);
+    }
+    if (scalar_ == Scalar::u1) return logical();
+    if (bit_width(out_.holder(scalar_)) != bit_width(scalar_) || is_narrow_float(scalar_)) out_.unexpected(op_);
+    return is_float(scalar_) ? real() : integer();
+  }
+
+ private:
+  Ids lane_of_operands(const ir::Op& op) {
+    Ids ids;
+    for (const ir::Value operand : source_.operands(op)) ids.push_back(out_.lanes(operand)[lane_]);
+    return ids;
+  }
+
+  Id plain(spv::Op op) { return out_.emit(op, result_, joined({}, x_)); }
+  Id glsl(GLSLstd450 instruction) { return out_.glsl(instruction, result_, joined({}, x_)); }
+  Id test(spv::Op op, Id a, Id b) { return out_.emit(op, Scalar::u1, {a, b}); }
+  Id number(std::int64_t value) { return out_.integer(scalar_, value); }
+  [[nodiscard]] ir::Interval range(std::uint32_t operand) const { return source_[source_.operand(op_, operand)].range; }
+
+  Id conversion() {
+    if (scalar_ == Scalar::bf16 || result_ == Scalar::bf16) out_.unexpected(op_);
+    return convert(out_, x_[0], scalar_, result_);
+  }
+
+  Id logical() {
+    // clang-format off
+    switch (op_.code) {
+      case Opcode::bit_not: return plain(OpLogicalNot);
+      case Opcode::bit_and: return plain(OpLogicalAnd);
+      case Opcode::bit_or:  return plain(OpLogicalOr);
+      case Opcode::bit_xor:
+      case Opcode::ne:      return plain(OpLogicalNotEqual);
+      case Opcode::eq:      return plain(OpLogicalEqual);
+      default:              out_.unexpected(op_);
+    }
+    // clang-format on
+  }
+
+  Id integer() {
+    const bool is_signed = is_signed_integer(scalar_);
+    // clang-format off
+    switch (op_.code) {
+      case Opcode::neg:      return plain(OpSNegate);
+      case Opcode::abs:      return is_signed ? glsl(GLSLstd450SAbs) : x_[0];
+      case Opcode::add:      return plain(OpIAdd);
+      case Opcode::sub:      return plain(OpISub);
+      case Opcode::mul:      return plain(OpIMul);
+      case Opcode::div:
+      case Opcode::rem:      return divide();
+      case Opcode::min:      return glsl(is_signed ? GLSLstd450SMin : GLSLstd450UMin);
+      case Opcode::max:      return glsl(is_signed ? GLSLstd450SMax : GLSLstd450UMax);
+      case Opcode::bit_not:  return plain(OpNot);
+      case Opcode::bit_and:  return plain(OpBitwiseAnd);
+      case Opcode::bit_or:   return plain(OpBitwiseOr);
+      case Opcode::bit_xor:  return plain(OpBitwiseXor);
+      case Opcode::shl:      return shift(OpShiftLeftLogical);
+      case Opcode::shr:      return shift(is_signed ? OpShiftRightArithmetic : OpShiftRightLogical);
+      case Opcode::eq:       return plain(OpIEqual);
+      case Opcode::ne:       return plain(OpINotEqual);
+      case Opcode::lt:       return plain(is_signed ? OpSLessThan : OpULessThan);
+      case Opcode::le:       return plain(is_signed ? OpSLessThanEqual : OpULessThanEqual);
+      default:               break;
+    }
+    if (bit_width(scalar_) != 32) out_.unexpected(op_);
+    // Both searches give -1 for zero.
+    switch (op_.code) {
+      case Opcode::popcount: return plain(OpBitCount);
+      case Opcode::reverse:  return plain(OpBitReverse);
+      case Opcode::clz:      return out_.emit(OpISub, result_, {number(31), glsl(GLSLstd450FindUMsb)});
+      case Opcode::ctz:      return out_.glsl(GLSLstd450UMin, result_, {glsl(GLSLstd450FindILsb), number(32)});
+      default:               out_.unexpected(op_);
+    }
+    // clang-format on
+  }
+
+  Id shift(spv::Op op) {
+    const int most = bit_width(scalar_) - 1;
+    if (!range(1).within({0, most})) x_[1] = out_.emit(OpBitwiseAnd, scalar_, {x_[1], number(most)});
+    return plain(op);
+  }
+
+  /// The two divisors that are undefined become 1. That gives the right remainder, and the quotient is put right after.
+  Id divide() {
+    const auto may_be = [&](std::int64_t divisor) { return ir::Interval{divisor, divisor}.within(range(1)); };
+    const bool has_signs = is_signed_integer(scalar_) && !(range(0).is_non_negative() && range(1).is_non_negative());
+    if (op_.code == Opcode::rem && has_signs) out_.unexpected(op_);
+    const bool may_overflow = has_signs && may_be(-1) && range(0).low <= ir::Interval::of(scalar_).low;
+    const Id is_zero = may_be(0) ? test(OpIEqual, x_[1], number(0)) : 0;
+    const Id is_minus_one = may_overflow ? test(OpIEqual, x_[1], number(-1)) : 0;
+    for (const Id is_undefined : {is_zero, is_minus_one}) {
+      if (is_undefined != 0) x_[1] = out_.select(scalar_, is_undefined, number(1), x_[1]);
+    }
+    if (op_.code == Opcode::rem) return plain(OpUMod);
+    Id quotient = plain(has_signs ? OpSDiv : OpUDiv);
+    if (may_overflow) quotient = out_.select(scalar_, is_minus_one, out_.emit(OpSNegate, scalar_, {x_[0]}), quotient);
+    return is_zero != 0 ? out_.select(scalar_, is_zero, number(0), quotient) : quotient;
+  }
+
+  /// Even under `fast_math` all arithmetic is precise, and we fuse for ourselves. A driver that may fuse may also
+  /// reassociate, which would ruin the maths library's exact sums.
+  Id real() {
+    // clang-format off
+    switch (op_.code) {
+      case Opcode::neg:   return out_.precise(plain(OpFNegate));
+      case Opcode::add:
+      case Opcode::sub:   return out_.precise(sum());
+      case Opcode::mul:   return out_.precise(plain(OpFMul));
+      case Opcode::div:   return out_.precise(plain(OpFDiv));
+      case Opcode::fma:   return out_.precise(glsl(GLSLstd450Fma));
+      case Opcode::sqrt:  return out_.precise(glsl(GLSLstd450Sqrt));
+      case Opcode::eq:    return plain(OpFOrdEqual);
+      case Opcode::ne:    return plain(OpFUnordNotEqual);
+      case Opcode::lt:    return plain(OpFOrdLessThan);
+      case Opcode::le:    return plain(OpFOrdLessThanEqual);
+      case Opcode::abs:   return glsl(GLSLstd450FAbs);
+      case Opcode::min:   return source_.fast_math ? glsl(GLSLstd450NMin) : exact_extreme();
+      case Opcode::max:   return source_.fast_math ? glsl(GLSLstd450NMax) : exact_extreme();
+      case Opcode::floor: return glsl(GLSLstd450Floor);
+      case Opcode::ceil:  return glsl(GLSLstd450Ceil);
+      case Opcode::trunc: return glsl(GLSLstd450Trunc);
+      case Opcode::rint:  return glsl(GLSLstd450RoundEven);
+      default:            break;
+    }
+    if (!source_.fast_math || scalar_ != Scalar::f32) out_.unexpected(op_);
+    switch (op_.code) {
+      case Opcode::rsqrt: return glsl(GLSLstd450InverseSqrt);
+      case Opcode::exp:   return glsl(GLSLstd450Exp);
+      case Opcode::log:   return glsl(GLSLstd450Log);
+      case Opcode::sin:   return glsl(GLSLstd450Sin);
+      case Opcode::cos:   return glsl(GLSLstd450Cos);
+      default:            out_.unexpected(op_);
+    }
+    // clang-format on
+  }
+
+  /// The side of a sum whose product is best fused into it: the one with fewer other uses.
+  [[nodiscard]] std::optional<std::uint32_t> side_to_fuse() const {
+    if (!source_.fast_math || !out_.device.has(Feature::fused_multiply_add)) return std::nullopt;
+    const auto uses = [&](std::uint32_t side) { return out_.uses[source_.operand(op_, side).index]; };
+    std::optional<std::uint32_t> best;
+    for (const std::uint32_t side : {0U, 1U}) {
+      const ir::Value term = source_.operand(op_, side);
+      const bool is_near = source_[term].region == source_[op_.result()].region;
+      if (is_near && source_.match(term, Opcode::mul) != nullptr && (!best || uses(side) < uses(*best))) best = side;
+    }
+    return best;
+  }
+
+  Id sum() {
+    const std::optional<std::uint32_t> side = side_to_fuse();
+    if (!side) return plain(op_.code == Opcode::add ? OpFAdd : OpFSub);
+    const ir::Op& product = *source_.match(source_.operand(op_, *side), Opcode::mul);
+    const Ids factors = lane_of_operands(product);
+    x_ = {factors[0], factors[1], x_[1 - *side]};
+    if (op_.code == Opcode::sub) {
+      Id& subtracted = x_[*side == 0 ? 2 : 0];
+      subtracted = out_.emit(OpFNegate, scalar_, {subtracted});
+    }
+    return glsl(GLSLstd450Fma);
+  }
+
+  /// A min or max that also puts -0 below 0.
+  Id exact_extreme() {
+    const bool is_min = op_.code == Opcode::min;
+    const Scalar bits = as_unsigned(scalar_);
+    const Id a = to_word(out_, x_[0], scalar_, bits);
+    const Id b = to_word(out_, x_[1], scalar_, bits);
+    const Id tied = out_.emit(is_min ? OpBitwiseOr : OpBitwiseAnd, bits, {a, b});
+    const Id is_better = test(is_min ? OpFOrdLessThan : OpFOrdGreaterThan, x_[1], x_[0]);
+    const Id winner = out_.select(bits, test(OpLogicalOr, is_better, out_.emit(OpIsNan, Scalar::u1, {x_[0]})), b, a);
+    return from_word(out_, out_.select(bits, test(OpFOrdEqual, x_[0], x_[1]), tied, winner), bits, scalar_);
+  }
+
+  Emission& out_;
+  const ir::Function& source_;
+  const ir::Op& op_;
+  Scalar scalar_;
+  Scalar result_;
+  int lane_;
+  Ids x_;
+};
+
+}  // namespace
+
+void emit_lanewise(Emission& emission, const ir::Op& op) {
+  const ir::Type result = emission.source.type(op.result());
+  if (result.tile) emission.unexpected(op);
+  Ids lanes(result.lanes);
+  for (int lane = 0; lane < std::ssize(lanes); ++lane) lanes[lane] = Arithmetic(emission, op, lane).emit();
+  emission.define(op.result(), std::move(lanes));
+}
+
+}  // namespace raddle::codegen::spirv
