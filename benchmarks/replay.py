@@ -27,7 +27,7 @@ def median_seconds(work: Callable[[], None]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arch", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--arch", choices=["cpu", "cuda", "vulkan"], default="cpu")
     ti.init(getattr(ti, parser.parse_args().arch), enable_fallback=False)
     totals = ti.ndarray(ti.i32, CELLS)
 

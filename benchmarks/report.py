@@ -15,10 +15,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from raddle import _native
+
 HERE = Path(__file__).resolve().parent
 GOALS = {
     "cpu": "speed=6,median=5,worst=1.3,compile=4,launch=40",
     "cuda": "speed=1.7,median=1.25,worst=0.98,compile=3,launch=10",
+    "vulkan": "median=1.1,worst=0.9,launch=5",
 }
 
 
@@ -36,6 +39,10 @@ def sections(arch: str) -> dict[str, list[str]]:
         "growth": ["growth.py"],
         "scaling": ["scaling.py"] if arch == "cpu" else [],
     }
+    if arch == "vulkan":
+        beside_cuda = ["compare.py", "--modules", "raddle:vulkan,raddle:cuda", "--at-least", "speed=0.8"]
+        commands = {name: commands[name] for name in ("kernels", "varied", "replay")}
+        commands["cuda"] = beside_cuda if _native.Device.is_available(_native.Arch.cuda) else []
     return {name: [*command, "--arch", arch] for name, command in commands.items() if command}
 
 

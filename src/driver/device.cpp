@@ -17,11 +17,6 @@
 #include "runtime/vulkan/backend.h"
 
 namespace raddle {
-
-namespace codegen {
-[[gnu::weak]] std::unique_ptr<Compiler> make_spirv_compiler(const Capabilities& device);
-}
-
 namespace {
 
 /// Compiling and interpreting both recurse, as deep as the kernel does.
@@ -120,7 +115,6 @@ std::unique_ptr<runtime::Backend> make_backend(Device::State& device) {
 }
 
 bool has_vulkan(bool accepts_software) {
-  if (&codegen::make_spirv_compiler == nullptr) return false;
   return std::ranges::any_of(vulkan_devices(), [&](const VulkanDevice& device) {
     return device.problem.empty() && (accepts_software || !device.is_software);
   });

@@ -97,7 +97,7 @@ def test_each_thread_has_its_own_index(arch):
 
     use_scratch()
     assert seen.to_numpy().tolist() == list(range(n))
-    if arch == ti.cuda:
+    if arch in ti.gpu:
         assert threads.to_numpy().tolist() == list(range(n))
 
 

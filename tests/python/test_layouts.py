@@ -30,7 +30,7 @@ def test_soa_keeps_each_component_contiguous(arch):
     check(x)
     m[5] = [[1, 2, 3], [4, 5, 6]]
     assert m.to_numpy().sum(0).tolist() == [[1, 2, 3], [4, 5, 6]]
-    if arch != ti.cuda:
+    if arch not in ti.gpu:
         assert np.from_dlpack(x).strides[0] == np.from_dlpack(m).strides[0] == 4
     is_alive = weakref.ref(x)
     del x

@@ -31,7 +31,7 @@ def test_large_conversions_of_vectors_blocks_and_overlapping_arrays(arch):
     for x, given in (blocked, values), (square, values.T), (pairs, values.reshape(n, -1, 2)):
         x.from_numpy(given)
         assert (x.to_numpy(np.float64) == given).all()
-    if arch != ti.cuda:
+    if arch not in ti.gpu:
         square.from_numpy(np.from_dlpack(square).T)
         assert (square.to_numpy() == values).all()
 

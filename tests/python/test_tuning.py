@@ -74,7 +74,7 @@ def test_the_users_own_hints_stand(compiled_arch):
     ti.tune(run)
     remarks = ti.remarks(run)
     assert "tuned: no change" in remarks
-    assert ("96 threads a block" if compiled_arch == ti.cuda else "2 lanes wide") in remarks
+    assert ("96 threads a block" if compiled_arch in ti.gpu else "2 lanes wide") in remarks
 
 
 def test_external_code_is_not_rehearsed(cpu):

@@ -109,6 +109,10 @@ Id to_word(Emission& emission, Id x, Scalar from, Scalar word);
 /// The value in the low bits.
 Id from_word(Emission& emission, Id x, Scalar word, Scalar to);
 
+// emit_loop_probe.cpp
+/// Ends a task: see `runtime::vulkan::LoopProbe`.
+void emit_loop_probe(Emission& out);
+
 // emit_threads.cpp
 void emit_thread_op(Emission& emission, const ir::Op& op, bool numbers_threads_by_subgroup);
 

@@ -82,6 +82,7 @@ class TaskEmitter : Emission {
       return parameter;
     });
     emit_region(region);
+    if (region == ir::Function::body && !device.has(Feature::unbounded_loops)) emit_loop_probe(*this);
     if (body.yields.empty()) {
       code.add(OpReturn);
     } else {

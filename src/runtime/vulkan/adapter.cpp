@@ -156,7 +156,6 @@ std::vector<std::string> examine(Adapter& adapter) {
   size_blocks(adapter, device);
   count_threads(adapter, device);
   find_features(adapter, features, device);
-  if (!adapter.capabilities.has(Feature::unbounded_loops)) lacking.emplace_back("loops of over 65,535 turns");
   adapter.capabilities.argument_bytes =
       static_cast<int>(std::min(device.limits().maxPushConstantsSize, max_pushed_bytes));
   adapter.seconds_per_tick = device.limits().timestampPeriod * 1e-9;

@@ -22,4 +22,14 @@ inline bool pushes_parameters(std::size_t count, const Capabilities& device) {
   return sizeof(Grid) + (count * sizeof(std::uint64_t)) <= static_cast<std::size_t>(device.argument_bytes);
 }
 
+/// A driver without `unbounded_loops` gives each thread 65,535 turns for all its loops, and then runs each loop once.
+/// So a task ends with one more loop, of `turns` turns, and says here if that was cut short.
+struct LoopProbe {
+  /// The specialisation constant that holds its address.
+  static constexpr std::uint32_t constant_id = 0;
+
+  std::uint32_t turns = 2;
+  std::uint32_t was_cut_short = 0;
+};
+
 }  // namespace raddle::runtime::vulkan

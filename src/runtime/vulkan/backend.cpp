@@ -31,6 +31,7 @@ class VulkanBackend final : public Backend {
   }
   void download(void* to, Address from, std::size_t bytes) override {
     if (bytes > 0) context_->transfers.download(static_cast<std::byte*>(to), locate(from, bytes), bytes);
+    context_->loop_alarm.check();
   }
   void fill(Address to, std::uint32_t word, std::size_t words) override {
     context_->queue.add([&](CommandList& commands) { commands.fill(locate(to, words * sizeof word), word, words); });
@@ -40,7 +41,9 @@ class VulkanBackend final : public Backend {
   }
   void synchronise() override {
     // A forked child has no work of its own, and must be able to move on to another device.
-    if (!is_inherited()) context_->queue.finish();
+    if (is_inherited()) return;
+    context_->queue.finish();
+    context_->loop_alarm.check();
   }
 
   std::unique_ptr<Executable> load(CompiledKernel kernel) override {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <span>
 
+#include "runtime/vulkan/loop_alarm.h"
 #include "runtime/vulkan/timestamps.h"
 #include "runtime/vulkan/transfers.h"
 
@@ -29,6 +30,7 @@ class Context {
   Queue queue{gpu, heap};
   Transfers transfers;
   QueryPools queries{gpu};
+  LoopAlarm loop_alarm{gpu};
 
  private:
   /// Hands them to the driver, once the GPU is done with them.

@@ -53,7 +53,7 @@ class RecordedGraph final : public Graph {
 VulkanExecutable::VulkanExecutable(Context& context, CompiledKernel kernel, const PipelineStore& store)
     : frame_bytes(kernel.frame_bytes),
       frame_slot(kernel.frame_slot),
-      tasks(load_tasks(context.gpu, std::move(kernel.tasks), store)),
+      tasks(load_tasks(context.gpu, std::move(kernel.tasks), store, context.loop_alarm.address())),
       context_(context) {}
 
 void VulkanExecutable::launch(std::span<Bits> slots) const {

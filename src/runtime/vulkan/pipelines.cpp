@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "runtime/side_by_side.h"
+#include "runtime/vulkan/arguments.h"
 
 namespace raddle::runtime::vulkan {
 namespace {
 
-Owned<VkPipeline> make_pipeline(const Gpu& gpu, const CompiledTask& task, VkPipelineCache cache) {
+Owned<VkPipeline> make_pipeline(const Gpu& gpu, const CompiledTask& task, VkPipelineCache cache, Address loop_probe) {
   const VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                       .codeSize = task.code.size(),
                                       .pCode = reinterpret_cast<const std::uint32_t*>(task.code.data())};
@@ -30,6 +31,9 @@ Owned<VkPipeline> make_pipeline(const Gpu& gpu, const CompiledTask& task, VkPipe
       info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
   }
+  const VkSpecializationMapEntry constant{LoopProbe::constant_id, 0, sizeof loop_probe};
+  const VkSpecializationInfo constants{1, &constant, sizeof loop_probe, &loop_probe};
+  if (loop_probe != 0) info.stage.pSpecializationInfo = &constants;
   VkPipeline handle = nullptr;
   const VkResult result = gpu.vkCreateComputePipelines(gpu.device, cache, 1, &info, nullptr, &handle);
   Owned<VkPipeline> pipeline(handle, {gpu.device, gpu.vkDestroyPipeline});
@@ -55,7 +59,8 @@ std::int64_t resident_blocks(const Adapter& adapter, int block_size) {
 
 }  // namespace
 
-std::vector<LoadedTask> load_tasks(const Gpu& gpu, std::vector<CompiledTask> tasks, const PipelineStore& store) {
+std::vector<LoadedTask> load_tasks(const Gpu& gpu, std::vector<CompiledTask> tasks, const PipelineStore& store,
+                                   Address loop_probe) {
   refuse_if_inherited();
   std::string key = "pipelines " + gpu.adapter.driver_identity;
   std::optional<std::string> saved;
@@ -75,7 +80,7 @@ std::vector<LoadedTask> load_tasks(const Gpu& gpu, std::vector<CompiledTask> tas
   std::vector<LoadedTask> loaded(tasks.size());
   side_by_side(sizes, 1, [&](std::size_t number) {
     CompiledTask& task = tasks[number];
-    Owned<VkPipeline> pipeline = make_pipeline(gpu, task, cache.get());
+    Owned<VkPipeline> pipeline = make_pipeline(gpu, task, cache.get(), loop_probe);
     const std::int64_t blocks = resident_blocks(gpu.adapter, task.shape.block_size);
     std::string().swap(task.code);
     loaded[number] = {std::move(task), std::move(pipeline), blocks};

@@ -17,6 +17,7 @@ struct LoadedTask : CompiledTask {
 
 /// The driver takes longer than all of our own compiling, so it is given the tasks side by side, and its results are
 /// kept in the store.
-std::vector<LoadedTask> load_tasks(const Gpu& gpu, std::vector<CompiledTask> tasks, const PipelineStore& store);
+std::vector<LoadedTask> load_tasks(const Gpu& gpu, std::vector<CompiledTask> tasks, const PipelineStore& store,
+                                   Address loop_probe);
 
 }  // namespace raddle::runtime::vulkan
