@@ -2,6 +2,7 @@
 
 #include "ir/rewriter.h"
 #include "passes/effects.h"
+#include "passes/local_storage.h"
 #include "passes/passes.h"
 
 namespace raddle::passes {
@@ -17,18 +18,7 @@ class Promoter : public Rewriter {
   explicit Promoter(const Function& function)
       : Rewriter(function), locals_(function.memories.size()), assigned_(function.regions.size()) {
     survey(Function::body, false);
-    out.function().memories.clear();
-    for (std::size_t number = 0; number < locals_.size(); ++number) {
-      Local& local = locals_[number];
-      const Memory& memory = source.memories[number];
-      if (memory.space != Space::local && memory.space != Space::frame) local.stays = true;
-      if (local.stays) {
-        local.renumbered = out.add_memory(memory);
-      } else {
-        local.first_slot = slots_.size();
-        slots_.resize(slots_.size() + memory.layout.span(), {.type = memory.cell(), .local = &local});
-      }
-    }
+    place_memories();
     position_ = 0;
     find_assigned(Function::body);
   }
@@ -63,6 +53,31 @@ class Promoter : public Rewriter {
       const Memory& memory = source[op.memory];
       local.stays |= memory.space == Space::frame && in_parallel && writes_memory(op);
       local.stays |= memory.layout.axes.size() > 1 || (!component(op) && memory.layout.span() > max_selected_size);
+    }
+  }
+
+  /// Gives each memory its slots, or its number in the new function.
+  void place_memories() {
+    std::vector<MemoryId> arrays;
+    for (std::uint32_t number = 0; number < locals_.size(); ++number) {
+      Local& local = locals_[number];
+      const Memory& memory = source.memories[number];
+      if (memory.space != Space::local && memory.space != Space::frame) {
+        local.stays = true;
+      } else if (local.stays) {
+        arrays.push_back({number});
+      } else {
+        local.first_slot = slots_.size();
+        slots_.resize(slots_.size() + memory.layout.span(), {.type = memory.cell(), .local = &local});
+      }
+    }
+    const std::vector<MemoryId> hosts = share_storage(source, arrays);
+    out.function().memories.clear();
+    for (std::size_t number = 0; number < locals_.size(); ++number) {
+      if (locals_[number].stays && !hosts[number]) locals_[number].renumbered = out.add_memory(source.memories[number]);
+    }
+    for (const MemoryId array : arrays) {
+      if (hosts[array.index]) locals_[array.index].renumbered = locals_[hosts[array.index].index].renumbered;
     }
   }
 

@@ -111,6 +111,51 @@ def test_the_ptx_of_parts_assembles(cpu):
     subprocess.run(["ptxas", "-c", "-O0", "-arch=sm_90", "-o", "/dev/null", "-"], input=ptx.encode(), check=True)
 
 
+@pytest.mark.parametrize(("kind", "is_cut"), [("chain", False), ("branches", True), ("stores", True), ("live", True)])
+def test_a_gpu_task_is_cut_early_only_if_it_would_be_slow_to_assemble(cpu, kind, is_cut):
+    x = ti.field(ti.f32, 1000)
+
+    @ti.kernel
+    def run(start: int):
+        v = x[start]
+        values = [v + k for k in range(900)]
+        for k in ti.static(range(300)):
+            v = v * values[k] + values[k + 300] * values[k + 600] if ti.static(kind == "live") else v * v + k
+            if ti.static(kind == "stores"):
+                x[k], x[k + 300] = v, v
+            if ti.static(kind == "branches"):
+                if v > 0:
+                    x[k] = v
+        x[0] = v
+
+    (ptx,) = _native.describe(run, (0,), _native.Action.show_ptx)
+    assert ("part1" in ptx) == is_cut
+
+
+def test_arrays_declared_in_unrolled_code_take_turns_with_one_storage(arch):
+    x = ti.field(ti.i32, N)
+
+    @ti.pyfunc
+    def look_up(v):
+        lasting = ti.Vector([j * v for j in range(17)])
+        for k in ti.static(range(12)):
+            first = ti.Vector([v + j for j in range(17)])
+            for turn in range(v % 3 + 1):
+                second = ti.Vector([first[(v + turn) % 17] ^ j for j in range(17)])
+                first[turn] += second[(v + k) % 17]
+            v = (first[v % 17] + lasting[(v + k) % 17]) & 0xFFF
+        return v
+
+    @ti.kernel
+    def run() -> int:
+        for i in x:
+            x[i] = look_up(i)
+        return look_up(x[5])
+
+    assert run() == look_up(look_up(5))
+    assert x.to_numpy().tolist() == [look_up(i) for i in range(N)]
+
+
 def test_a_scalar_that_grows_from_loop_to_loop(arch):
     x = ti.field(ti.i32, (12, 4))
 
