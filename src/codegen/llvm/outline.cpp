@@ -14,21 +14,54 @@ namespace {
 
 using Size = std::int64_t;
 
+/// Roughly: a value is taken to die at its last use, even in a loop.
+Size most_live_values(const ir::Function& task) {
+  std::vector<std::uint32_t> uses_left = passes::count_uses(task);
+  Size live = 0;
+  Size most = 0;
+  const auto use = [&](ir::Value value) {
+    if (--uses_left[value.index] == 0 && task[value].op && task[value].region) --live;
+  };
+  const auto visit = [&](const auto& self, ir::RegionId region) -> void {
+    for (const ir::OpId id : task[region].ops) {
+      const ir::Op& op = task[id];
+      std::ranges::for_each(task.operands(op), use);
+      for (const ir::RegionId inner : op.owned_regions()) self(self, inner);
+      for (std::uint32_t k = 0; k < op.result_count; ++k) live += uses_left[op.result(k).index] > 0 ? 1 : 0;
+      most = std::max(most, live);
+    }
+    std::ranges::for_each(task[region].yields, use);
+  };
+  visit(visit, ir::Function::body);
+  return most;
+}
+
+/// CUDA's assembler takes time quadratic in a function's branches, in its stores and in the values that it spills. A
+/// long run of arithmetic is none of these, and is faster left whole.
+bool is_slow_to_assemble(const ir::Function& task) {
+  constexpr Size many_branches = 256;
+  constexpr Size many_stores = 512;
+  constexpr Size many_live_values = 3 * 256;
+  const auto count = [&](Opcode code) { return std::ranges::count(task.ops, code, &ir::Op::code); };
+  return count(Opcode::if_) > many_branches || count(Opcode::store) > many_stores ||
+         (std::ssize(task.ops) > many_live_values && most_live_values(task) > many_live_values);
+}
+
 class Cutter {
  public:
   Cutter(const ir::Function& task, Isa isa)
       : task_(task),
         // A call costs a GPU more, so it is cut later and less.
         largest_whole_(isa == Isa::ptx ? 12000 : 3500),
-        largest_part_(isa == Isa::ptx ? 1200 : 300),
+        largest_part_(isa == Isa::ptx ? 600 : 300),
         size_of_access_(isa == Isa::ptx ? 4 : 1),
         size_of_loop_(isa == Isa::ptx ? 60 : size_of_branching),
         sizes_(task.ops.size()),
         lengths_(task.ops.size()) {}
 
-  std::vector<std::uint32_t> run() {
+  std::vector<std::uint32_t> run(bool must_cut) {
     Size room = largest_part_;
-    if (measure(ir::Function::body) > largest_whole_) cut(ir::Function::body, room);
+    if (measure(ir::Function::body) > largest_whole_ || must_cut) cut(ir::Function::body, room);
     return std::move(lengths_);
   }
 
@@ -225,7 +258,7 @@ class Frame {
 std::vector<std::uint32_t> choose_parts(const ir::Function& task, Isa isa) {
   // Where there is recursion, a GPU's stack is sized by us rather than by the driver, and has no room for a frame.
   if (isa == Isa::ptx && !task.routines().empty()) return std::vector<std::uint32_t>(task.ops.size());
-  return Cutter(task, isa).run();
+  return Cutter(task, isa).run(isa == Isa::ptx && is_slow_to_assemble(task));
 }
 
 void connect_parts(llvm::Function& entry, std::span<llvm::Function* const> parts) {
