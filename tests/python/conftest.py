@@ -33,29 +33,56 @@ _CPU = pytest.param(ti.cpu, id="cpu")
 _INTERPRETER = pytest.param(ti.interpreter, id="interpreter")
 
 
-def _start(arch):
+def pytest_collection_modifyitems(items):
+    if any(not gpu.is_software and not gpu.problem for gpu in _native.vulkan_devices()):
+        return
+    for item in items:
+        if item.get_closest_marker("heavy") and any(value is ti.vulkan for value in item.callspec.params.values()):
+            item.add_marker("sweep")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except ti.RaddleRuntimeError as error:
+        if "unbounded_loops" in ti.cfg.missing_features and "loops short" in str(error):
+            pytest.skip("this lavapipe is too old for long loops")
+        raise
+
+
+def _start(arch, request):
     ti.init(arch, enable_fallback=False, verify_ir=True)
+    for needs in request.node.iter_markers("needs"):
+        if missing := ti.cfg.missing_features.intersection(needs.args):
+            pytest.skip(f"this device lacks {min(missing)}")
     return arch
 
 
 @pytest.fixture(params=[_INTERPRETER, _CPU, _CUDA, _VULKAN])
 def arch(request):
     """Runs a test on every back end."""
-    return _start(request.param)
+    return _start(request.param, request)
 
 
 @pytest.fixture(params=[_CPU, _CUDA, _VULKAN])
 def compiled_arch(request):
     """For tests that are too long for the interpreter."""
-    return _start(request.param)
+    return _start(request.param, request)
+
+
+@pytest.fixture(params=[_INTERPRETER, _CPU, _CUDA])
+def sharing_arch(request):
+    """The back ends whose memory other libraries can use."""
+    return _start(request.param, request)
 
 
 @pytest.fixture
-def cpu():
+def cpu(request):
     """For tests in which the back end plays no part."""
-    return _start(ti.cpu)
+    return _start(ti.cpu, request)
 
 
 @pytest.fixture(params=[_VULKAN])
 def vulkan(request):
-    return _start(request.param)
+    return _start(request.param, request)

@@ -62,6 +62,7 @@ def sweep(name):
     "name",
     ["mpm99", "fractal", "nbody", "stable_fluid", "pbf2d", "waterwave", "game_of_life", "physarum", sweep("mpm3d")],
 )
+@pytest.mark.heavy
 def test_an_example_agrees_cell_by_cell_from_the_same_state(name, compiled_arch, results):
     ours = results("stepped_example", "raddle", compiled_arch, name)
     for key, expected in results("stepped_example", "taichi", ti.cpu, name).items():
@@ -71,6 +72,7 @@ def test_an_example_agrees_cell_by_cell_from_the_same_state(name, compiled_arch,
         assert close.mean() >= (0.995 if name == "fractal" else 1), key
 
 
+@pytest.mark.heavy
 def test_examples_are_compared_or_skipped_with_a_reason(compiled_arch, tmp_path):
     only = "--only=mpm88,algorithm/laplace,comet,fractal3d_ggui,circle_packing_image"
     report = python("tools/check_examples.py", "--arch", compiled_arch.name, only, "--results", tmp_path, "--jobs=2")

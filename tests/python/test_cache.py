@@ -44,6 +44,7 @@ def test_whatever_the_code_depends_on_is_in_the_key(compiled_arch, tmp_path):
         assert scaled_sum(compiled_arch, tmp_path, **change) == (9900, True)
 
 
+@pytest.mark.needs("recursion")
 def test_an_edit_inside_mutually_recursive_functions_is_noticed(compiled_arch, tmp_path):
     for weight in (10, 500, 10):
         ti.init(compiled_arch, offline_cache_file_path=str(tmp_path))
@@ -63,6 +64,7 @@ def test_an_edit_inside_mutually_recursive_functions_is_noticed(compiled_arch, t
         assert both(7) == (3 * weight + 4, 4 * weight + 3)
 
 
+@pytest.mark.needs("external_code")
 def test_an_edit_inside_external_code_is_noticed(compiled_arch, tmp_path):
     for answer in (1, 2):
         ti.init(compiled_arch, offline_cache_file_path=tmp_path)

@@ -3,9 +3,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 
+@pytest.mark.heavy
 def test_the_demo_writes_an_animation_in_which_the_water_falls(compiled_arch, tmp_path):
     script, output = Path(__file__).parents[2] / "examples/python/mpm.py", tmp_path / "mpm.gif"
     arguments = ["--arch", compiled_arch.name, "--frames=20", "--output", output]

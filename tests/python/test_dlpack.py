@@ -57,7 +57,7 @@ def test_numpy_shares_every_strided_layout(cpu, layout):
 
 @pytest.mark.parametrize("layout", STRIDED)
 @pytest.mark.parametrize("library", [Foreign, Unversioned])
-def test_a_round_trip_shares_memory(arch, layout, library):
+def test_a_round_trip_shares_memory(sharing_arch, layout, library):
     x = STRIDED[layout]()
     ti.from_dlpack(library(x), ti.math.ivec2).from_numpy(CELLS)
     assert np.array_equal(x.to_numpy(), CELLS)
@@ -65,14 +65,14 @@ def test_a_round_trip_shares_memory(arch, layout, library):
 
 
 @pytest.mark.parametrize("dtype", "u1 i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 complex64 complex128".split())
-def test_every_type_survives(arch, dtype):
+def test_every_type_survives(sharing_arch, dtype):
     x = ti.ndarray(getattr(ti, dtype), 3)
     shared = ti.from_dlpack(x)
     shared[1] = 1
     assert (shared.dtype, x.to_numpy().tolist()) == (x.dtype, [0, 1, 0])
 
 
-def test_an_array_of_the_device_is_an_argument(arch):
+def test_an_array_of_the_device_is_an_argument(sharing_arch):
     x = ti.field(int, 3)
     count(Foreign(x))
     assert x.to_numpy().tolist() == [1, 2, 3]

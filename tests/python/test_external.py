@@ -84,7 +84,10 @@ def test_each_thread_has_its_own_index(arch):
 
     @ti.real_func
     def thread(depth: int) -> int:
-        return ti.global_thread_idx() if depth == 0 else thread(depth - 1)
+        if ti.static("recursion" in ti.cfg.missing_features):
+            return ti.global_thread_idx()
+        else:
+            return ti.global_thread_idx() if depth == 0 else thread(depth - 1)
 
     @ti.kernel
     def use_scratch():
@@ -128,6 +131,7 @@ def test_a_callback_runs_once_for_each_iteration_that_reaches_it(cpu):
 
 
 @pytest.mark.parametrize("pure", [False, True])
+@pytest.mark.needs("external_code")
 def test_calls_llvm_text(compiled_arch, pure):
     @ti.external(llvm=MODULE, pure=pure)
     def scale(x: ti.f32, n: ti.i32 = 3) -> ti.f32: ...
@@ -136,6 +140,7 @@ def test_calls_llvm_text(compiled_arch, pure):
     np.testing.assert_array_equal(got, 2 * given + 3)
 
 
+@pytest.mark.needs("external_code")
 def test_vectors_and_structs_pass_as_their_components(compiled_arch):
     @ti.external(llvm=MODULE)
     def swap(v: ti.math.vec2, tag: ti.i8) -> tuple[ti.math.vec2, ti.i8]: ...
@@ -170,6 +175,7 @@ def test_a_structs_address_is_its_first_members(arch):
     assert offset() == 32
 
 
+@pytest.mark.needs("external_code")
 def test_writes_through_an_address_are_seen(compiled_arch):
     @ti.external(llvm=MODULE)
     def bump(cell: ti.u64): ...
@@ -195,6 +201,7 @@ def test_writes_through_an_address_are_seen(compiled_arch):
 
 
 @pytest.mark.parametrize("form", ["text", "saved on Windows", "bitcode"])
+@pytest.mark.needs("external_code")
 def test_reads_a_module_from_a_file(compiled_arch, tmp_path, form):
     path = tmp_path / "modèle.ll"
     path.write_text(MODULE, **({"encoding": "utf-8-sig", "newline": "\r\n"} if "Windows" in form else {}))
@@ -213,6 +220,7 @@ def test_reads_a_module_from_a_file(compiled_arch, tmp_path, form):
     assert run() == 9
 
 
+@pytest.mark.needs("external_code")
 def test_generic_intrinsics_take_their_types_from_the_declaration(compiled_arch):
     @ti.external(intrinsic="llvm.uadd.with.overflow", pure=True)
     def add(a: ti.u16, b: ti.u16) -> tuple[ti.u16, ti.u1]: ...
@@ -226,6 +234,7 @@ def test_generic_intrinsics_take_their_types_from_the_declaration(compiled_arch)
 
 @on_x86
 @pytest.mark.parametrize("pure", [False, True])
+@pytest.mark.needs("external_code")
 def test_assembly_and_target_intrinsics(compiled_arch, pure):
     on_gpu = compiled_arch == ti.cuda
     code = ("prmt.b32 $0, $1, 0, 0x0123;", "=r,r") if on_gpu else ("bswap $0", "=r,0")

@@ -6,6 +6,7 @@ import pytest
 import raddle as ti
 
 
+@pytest.mark.needs("recursion")
 def test_mutual_recursion_in_serial_and_parallel_code(arch):
     out = ti.field(int, 8)
 
@@ -29,6 +30,7 @@ def test_mutual_recursion_in_serial_and_parallel_code(arch):
     assert out.to_numpy().tolist() == [10 * ((n + 1) // 2) + n // 2 for n in range(8)]
 
 
+@pytest.mark.needs("recursion")
 def test_references_tuples_vectors_and_arrays_pass_through_recursion(arch):
     @ti.real_func
     def total(a: ti.types.ndarray(), low: int, high: int, leaves: ti.ref(int)) -> tuple[float, ti.math.vec2]:
@@ -65,6 +67,7 @@ def test_its_loops_are_serial(arch):
     assert run(10) == math.factorial(10)
 
 
+@pytest.mark.needs("recursion")
 def test_a_runaway_recursion_is_an_error(arch):
     @ti.real_func
     def depth(n: int) -> int:
@@ -129,6 +132,7 @@ def test_a_reference_that_copying_would_betray_is_refused(cpu):
             run(case)
 
 
+@pytest.mark.needs("recursion")
 def test_recursive_calls_share_code_only_if_their_constants_agree(arch):
     @ti.real_func
     def difference(a, b, n: int) -> int:
@@ -150,6 +154,7 @@ def test_recursive_calls_share_code_only_if_their_constants_agree(arch):
     assert run(1) == (-394, 12)
 
 
+@pytest.mark.needs("recursion")
 def test_recursive_calls_tell_structs_and_references_apart(arch):
     forwards, backwards = ti.types.struct(x=int, y=int), ti.types.struct(y=int, x=int)
 
@@ -173,6 +178,7 @@ def test_recursive_calls_tell_structs_and_references_apart(arch):
     assert run(3) == (101, 9)
 
 
+@pytest.mark.needs("recursion")
 def test_a_recursive_call_takes_fresh_tuples_and_methods(arch):
     @ti.data_oriented
     class Scale:
@@ -193,6 +199,7 @@ def test_a_recursive_call_takes_fresh_tuples_and_methods(arch):
     assert run(3) == 24
 
 
+@pytest.mark.needs("recursion")
 def test_each_call_recurses_in_its_own_bounds_mode(arch):
     x = ti.field(int, 4)
     x.from_numpy(np.arange(1, 5))

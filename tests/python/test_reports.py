@@ -132,6 +132,7 @@ def test_a_clamped_access_to_an_empty_slice_or_field_reads_0(arch):
     assert [read(1), read(0)] == [(7, 0), (0, 0)]
 
 
+@pytest.mark.needs("recursion")
 def test_a_func_clamps_its_own_parameter(arch):
     @ti.func
     def nearest(a: ti.types.ndarray(boundary="clamp"), i):

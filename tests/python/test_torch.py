@@ -81,7 +81,7 @@ def test_lazy_tensors_are_refused(cpu, torch):
 
 
 @pytest.mark.parametrize("dtype", [ti.u1, ti.i16, ti.bf16, ti.f64, ti.complex64], ids=str)
-def test_memory_is_shared_both_ways(arch, torch, dtype):
+def test_memory_is_shared_both_ways(sharing_arch, torch, dtype):
     x = ti.field(dtype, (2, 3), order="ji")
     tensor = torch.from_dlpack(x)
     assert (tensor.device.type, tensor.stride()) == (own_place(), (1, 2))

@@ -84,6 +84,44 @@ def test_a_long_loop_ends_or_raises(vulkan, without):
     assert shuffle(60_000) == pow(3, 60_000, 1009)
 
 
+def test_nesting_that_lavapipe_gets_wrong_is_refused(vulkan):
+    @ti.pyfunc
+    def steps(v):
+        for k in ti.static(range(90)):
+            for j in ti.static(range(12)):
+                v = (v * 3 + j) & 0xFFFF
+            if v % 97 == k:
+                return k
+        return -1
+
+    @ti.kernel
+    def run(v: int) -> int:
+        return steps(v)
+
+    if "llvmpipe" in ti.cfg.device_name:
+        with pytest.raises(ti.RaddleRuntimeError, match="driver cannot nest control flow more than 76 deep"):
+            run(0)
+    else:
+        assert run(0) == steps(0)
+
+
+def test_what_vulkan_lacks_is_an_error_with_its_line(vulkan):
+    @ti.real_func
+    def down(n: int) -> int:
+        return 0 if n == 0 else down(n - 1)
+
+    @ti.external(llvm="define i32 @one() { ret i32 1 }")
+    def one() -> int: ...
+
+    @ti.kernel
+    def call(which: ti.template(), n: int) -> int:
+        return down(n) if ti.static(which == "recursion") else one()
+
+    for feature in "recursion", "external_code":
+        with pytest.raises(ti.RaddleRuntimeError, match=f"lacks the capability '{feature}'\n.*test_vulkan.py"):
+            call(feature, 3)
+
+
 def test_a_grid_is_longer_than_one_dispatch(vulkan):
     x = ti.field(ti.i32, 1_200_000)
 

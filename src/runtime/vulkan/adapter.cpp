@@ -158,6 +158,8 @@ std::vector<std::string> examine(Adapter& adapter) {
   find_features(adapter, features, device);
   adapter.capabilities.argument_bytes =
       static_cast<int>(std::min(device.limits().maxPushConstantsSize, max_pushed_bytes));
+  // Past 80 it ignores branches, and it adds a few levels of its own.
+  if (device.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) adapter.max_nesting = 76;
   adapter.seconds_per_tick = device.limits().timestampPeriod * 1e-9;
   if (device.buffers.maxBufferSize > 0) adapter.max_buffer_bytes = device.buffers.maxBufferSize;
   adapter.instance->vkGetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);

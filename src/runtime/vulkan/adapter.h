@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,6 +39,8 @@ struct Adapter {
   std::int64_t resident_threads = 0;
   /// Whether a pipeline can ask for `capabilities.subgroup_size`, and for full subgroups.
   bool pins_subgroups = false;
+  /// Of control flow, if the driver has a limit that it does not check.
+  std::optional<std::size_t> max_nesting;
   double seconds_per_tick = 0;
   std::uint32_t timestamp_bits = 0;
 };

@@ -28,7 +28,7 @@ struct LoopProbe {
   /// The specialisation constant that holds its address.
   static constexpr std::uint32_t constant_id = 0;
 
-  std::uint32_t turns = 2;
+  std::uint32_t turns = 8;  ///< More than a driver peels off.
   std::uint32_t was_cut_short = 0;
 };
 

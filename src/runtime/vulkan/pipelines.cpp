@@ -1,17 +1,40 @@
 #include "runtime/vulkan/pipelines.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "raddle/core/error.h"
 #include "runtime/side_by_side.h"
 #include "runtime/vulkan/arguments.h"
 
 namespace raddle::runtime::vulkan {
 namespace {
 
+/// How deep the selections and loops of a SPIR-V module nest.
+std::size_t nesting(std::span<const std::uint32_t> words) {
+  constexpr std::size_t header = 5;
+  enum : std::uint8_t { loop_merge = 246, selection_merge = 247, label = 248 };
+  std::vector<std::uint32_t> merges;
+  std::size_t deepest = 0;
+  for (std::size_t at = header; at < words.size(); at += words[at] >> 16) {
+    const std::uint32_t op = words[at] & 0xffff;
+    if (op == loop_merge || op == selection_merge) merges.push_back(words[at + 1]);
+    if (op == label && !merges.empty() && merges.back() == words[at + 1]) merges.pop_back();
+    deepest = std::max(deepest, merges.size());
+  }
+  return deepest;
+}
+
 Owned<VkPipeline> make_pipeline(const Gpu& gpu, const CompiledTask& task, VkPipelineCache cache, Address loop_probe) {
   const VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                       .codeSize = task.code.size(),
                                       .pCode = reinterpret_cast<const std::uint32_t*>(task.code.data())};
+  if (const auto limit = gpu.adapter.max_nesting; limit && nesting({code.pCode, code.codeSize / 4}) > *limit) {
+    throw Error(
+        ErrorKind::device,
+        fmt::format("this Vulkan driver cannot nest control flow more than {} deep, counting each early exit", *limit));
+  }
   const auto module =
       gpu.make<VkShaderModule>(gpu.vkCreateShaderModule, gpu.vkDestroyShaderModule, code, "load a kernel");
 
