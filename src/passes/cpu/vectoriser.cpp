@@ -1,10 +1,23 @@
 #include "passes/cpu/vectoriser.h"
 
+#include <algorithm>
+
 #include "passes/cost.h"
 
 namespace raddle::passes {
 
 using namespace ir;
+
+namespace {
+
+/// Whether to run the branch without asking if any lane takes it. The answer would often be mispredicted.
+bool is_cheaper_than_a_test(const Function& function, RegionId branch) {
+  constexpr int cost_of_a_test = 8;
+  const auto is_pure = [&](OpId id) { return info(function[id].code).effect == Effect::pure; };
+  return std::ranges::all_of(function[branch].ops, is_pure) && estimate_cost(function, branch) <= cost_of_a_test;
+}
+
+}  // namespace
 
 Vectoriser::Vectoriser(const Function& source, std::span<const GangBody> bodies, int width, const Target& target,
                        Builder& out, Outer outer)
@@ -101,7 +114,7 @@ void Vectoriser::emit_if(const Op& op) {
 
   const auto masked_branch = [&](int number, Value taken) {
     const Value mask = out_.apply(Opcode::bit_and, {mask_, taken});
-    if (source_[op.regions[number]].ops.empty()) return branch(number, mask);
+    if (is_cheaper_than_a_test(source_, op.regions[number])) return branch(number, mask);
     const auto nothing = [&] {
       Values zeros;
       for (const Value result : results)

@@ -2,8 +2,8 @@
 //
 // Uniform values stay scalar, and uniform branches and loops stay as they are. Where lanes may part, a mask says
 // which are on. Pure ops ignore the mask, since they are defined on whatever an idle lane holds; only memory and the
-// joins of control flow consult it. Code under a mask is skipped when no lane is on, so wherever we emit anything at
-// least one lane is on, and a uniform load or store needs no mask at all.
+// joins of control flow consult it. Code under a mask is skipped when no lane is on, unless it is a few pure ops. So at
+// any access at least one lane is on, and a uniform load or store needs no mask at all.
 #pragma once
 
 #include <functional>

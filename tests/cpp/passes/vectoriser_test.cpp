@@ -20,6 +20,7 @@ struct Census {
   int vector_loads = 0;
   int scatters = 0;
   int shuffles = 0;
+  int branches = 0;
   int prefetches = 0;
   int atomics = 0;
   int atomics_in_loops = 0;
@@ -36,6 +37,7 @@ struct Census {
       }
       if (op.code == shuffle) ++shuffles;
       if (op.code == prefetch) ++prefetches;
+      if (op.code == if_) ++branches;
       if (op.code == atomic) ++(in_loop ? atomics_in_loops : atomics);
       if ((op.code == div || op.code == rem) && code.type(op.result()).is_vector()) ++divisions_in_gangs;
       if (op.regions[0]) count(code, op.regions[0], in_loop || op.is_loop(), in_else);
@@ -163,6 +165,29 @@ TEST(Vectoriser, PrefetchesOnceForEachSweepThroughALargeArray) {
   };
   EXPECT_EQ(prefetches(1 << 20), 2);
   EXPECT_EQ(prefetches(1 << 10), 0);
+}
+
+TEST(Vectoriser, DoesNotBranchRoundAFewPureOps) {
+  const auto branches = [](const std::string& code) {
+    return vectorised(R"(
+      @a = argument f32[64] slot=0
+      parallel %i in 0 to 64 {
+        %x = load @a[%i]
+        %negative = lt %x, 0.0
+        %y = if %negative {
+          store @a[0], %x
+          yield %x
+        } else {
+          %other = )" +
+                      code + R"( %x
+          yield %other
+        }
+        store @a[%i], %y
+      })")
+        .branches;
+  };
+  EXPECT_EQ(branches("floor"), 1);
+  EXPECT_EQ(branches("exp"), 2);
 }
 
 TEST(Vectoriser, GathersOnlyAtTheEdgeOfAClampedOrWrappedStencil) {
