@@ -49,9 +49,7 @@ Value Builder::pure(Opcode code, Type result, std::span<const Value> operands, c
     const auto order = [&](Value value) { return std::pair(function_.constant(value).has_value(), value.index); };
     if (order(key.operands[1]) < order(key.operands[0])) std::swap(key.operands[0], key.operands[1]);
   }
-  if (const auto found = numbered_.find(key); found != numbered_.end() && is_visible(found->second)) {
-    return found->second;
-  }
+  if (const Value* found = numbered_.find(key); found != nullptr && is_visible(*found)) return *found;
   Value value = fold(*this, code, result, operands, attributes);
   if (!value) {
     const Interval range = result_range(code, result, operands, attributes);

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/flat_map.h"
 #include "ir/function.h"
 
 namespace raddle::ir {
@@ -143,7 +144,7 @@ class Builder {
   std::vector<int> region_depths_;
   int insertion_depth_ = 0;
   int root_depth_ = 0;
-  std::unordered_map<Key, Value, KeyHash> numbered_;
+  FlatMap<Key, Value, KeyHash> numbered_;
   std::unordered_map<std::string, std::int64_t> pattern_numbers_;
 };
 

@@ -2,8 +2,6 @@
 // searching for those entries would be quadratic. So entries carry the time they were made, each alias class carries
 // the time it was last written, and stale entries are recognised when they are looked up. The one refinement is that
 // scalar stores from the same base at other displacements are known to miss.
-#include <unordered_map>
-
 #include "ir/rewriter.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
@@ -91,18 +89,18 @@ class Forwarder : public Rewriter {
   void remember(const Address& address, Value value) { known_[address] = {value, out.region_at(out.depth()), ++now_}; }
 
   [[nodiscard]] Value find(const Address& address) const {
-    const auto found = known_.find(address);
-    if (found == known_.end() || !out.is_open(found->second.region)) return {};
+    const Known* found = known_.find(address);
+    if (found == nullptr || !out.is_open(found->region)) return {};
     const AliasClass which = effects_.class_of(address.base.memory);
     const History& history = histories_[which];
     const Time overwritten = address.base == history.base ? history.written_elsewhere : history.written;
-    const Time time = found->second.time;
-    return time > overwritten && (time > synchronised_ || !effects_.is_volatile(which)) ? found->second.value : Value{};
+    const Time time = found->time;
+    return time > overwritten && (time > synchronised_ || !effects_.is_volatile(which)) ? found->value : Value{};
   }
 
   Effects effects_;
   std::vector<History> histories_;
-  std::unordered_map<Address, Known, AddressHash> known_;
+  FlatMap<Address, Known, AddressHash> known_;
   Time now_ = 0;
   Time synchronised_ = 0;
 };

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
-#include <unordered_map>
+
+#include "ir/flat_map.h"
 
 namespace raddle::passes {
 namespace {
@@ -23,7 +24,7 @@ struct Expression {
 struct ExpressionHash {
   std::size_t operator()(const Expression& expression) const noexcept {
     constexpr std::size_t prime = 1000003;
-    auto hash = static_cast<std::size_t>(expression.code);
+    auto hash = (expression.immediate * prime) + static_cast<std::size_t>(expression.code);
     for (const std::uint32_t operand : expression.operands) hash = (hash * prime) + operand;
     return hash;
   }
@@ -52,7 +53,7 @@ class RepeatFinder {
   };
 
   struct Occurrences {
-    std::uint32_t name = 0;
+    Value first;
     std::vector<OpId> unrepeated;  ///< In order.
   };
 
@@ -73,12 +74,11 @@ class RepeatFinder {
     std::ranges::transform(function_.operands(op), expression.operands.begin(),
                            [&](Value operand) { return names_[operand.index]; });
     if (info(op.code).is(OpInfo::commutes)) std::ranges::sort(std::span(expression.operands).first(2));
-    const auto found =
-        is_in_branch ? seen_.try_emplace(expression, Occurrences{op.result().index, {}}).first : seen_.find(expression);
-    if (found == seen_.end()) return;
+    if (!is_in_branch && seen_.find(expression) == nullptr) return;
 
-    auto& [name, unrepeated] = found->second;
-    names_[op.result().index] = name;
+    auto& [first, unrepeated] = seen_[expression];
+    if (!first) first = op.result();
+    names_[op.result().index] = first.index;
     const Place& here = places_[region.index];
     for (; !unrepeated.empty(); unrepeated.pop_back()) {
       // A region that was entered after this one is inside it.
@@ -93,7 +93,7 @@ class RepeatFinder {
   std::vector<std::uint32_t> names_;  ///< By value.
   std::vector<Place> places_;         ///< By region.
   std::uint32_t regions_entered_ = 0;
-  std::unordered_map<Expression, Occurrences, ExpressionHash> seen_;
+  FlatMap<Expression, Occurrences, ExpressionHash> seen_;
   std::vector<std::pair<OpId, OpId>> repeats_;  ///< An op, and the one that repeats it.
 };
 
