@@ -63,6 +63,7 @@ def test_a_structured_array_matches_by_name():
     assert field[3].to_dict() == {"x": [3, 3], "tag": {"flag": 3, "weight": 2}}
 
 
+@pytest.mark.needs("recursion")
 def test_a_recursive_func_takes_an_array_of_structs():
     @ti.real_func
     def total(tags: ti.types.ndarray(Tag), count: int) -> int:

@@ -112,6 +112,7 @@ def test_branches_and_early_returns_give_structs():
     assert [run(0), run(1), run(2), calls[None]] == [0.5, 1, 0.25, 1]
 
 
+@pytest.mark.needs("recursion")
 def test_recursion_passes_and_changes_structs():
     @ti.real_func
     def doubled(tag: Tag, n: int, total: ti.ref(Tag)) -> Tag:
