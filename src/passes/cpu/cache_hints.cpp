@@ -17,6 +17,8 @@ constexpr int line_bytes = 64;
 constexpr int prefetch_bytes = 1024;
 /// A smaller array may well be in a core's own cache already.
 constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{1} << 20;
+/// Longer bursts of prefetches measured slower than none.
+constexpr std::int64_t max_step_bytes = std::int64_t{2} * line_bytes;
 constexpr std::int64_t max_prefetches_a_turn = 12;
 
 class Hinter : public Rewriter {
@@ -64,7 +66,7 @@ class Hinter : public Rewriter {
           memory.span_bound().value_or(least_bytes_to_prefetch) * byte_size(memory.scalar) < least_bytes_to_prefetch;
       if (memory.space != Space::argument || is_small || source.type(offset).is_vector()) continue;
       const std::int64_t step = step_of(offset, body.arguments[0]) * byte_size(memory.scalar);
-      if (step <= 0 || step > max_prefetches_a_turn * line_bytes) continue;
+      if (step <= 0 || step > max_step_bytes) continue;
       Sweep& sweep = sweeps[base_of(op)];
       if (sweep.leader == nullptr || op.immediate > sweep.leader->immediate) {
         sweep = {&op, (step + line_bytes - 1) / line_bytes};
