@@ -18,7 +18,7 @@ constexpr int prefetch_bytes = 1024;
 /// A smaller array may well be in a core's own cache already.
 constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{1} << 20;
 /// Longer bursts of prefetches measured slower than none.
-constexpr std::int64_t max_step_bytes = std::int64_t{2} * line_bytes;
+constexpr std::int64_t max_step_bytes = std::int64_t{4} * line_bytes;
 constexpr std::int64_t max_prefetches_a_turn = 12;
 
 class Hinter : public Rewriter {
