@@ -23,6 +23,7 @@
 #include "raddle/embed/pack.h"
 #include "raddle/embed/recursive.h"
 #include "raddle/embed/report.h"
+#include "raddle/embed/simt.h"
 #include "raddle/embed/struct.h"
 #include "raddle/embed/struct_cells.h"
 #include "raddle/embed/value.h"

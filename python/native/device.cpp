@@ -93,6 +93,17 @@ void bind_device(nb::module_& module) {
       .def(nb::init<Arch, const DeviceOptions&>())
       .def_static("is_available", &Device::is_available)
       .def("name", &Device::name)
+      .def("capabilities",
+           [](const Device& device) {
+             const Capabilities& all = device.capabilities();
+             nb::list units;
+             for (const auto& [input, rows, columns, depth] : all.matrix_units) {
+               if (all.matrix_unit(input) == nullptr) continue;
+               units.append(nb::make_tuple(static_cast<int>(input), nb::make_tuple(rows, columns, depth)));
+             }
+             return nb::make_tuple(
+                 nb::make_tuple(all.subgroup_size, all.max_block_size, all.shared_bytes, all.processors), units);
+           })
       .def("has", [](const Device& device, Feature feature) { return device.capabilities().has(feature); })
       .def("synchronise", &Device::synchronise, nb::call_guard<nb::gil_scoped_release>());
   bind_profiler(module);

@@ -88,6 +88,7 @@ NB_MODULE(_native, module) {
   python::bind_storage(module);
   python::bind_reports(module);
   python::bind_tracing(module);
+  python::bind_simt(module);
   python::bind_launcher(module);
   python::bind_streams(module);
   python::bind_canvas(module);

@@ -13,6 +13,7 @@ void bind_device(nb::module_& module);
 void bind_external(nb::module_& module);
 void bind_storage(nb::module_& module);
 void bind_tracing(nb::module_& module);
+void bind_simt(nb::module_& module);
 void bind_launcher(nb::module_& module);
 void bind_streams(nb::module_& module);
 void bind_canvas(nb::module_& module);

@@ -13,6 +13,7 @@
 #include "raddle/driver/program.h"
 #include "raddle/lang/control.h"
 #include "raddle/lang/routine.h"
+#include "raddle/lang/simt.h"
 #include "storage.h"
 
 namespace raddle::python {
@@ -144,6 +145,12 @@ void bind_statements(nb::module_& module) {
   module.def("begin_stepped_for", [](nb::handle begin, nb::handle end, nb::handle step) {
     const lang::Range range{to_index(begin), to_index(end)};
     return wrap(lang::begin_for(range, to_index(step), std::exchange(current().next_loop, {})));
+  });
+  module.def("begin_launch", [](nb::handle extents, const std::vector<int>& block) {
+    std::vector<lang::Expr> grid;
+    for (const nb::handle extent : extents) grid.push_back(to_index(extent));
+    const lang::LaunchPosition position = lang::begin_launch(grid, block, std::exchange(current().next_loop, {}));
+    return nb::make_tuple(wrap(position.block), wrap(position.thread));
   });
   module.def("begin_loop", lang::begin_loop);
   module.def("loop_while", [](nb::handle condition) { lang::loop_while(to_expr(condition)); }, nb::arg().none());

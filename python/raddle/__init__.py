@@ -95,7 +95,7 @@ from raddle.types import argpack, ref, sparse_matrix_builder, template
 from raddle.types import make_ndarray as ndarray
 
 if TYPE_CHECKING:
-    from raddle import algorithms, experimental, linalg, math, profiler, tools
+    from raddle import algorithms, experimental, linalg, math, profiler, simt, tools
     from raddle._for_editors import (
         Matrix,
         Vector,
@@ -183,7 +183,7 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 
 # These are imported when first used.
-_LATE_MODULES = ("algorithms", "experimental", "linalg", "math", "profiler", "tools")
+_LATE_MODULES = ("algorithms", "experimental", "linalg", "math", "profiler", "simt", "tools")
 _LATE_NAMES = {"GUI": "_gui", "hex_to_rgb": "_images", "rgb_to_hex": "_images"}
 
 
@@ -221,7 +221,7 @@ __all__ = [
     "jk", "jkl", "jl", "k", "kernel", "kl", "l", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max",
     "metal", "min", "ndarray", "ndrange", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler",
     "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "reset",
-    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "sin", "solve",
+    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "simt", "sin", "solve",
     "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh",
     "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16",
     "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",

@@ -40,6 +40,19 @@ class grouped:  # noqa: N801
         return (Matrix._of(np.array(index), None) for index in self._indices)
 
 
+class Launch:
+    """What `simt.launch` gives a `for`."""
+
+    def __init__(self, grid: Any, block: int | list[int]) -> None:
+        self._grid, self._block = grid, block
+
+    def begin(self) -> list[Any]:
+        """The positions of the block and the thread, each a vector if its extents were a sequence."""
+        grid = self._grid if isinstance(self._grid, tuple | list) else [self._grid]
+        block, thread = _native.begin_launch(grid, self._block if isinstance(self._block, list) else [self._block])
+        return [block if grid is self._grid else block[0], thread if isinstance(self._block, list) else thread[0]]
+
+
 class Range:
     """A `range` with a bound that Python's own does not take."""
 

@@ -10,7 +10,6 @@ _NAMES = {
     _SPARSE: """activate deactivate deactivate_all_snodes is_active no_activate append length rescale_index sparse
         BitpackedFields types.quant""",
     _GRADIENTS: "ad stop_grad",
-    "blocks and warps are not supported yet": "simt",
     "meshes are not supported yet": "Mesh MeshInstance mesh_local mesh_patch_idx",
     "CUPTI's metrics are not supported": """profiler.CuptiMetric profiler.collect_kernel_profiler_metrics
         profiler.get_predefined_cupti_metrics profiler.set_kernel_profiler_metrics

@@ -3,7 +3,10 @@
 
 #include "driver/program_state.h"
 #include "lang/context.h"
+#include "passes/blocks/block_ops.h"
+#include "passes/blocks/blocks.h"
 #include "passes/effects.h"
+#include "passes/passes.h"
 
 namespace raddle {
 namespace {
@@ -184,6 +187,9 @@ lang::Place Trace::add_result(const ValueType& type) {
 Program Trace::finish() {
   State& trace = state();
   trace.context.finish();
+  if (const ir::Function& kernel = trace.program->kernel; passes::has_blocks(kernel)) {
+    passes::check_barriers(passes::promote_locals(kernel));
+  }
   trace.program->random_slot = trace.context.random_slot();
   trace.plan_captures();
   trace.plan_reports();

@@ -10,6 +10,8 @@
 namespace raddle::interp {
 namespace {
 
+constexpr auto garbage_byte = static_cast<std::byte>(garbage & 0xff);
+
 bool is_unbounded(const Layout& layout) {
   return layout.axes.size() == 1 && layout.axes[0].digits == std::vector<Layout::Digit>{{dynamic, 1}};
 }
@@ -46,22 +48,47 @@ Storage::Storage(const ir::Function& function, std::span<const Bits> slots, bool
     if (memory.space == ir::Space::argument || (memory.space == ir::Space::frame && frame_is_placed)) {
       binding.base = std::bit_cast<std::byte*>(slots[memory.slot]) + memory.byte_offset;
     } else {
-      binding.owned.assign(binding.layout.span() * byte_size(memory.scalar), static_cast<std::byte>(garbage & 0xff));
-      binding.base = binding.owned.data();
+      allocate(index);
     }
   }
 }
 
+void Storage::allocate(std::size_t index) {
+  Binding& binding = bindings_[index];
+  const std::int64_t bytes = binding.layout.span() * byte_size(function_.memories[index].scalar);
+  binding.owned = std::make_shared<std::vector<std::byte>>(bytes, garbage_byte);
+  binding.base = binding.owned->data();
+}
+
+std::vector<std::span<std::byte>> Storage::owned(ir::Space space) const {
+  std::vector<std::span<std::byte>> all;
+  for (std::size_t index = 0; index < bindings_.size(); ++index) {
+    if (bindings_[index].owned && function_.memories[index].space == space) all.emplace_back(*bindings_[index].owned);
+  }
+  return all;
+}
+
+void Storage::own_locals() {
+  for (std::size_t index = 0; index < bindings_.size(); ++index) {
+    if (bindings_[index].owned && function_.memories[index].space == ir::Space::local) allocate(index);
+  }
+}
+
+void Storage::spoil_shared() {  // NOLINT(readability-make-member-function-const): it changes what we hold.
+  for (const std::span<std::byte> bytes : owned(ir::Space::shared)) std::ranges::fill(bytes, garbage_byte);
+}
+
 Storage::Locals Storage::save_locals() const {
   Locals locals;
-  for (const Binding& binding : bindings_) locals.insert(locals.end(), binding.owned.begin(), binding.owned.end());
+  for (const std::span<std::byte> bytes : owned(ir::Space::local))
+    locals.insert(locals.end(), bytes.begin(), bytes.end());
   return locals;
 }
 
-void Storage::restore(const Locals& locals) {
-  for (auto next = locals.begin(); Binding& binding : bindings_) {
-    std::copy_n(next, binding.owned.size(), binding.owned.begin());
-    next += std::ssize(binding.owned);
+void Storage::restore(const Locals& locals) {  // NOLINT(readability-make-member-function-const): likewise.
+  for (auto next = locals.begin(); const std::span<std::byte> bytes : owned(ir::Space::local)) {
+    std::copy_n(next, bytes.size(), bytes.begin());
+    next += std::ssize(bytes);
   }
 }
 

@@ -269,8 +269,7 @@ class Parser {
       in_.expect("[");
       separated(",", [&] { pattern.push_back(in_.number<int>()); });
       in_.expect("]");
-    } else if (about.is(OpInfo::immediate)) {
-      in_.expect("#");
+    } else if (about.is(OpInfo::immediate) && in_.accept("#")) {
       attributes.immediate = in_.number<std::int64_t>();
     }
     return operands;

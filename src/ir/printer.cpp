@@ -182,7 +182,9 @@ class Printer {
     }
     if (!operands.empty()) text_ += ' ' + list(operands);
     if (about.is(OpInfo::pattern)) text_ += fmt::format(" [{}]", fmt::join(function_.patterns[op.immediate], ", "));
-    if (about.is(OpInfo::immediate) && !about.is(OpInfo::memory)) text_ += fmt::format(" #{}", op.immediate);
+    const bool is_plain_barrier = op.code == Opcode::barrier && op.immediate == 0;
+    if (about.is(OpInfo::immediate) && !about.is(OpInfo::memory) && !is_plain_barrier)
+      text_ += fmt::format(" #{}", op.immediate);
   }
 
   void print_control(const Op& op) {

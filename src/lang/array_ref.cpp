@@ -45,6 +45,10 @@ ArrayRef::ArrayRef(ir::MemoryId memory, ValueType element, int rank, Scalar exte
 const ir::Memory& ArrayRef::checked_memory() const {
   const Context& context = Context::current();
   if (trace_ != context.serial) fail(ErrorKind::syntax, "this array is a parameter of another kernel");
+  if (const auto owner = context.owners.find(memory_.index);
+      owner != context.owners.end() && !context.builder.is_open(owner->second)) {
+    fail(ErrorKind::syntax, "a shared array can be used only in the parallel loop that declares it");
+  }
   return context.builder.function()[memory_];
 }
 
@@ -57,6 +61,11 @@ void ArrayRef::check_axis(int axis) const {
 bool ArrayRef::has_origins() const {
   return !window_ &&
          std::ranges::any_of(checked_memory().layout.axes, [](const Layout::Axis& axis) { return axis.origin != 0; });
+}
+
+bool ArrayRef::is_unchecked() const {
+  if (bounds_) return bounds_ == Bounds::unchecked;
+  return Context::current().settings.bounds == Bounds::unchecked && (!window_ || window_->whole.is_unchecked());
 }
 
 Expr ArrayRef::origin(int axis) const {

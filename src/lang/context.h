@@ -91,6 +91,8 @@ class Context {
   /// A function is traced anew for each bounds mode that it is called in.
   std::map<std::pair<const void*, Bounds>, Routine> routines;
   std::uint32_t parallel_loop_count = 0;
+  /// The body of the parallel loop that each shared memory belongs to.
+  std::map<std::uint32_t, ir::RegionId> owners;
 
  private:
   ArrayRef add_argument(const ValueType& element, Layout layout, Scalar extent_type);

@@ -106,4 +106,12 @@ Expr inverse(const Expr& matrix) {
   });
 }
 
+Expr widening_dot(const Expr& a, const Expr& b) {
+  for (const Expr& side : {a, b}) {
+    require(is_integer(side.scalar()) && side.shape().rank == 1, "widening_dot", "vectors of integers", side);
+  }
+  const Scalar sum = widening_dot_type(a.scalar(), b.scalar());
+  return lang::matmul(lang::cast(a, sum), lang::cast(b, sum));
+}
+
 }  // namespace raddle::lib

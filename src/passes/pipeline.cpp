@@ -3,15 +3,28 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/blocks/block_ops.h"
+#include "passes/blocks/blocks.h"
 #include "passes/cost.h"
+#include "passes/cpu/blocks.h"
 #include "passes/cpu/cache_hints.h"
 #include "passes/cpu/privatise.h"
 #include "passes/cpu/schedule.h"
+#include "passes/gpu/blocks.h"
 #include "passes/gpu/schedule.h"
 #include "passes/passes.h"
 #include "passes/task_order.h"
 
 namespace raddle::passes {
+namespace {
+
+Task schedule(const ir::Function& task, const Target& target) {
+  const bool on_cpu = target.kind == Target::Kind::cpu;
+  if (block_loop(task) != nullptr) return on_cpu ? schedule_cpu_blocks(task, target) : schedule_gpu_blocks(task);
+  return on_cpu ? schedule_cpu(task, target) : schedule_gpu(task, target);
+}
+
+}  // namespace
 
 Lowered lower(const ir::Function& kernel, const Target& target, const Observer& observe) {
   const bool on_cpu = target.kind == Target::Kind::cpu;
@@ -23,6 +36,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
 
   step("promote_locals", promote_locals(kernel));
   step("remove_dead_code", remove_dead_code(code));
+  if (has_blocks(code)) step("form_blocks", form_blocks(code, target));
   step("fuse_loops", fuse_loops(code));
   step("sink_atomics", sink_atomics(code));
   step("classify_atomics", classify_atomics(code));
@@ -40,7 +54,12 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     step("hoist_invariants", hoist_invariants(code));
     step("legalise_reals", legalise_reals(code, target));
     step("remove_dead_code", remove_dead_code(code));
-    Task task = on_cpu ? schedule_cpu(code, target) : schedule_gpu(code, target);
+    if (block_loop(code) != nullptr) {
+      if (!on_cpu) step("form_async_copies", form_async_copies(code));
+      step("converge_barriers", converge_barriers(code));
+      if (!on_cpu) step("name_members", name_members(code, target));
+    }
+    Task task = schedule(code, target);
     const std::vector<ir::OpId>& ops = code[ir::Function::body].ops;
     if (!ops.empty()) task.location = code[ops.back()].location;
     apply_order(orders[lowered.tasks.size()], task);

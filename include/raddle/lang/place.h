@@ -115,6 +115,8 @@ class ArrayRef {
                               std::int64_t step = 1) const;
   /// The cells with that index along the axis, which is dropped.
   [[nodiscard]] ArrayRef select(const Expr& index, int axis = 0) const;
+  /// Whether subscripts are taken as they come, neither checked nor clamped.
+  [[nodiscard]] bool is_unchecked() const;
   /// Whether some axis does not start at 0.
   [[nodiscard]] bool has_origins() const;
 

@@ -5,6 +5,13 @@
 
 namespace raddle::lib {
 
+/// 32 bits, or 64 if either has more than 16, and unsigned only if both are.
+constexpr Scalar widening_dot_type(Scalar a, Scalar b) {
+  return integer_type(bit_width(a) > 16 || bit_width(b) > 16 ? 64 : 32, is_signed_integer(a) || is_signed_integer(b));
+}
+/// The dot product of two vectors of integers, signed, unsigned or one of each, summed in that type.
+lang::Expr widening_dot(const lang::Expr& a, const lang::Expr& b);
+
 lang::Expr identity(int size, Scalar type);
 
 lang::Expr dot(const lang::Expr& a, const lang::Expr& b);

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from raddle import _native
-from raddle._loops import Range, grouped, ndrange
+from raddle._loops import Launch, Range, grouped, ndrange
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._storage import Cells
@@ -224,6 +224,9 @@ class Executor(Evaluator):
         scope = self.names.begin_block()
         if isinstance(items, range | Range):
             self._name_indices(node.target, [_begin_range(items)], is_writable=False)
+        elif isinstance(items, Launch):
+            self._check_new(node.target, "the variable of a loop")
+            self.bind(node.target, items.begin())
         else:
             self._begin_grid(node.target, items)
         self._loop_body(node)

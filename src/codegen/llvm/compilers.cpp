@@ -27,6 +27,7 @@ class LlvmCompiler : public Compiler {
                                 .code = std::move(code.bytes),
                                 .symbol = task_symbol,
                                 .parameter_slots = std::move(code.parameter_slots),
+                                .dynamic_shared_bytes = code.dynamic_shared_bytes,
                                 .has_parts = code.has_parts});
     }
     return compiled;

@@ -36,6 +36,7 @@ Emission::Emission(const ir::Function& source, Isa isa, llvm::LLVMContext& conte
       held_(source.values.size()) {}
 
 llvm::Type* Emission::type(ir::Type type) {
+  if (type.tile) return tile_type(*this, type);
   llvm::Type* lane = builder.getIntNTy(bit_width(type.scalar));
   if (type.scalar == Scalar::f32) lane = builder.getFloatTy();
   if (type.scalar == Scalar::f64) lane = builder.getDoubleTy();
@@ -89,6 +90,7 @@ llvm::Type* Emission::held_type(ir::Type of) {
 llvm::Value* Emission::held(ir::Value value) {
   if (held_[value.index] == nullptr) {
     const ir::Type of = source.type(value);
+    if (of.tile) return llvm::Constant::getNullValue(type(of));
     const int width = bit_width(of.scalar);
     const llvm::APInt bits = llvm::APInt(64, source.constant(value).value()).trunc(width);
     llvm::Type* integer = type(of.with(of.scalar == Scalar::u1 ? Scalar::u1 : integer_type(width, false)));

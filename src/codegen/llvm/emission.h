@@ -76,6 +76,9 @@ llvm::Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, l
 void emit_simd(Emission& emission, const ir::Op& op);
 /// The ops by which a GPU thread finds its place, and works with others.
 void emit_thread_op(Emission& emission, const ir::Op& op, int block_size);
+/// The `tile_` ops, and what holds a tile in each lane.
+void emit_tile_op(Emission& emission, const ir::Op& op);
+llvm::Type* tile_type(Emission& emission, ir::Type tile);
 /// An `external` op, whose code it adds to the module. Throws at the op if that code is not what the op takes it for.
 void emit_external(Emission& emission, const ir::Op& op);
 /// Loads, stores and atomics.

@@ -90,6 +90,9 @@ class Access {
       store(combine(old, value), nullptr);
       return old;
     }
+    if (op_.relaxed && !is_boolean() && (op_.combiner == Opcode::keep || op_.combiner == Opcode::replace)) {
+      return relaxed_exchange(value);
+    }
     const std::optional<Rmw::BinOp> native = native_atomic(op_.combiner, memory_.scalar, emission_.on_gpu());
     if (!native) return compare_and_swap_loop(value);
     if (memory_.scalar == Scalar::f32 && !emission_.source.fast_math) return exact_float_add(value);
@@ -163,6 +166,7 @@ class Access {
   /// Locks are made of exchanges, so those order other accesses. On the CPU, where it costs little, so does any atomic
   /// whose result is used.
   [[nodiscard]] bool orders_others() const {
+    if (op_.relaxed) return false;
     return ir::is_exchange(op_.combiner) || (!emission_.on_gpu() && emission_.uses[op_.result().index] > 0);
   }
   [[nodiscard]] llvm::AtomicOrdering ordering() const {
@@ -170,7 +174,9 @@ class Access {
   }
   [[nodiscard]] llvm::SyncScope::ID scope() const {
     if (!emission_.on_gpu()) return llvm::SyncScope::System;
-    return builder_.getContext().getOrInsertSyncScopeID(memory_.space == ir::Space::shared ? "block" : "device");
+    const bool is_within_block =
+        memory_.space == ir::Space::shared || op_.relaxed.value_or(Scope::device) != Scope::device;
+    return builder_.getContext().getOrInsertSyncScopeID(is_within_block ? "block" : "device");
   }
 
   llvm::BasicBlock* new_block() {
@@ -179,6 +185,18 @@ class Access {
 
   Value* read_modify_write(Rmw::BinOp code, Value* value) {
     return tag(builder_.CreateAtomicRMW(code, address_, value, alignment_, ordering(), scope()));
+  }
+
+  /// Only a load, or only a store, where that will do.
+  Value* relaxed_exchange(Value* value) {
+    if (op_.combiner == Opcode::keep) {
+      llvm::LoadInst* load = builder_.CreateAlignedLoad(value->getType(), address_, alignment_);
+      load->setAtomic(ordering(), scope());
+      return load;
+    }
+    if (emission_.uses[op_.result().index] > 0) return compare_and_swap_loop(value);
+    builder_.CreateAlignedStore(value, address_, alignment_)->setAtomic(ordering(), scope());
+    return value;
   }
 
   /// A GPU's f32 atomic takes subnormals for zero. That changes no sum unless the term added is tiny too.

@@ -11,6 +11,7 @@
 
 #include "codegen/llvm/emission.h"
 #include "codegen/llvm/outline.h"
+#include "codegen/llvm/shared_memory.h"
 #include "passes/effects.h"
 #include "raddle/core/error.h"
 #include "runtime/cpu/worker.h"
@@ -27,7 +28,10 @@ struct Join {
 class TaskEmitter : Emission {
  public:
   TaskEmitter(const passes::Task& task, Isa isa, llvm::Module& module)
-      : Emission(task.function, isa, module.getContext()), shape_(task.shape), module_(module) {}
+      : Emission(task.function, isa, module.getContext()),
+        shape_(task.shape),
+        module_(module),
+        shared_(task.function, module) {}
 
   TaskCode run() {
     survey();
@@ -47,7 +51,7 @@ class TaskEmitter : Emission {
     const int window = (on_gpu() ? 3 : 1) * (parts_.empty() ? 128 : 32);
     for (llvm::Function& function : module_) limit_scheduling_windows(function, window);
 
-    TaskCode code{.has_parts = !parts_.empty()};
+    TaskCode code{.dynamic_shared_bytes = shared_.dynamic_bytes(), .has_parts = !parts_.empty()};
     for (const auto& [number, slot] : slots_) code.parameter_slots.push_back(number);
     for (const llvm::Instruction& instruction : function_->getEntryBlock()) {
       if (const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) {
@@ -204,7 +208,7 @@ class TaskEmitter : Emission {
       const ir::Memory& memory = source.memories[index];
       MemoryHandle& handle = memories[index];
       if (!comes_in_slot(memory)) {
-        handle.base = reserve(memory);
+        handle.base = memory.space == ir::Space::shared ? shared_.reserve(memory) : reserve(memory);
         continue;
       }
       handle.base = builder.CreateConstGEP1_64(builder.getInt8Ty(), slots_.at(memory.slot).value, memory.byte_offset);
@@ -219,13 +223,6 @@ class TaskEmitter : Emission {
     const auto bytes = std::max<std::int64_t>(memory.layout.span(), 1) * byte_size(memory.scalar);
     llvm::Type* storage = llvm::ArrayType::get(builder.getInt8Ty(), bytes);
     const llvm::Align alignment(on_gpu() ? 16 : 64);
-    if (memory.space == ir::Space::shared) {
-      auto* variable = new llvm::GlobalVariable(module_, storage, false, llvm::GlobalValue::InternalLinkage,
-                                                llvm::UndefValue::get(storage), "block_memory", nullptr,
-                                                llvm::GlobalValue::NotThreadLocal, shared_space);
-      variable->setAlignment(alignment);
-      return variable;
-    }
     // What CUDA allows a thread, and half the usual stack.
     const std::int64_t limit = on_gpu() ? 500 << 10 : 4 << 20;
     local_bytes_ += bytes;
@@ -314,7 +311,18 @@ class TaskEmitter : Emission {
       case Opcode::subgroup_xor:
       case Opcode::subgroup_mask:
       case Opcode::subgroup_wait:
+      case Opcode::subgroup_shuffle:
+      case Opcode::subgroup_ballot:
+      case Opcode::fence:
+      case Opcode::copy_async:
+      case Opcode::commit_copies:
+      case Opcode::wait_for_copies:
         return emit_thread_op(*this, op, shape_.block_size);
+      case Opcode::tile_fill:
+      case Opcode::tile_load:
+      case Opcode::tile_store:
+      case Opcode::tile_multiply:
+        return emit_tile_op(*this, op);
       default:
         throw Error(ErrorKind::internal, fmt::format("'{}' reached the emitter", name(op.code)));
     }
@@ -415,6 +423,7 @@ class TaskEmitter : Emission {
 
   const runtime::LaunchShape& shape_;
   llvm::Module& module_;
+  SharedMemory shared_;
   llvm::Function* function_ = nullptr;
   std::map<std::int64_t, llvm::Function*> routines_;
   const std::vector<std::uint32_t> part_lengths_ = choose_parts(source, isa);

@@ -26,6 +26,7 @@ struct TaskCode {
   std::string bytes;
   std::vector<std::uint32_t> parameter_slots;  ///< Of a GPU task.
   std::int64_t local_bytes = 0;
+  std::int64_t dynamic_shared_bytes = 0;
   bool has_parts = false;  ///< See `outline.h`.
 };
 

@@ -27,29 +27,17 @@ std::int64_t largest_extent(const Function& task, const Op& loop, std::size_t ax
 }
 
 /// Lanes in lockstep would deadlock if one spun on memory that another has yet to write.
-bool may_wait_for_other_iterations(const Function& task, const Op& loop) {
+bool may_wait_for_other_iterations(const Function& task, RegionId body) {
   const Effects effects(task);
   bool waits = false;
   const auto look = [&](const Op& op) {
     const bool reads = op.code == Opcode::load || (op.code == Opcode::atomic && effects.is_used(op.result()));
     waits |= reads && effects.is_volatile(effects.class_of(op.memory));
   };
-  task.walk(loop.regions[0], [&](const Op& op) {
+  task.walk(body, [&](const Op& op) {
     if (op.code == Opcode::while_ && !waits) task.walk(op.regions[0], look);
   });
   return waits;
-}
-
-std::string_view find_obstacle(const Function& task, const Op& loop) {
-  if (may_wait_for_other_iterations(task, loop)) return "a `while` reads what other iterations write";
-  std::string_view obstacle;
-  task.walk(loop.regions[0], [&](const Op& op) {
-    if (!needs_own_thread(task, op)) return;
-    obstacle = op.code == Opcode::call       ? "it calls a recursive function"
-               : op.code == Opcode::external ? "it calls external code that is not pure"
-                                             : "it asks for its thread's index";
-  });
-  return obstacle;
 }
 
 /// Whether the time goes mostly on innermost loops that carry values and have at most this many ops.
@@ -99,6 +87,18 @@ int choose_band_height(const Function& task, const Op& loop, std::size_t lane_ax
 
 }  // namespace
 
+std::string_view obstacle_to_lanes(const Function& task, RegionId body) {
+  if (may_wait_for_other_iterations(task, body)) return "a `while` reads what other iterations write";
+  std::string_view obstacle;
+  task.walk(body, [&](const Op& op) {
+    if (!needs_own_thread(task, op)) return;
+    obstacle = op.code == Opcode::call       ? "it calls a recursive function"
+               : op.code == Opcode::external ? "it calls external code that is not pure"
+                                             : "it asks for its thread's index";
+  });
+  return obstacle;
+}
+
 GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& target) {
   // The last axis is the contiguous one, and is given up only if it is known to be short.
   GangShape shape{.lane_axis = (loop.operand_count / 2) - 1};
@@ -106,7 +106,7 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   for (std::size_t axis = shape.lane_axis; axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
     if (extent(axis) > extent(shape.lane_axis)) shape.lane_axis = axis;
   }
-  shape.obstacle = find_obstacle(task, loop);
+  shape.obstacle = obstacle_to_lanes(task, loop.regions[0]);
   if (target.vector_bytes == 0 || !shape.obstacle.empty()) return shape;
 
   int ops = 0;

@@ -19,6 +19,9 @@ struct GangShape {
   std::string_view obstacle;
 };
 
+/// Why the body of a loop must keep to one lane; empty if it need not.
+std::string_view obstacle_to_lanes(const ir::Function& task, ir::RegionId body);
+
 GangShape choose_gang_shape(const ir::Function& task, const ir::Op& loop, const Target& target);
 
 }  // namespace raddle::passes

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/cost.h"
+#include "passes/cpu/gang_shuffle.h"
 
 namespace raddle::passes {
 
@@ -34,6 +35,7 @@ Vectoriser::Vectoriser(const Function& source, std::span<const GangBody> bodies,
       goes_by_lane_(source.ops.size()) {}
 
 Values Vectoriser::emit_gang(const GangBody& body, const Values& arguments, Value mask) {
+  body_ = body;
   const Region& region = source_[body.region];
   bind(region.arguments, arguments);
   lanes_[region.arguments[body.lane_axis].index] = gang_.strided(arguments[body.lane_axis], 1);
@@ -88,8 +90,18 @@ void Vectoriser::emit(const Op& op) {
       if (atomics_.try_accumulate(update(op), mask_)) return;
       goes_by_lane_[&op - source_.ops.data()] = true;
       return postponed_.push_back(update(op));
+    case Opcode::call:
     case Opcode::external:
       return emit_external(op);
+    case Opcode::fence:
+      out_.emit(op.code, {}, {}, op);
+      return;
+    case Opcode::subgroup_wait:
+      return;
+    case Opcode::subgroup_ballot:
+    case Opcode::subgroup_shuffle:
+      lanes_[op.result().index] = gang_.plain(emit_exchange(op));
+      return;
     case Opcode::worker_index:
       lanes_[op.result().index] = gang_.plain(out_.pure(op.code, Scalar::i32));
       return;
@@ -233,6 +245,19 @@ void Vectoriser::emit_external(const Op& op) {
   });
   for (std::uint32_t k = 0; k < op.result_count; ++k)
     lanes_[op.result(k).index] = gang_.plain(gang_.load_all(results[k]));
+}
+
+Value Vectoriser::emit_exchange(const Op& op) {
+  const Value value = lanes(source_.operand(op, 0)).all;
+  if (op.code == Opcode::subgroup_ballot) {
+    const Value votes = out_.apply(Opcode::bit_and, {mask_, value});
+    return out_.pure(Opcode::mask_bits, Scalar::u64, {&votes, 1});
+  }
+  const Value from = lanes(source_.operand(op, 1)).all;
+  if (out_.type(value).is_vector() && out_.type(from).is_vector()) {
+    if (auto pattern = shuffle_pattern(source_, body_, op, gang_.width())) return out_.shuffle(value, value, *pattern);
+  }
+  return shuffle_lanes(out_, gang_, value, from);
 }
 
 void Vectoriser::emit_group(const AccessGroups::Group& group) {

@@ -58,6 +58,7 @@ class Vectoriser {
   void leave(ir::Value condition, const ir::Values& results);
   [[nodiscard]] ir::Values loop_state() const;
   void emit_external(const ir::Op& op);
+  ir::Value emit_exchange(const ir::Op& op);
   void emit_group(const AccessGroups::Group& group);
   Update update(const ir::Op& op);
   void flush_updates();
@@ -75,6 +76,7 @@ class Vectoriser {
 
   std::vector<Lanes> lanes_;
   std::vector<bool> goes_by_lane_;  ///< By op.
+  GangBody body_;
   ir::Value mask_;
   const ir::Op* loop_ = nullptr;
   DivergentLoop* divergent_ = nullptr;

@@ -50,10 +50,17 @@ std::unique_ptr<Buffer> allocate_mapping(std::size_t bytes, std::size_t margin, 
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int workers) : pool_(workers) {}
+  explicit CpuBackend(int workers) : workers_(workers), pool_(workers) {}
   ~CpuBackend() override { delete spare_frame_.load(); }
 
   [[nodiscard]] std::string name() const override { return processor_name(); }
+  [[nodiscard]] Capabilities capabilities() const override {
+    // A block's shared memory is on its worker's stack.
+    Capabilities all{.shared_bytes = 256 << 10, .processors = workers_};
+    all.remove(Feature::cooperative_matrices);
+    all.remove(Feature::asynchronous_copies);
+    return all;
+  }
   [[nodiscard]] bool shares_host_memory() const override { return true; }
 
   std::unique_ptr<Buffer> reserve(std::size_t bytes, std::size_t margin) override {
@@ -104,6 +111,7 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  int workers_;
   ThreadPool pool_;
   std::atomic<unsigned> mappings_ = 0;
   /// Owned. A launch takes it and puts it back, so concurrent launches never share one.

@@ -63,6 +63,7 @@ Api load() {
   bind(api.load_module, "cuModuleLoadDataEx");
   bind(api.unload_module, "cuModuleUnload");
   bind(api.find_function, "cuModuleGetFunction");
+  bind(api.set_function_attribute, "cuFuncSetAttribute");
   bind(api.blocks_per_multiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
   bind(api.launch, "cuLaunchKernel");
   if (!api.problem.empty()) return api;

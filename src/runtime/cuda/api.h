@@ -27,7 +27,13 @@ inline constexpr Status out_of_memory = 2;
 inline constexpr Status not_ready = 600;
 
 // NOLINTBEGIN(performance-enum-size): the driver fixes these widths.
-enum class Attribute : int { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
+enum class Attribute : int {
+  multiprocessors = 16,
+  capability_major = 75,
+  capability_minor = 76,
+  most_shared_bytes = 97
+};
+enum class FunctionAttribute : int { most_dynamic_shared_bytes = 8 };
 enum class JitInput : int { ptx = 1 };
 enum class JitOption : int { max_registers = 0, error_log = 5, error_log_size = 6 };
 enum class Limit : int { stack_size = 0 };
@@ -102,6 +108,7 @@ struct Api {
   Status (*load_module)(Module*, const void* image, unsigned option_count, JitOption* options, void** values);
   Status (*unload_module)(Module);
   Status (*find_function)(Function*, Module, const char* name);
+  Status (*set_function_attribute)(Function, FunctionAttribute, int value);
   Status (*blocks_per_multiprocessor)(int* blocks, Function, int block_size, std::size_t shared_bytes);
   Status (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
                    unsigned block_z, unsigned shared_bytes, Stream, void** parameters, void** extra);

@@ -27,6 +27,13 @@ class CudaBackend final : public Backend {
     return text.data();
   }
 
+  [[nodiscard]] Capabilities capabilities() const override {
+    Capabilities all = capabilities_of(compute_capability());
+    all.shared_bytes = std::max(all.shared_bytes, gpu_.attribute(Attribute::most_shared_bytes));
+    all.processors = gpu_.attribute(Attribute::multiprocessors);
+    return all;
+  }
+
   [[nodiscard]] bool shares_host_memory() const override { return false; }
 
   std::unique_ptr<Buffer> reserve(std::size_t bytes, std::size_t margin) override {
@@ -99,6 +106,22 @@ bool is_available() { return Api::get().problem.empty(); }
 int compute_capability() {
   const Gpu& gpu = Gpu::get();
   return (10 * gpu.attribute(Attribute::capability_major)) + gpu.attribute(Attribute::capability_minor);
+}
+
+Capabilities capabilities_of(int compute_capability) {
+  constexpr int volta = 70;
+  constexpr int ampere = 80;
+  Capabilities all;
+  if (compute_capability < volta) all.remove(Feature::forward_progress);
+  if (compute_capability < ampere) {
+    all.remove(Feature::cooperative_matrices);
+    all.remove(Feature::asynchronous_copies);
+    return all;
+  }
+  for (const Scalar input : {Scalar::f16, Scalar::bf16, Scalar::f32, Scalar::i8}) {
+    all.matrix_units.push_back({input, 16, 16, 32 / byte_size(input)});
+  }
+  return all;
 }
 
 std::unique_ptr<Backend> make_backend() { return std::make_unique<CudaBackend>(); }

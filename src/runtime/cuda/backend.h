@@ -10,6 +10,8 @@ namespace raddle::runtime::cuda {
 bool is_available();
 /// 90 for an H100.
 int compute_capability();
+/// What every GPU of that generation can do.
+Capabilities capabilities_of(int compute_capability);
 std::unique_ptr<Backend> make_backend();
 
 }  // namespace raddle::runtime::cuda

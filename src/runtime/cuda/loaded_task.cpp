@@ -62,9 +62,14 @@ void LoadedTask::assemble(const Gpu& gpu, CompiledTask task) {
   module_.reset(task.has_parts ? load_through_linker(api, task.code, shape.block_size)
                                : load_image(api, task.code.c_str()));
   api.check(api.find_function(&function_, module_.get(), task.symbol.c_str()), "find a kernel");
+  shared_bytes_ = static_cast<int>(task.dynamic_shared_bytes);
+  if (shared_bytes_ > 0) {
+    api.check(api.set_function_attribute(function_, FunctionAttribute::most_dynamic_shared_bytes, shared_bytes_),
+              "give a block its shared memory");
+  }
 
   int blocks = 0;
-  api.check(api.blocks_per_multiprocessor(&blocks, function_, shape.block_size, 0), "size a grid");
+  api.check(api.blocks_per_multiprocessor(&blocks, function_, shape.block_size, shared_bytes_), "size a grid");
   resident_blocks_ = std::int64_t{std::max(blocks, 1)} * gpu.attribute(Attribute::multiprocessors);
 }
 
@@ -73,13 +78,15 @@ KernelCall LoadedTask::describe(std::span<Bits> slots, std::span<void*> paramete
   return {.function = function_,
           .grid = {static_cast<unsigned>(shape.block_count(slots, resident_blocks_)), 1, 1},
           .block = {static_cast<unsigned>(shape.block_size), 1, 1},
+          .shared_bytes = static_cast<unsigned>(shared_bytes_),
           .parameters = parameters.data()};
 }
 
 void LoadedTask::launch(const Api& api, std::span<Bits> slots, Stream stream) const {
   SmallArray<void*, 128> parameters(parameter_slots.size());
   const KernelCall call = describe(slots, parameters.span());
-  api.check(api.launch(function_, call.grid[0], 1, 1, call.block[0], 1, 1, 0, stream, call.parameters, nullptr),
+  api.check(api.launch(function_, call.grid[0], 1, 1, call.block[0], 1, 1, call.shared_bytes, stream, call.parameters,
+                       nullptr),
             "launch a kernel");
 }
 

@@ -31,6 +31,7 @@ class LoadedTask {
 
   std::unique_ptr<OpaqueModule, Unload> module_;
   Function function_ = nullptr;
+  int shared_bytes_ = 0;
   std::int64_t resident_blocks_ = 1;
 };
 

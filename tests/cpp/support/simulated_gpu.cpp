@@ -17,12 +17,20 @@ namespace {
 
 /// Follow the frame's slot.
 enum ExtraSlot : std::uint8_t { block_index_slot = 1, block_count_slot, shared_memory_slot };
-constexpr int shared_bytes = 48 * 1024;
+constexpr int shared_bytes = 256 << 10;
 
 constexpr int subgroup_size = 32;
 
 /// What a thread asks of the simulator. A positive number is an exchange with the lane `ours ^ number`.
-enum Request : std::int8_t { wants_barrier = 0, wants_mask = -1, wants_subgroup_wait = -2 };
+enum Request : std::int8_t {
+  wants_barrier = 0,
+  wants_mask = -1,
+  wants_subgroup_wait = -2,
+  // These are answered at once.
+  posts = -3,
+  wants_post_of_lane = -4,
+  wants_posts_of_mask = -5,
+};
 
 /// Turns GPU ops into CPU ones. `claim` is the way out to the simulator, with a `Request` for its grain.
 class ToCpuOps : public ir::Rewriter {
@@ -40,6 +48,11 @@ class ToCpuOps : public ir::Rewriter {
       bytes += runtime::round_up(memory.layout.span() * byte_size(memory.scalar), 16);
     }
     EXPECT_LE(bytes, shared_bytes);
+    // The first thread may take no part, and the others must still run as coroutines.
+    const auto exchanges = [](const ir::Op& op) {
+      return op.code == Opcode::subgroup_ballot || op.code == Opcode::subgroup_shuffle;
+    };
+    if (std::ranges::any_of(source.ops, exchanges)) call_out(out.integer(Scalar::i64, 0), wants_barrier);
   }
 
  private:
@@ -65,15 +78,34 @@ class ToCpuOps : public ir::Rewriter {
       case Opcode::subgroup_wait:
         call_out(out.convert(map(source.operand(op, 0)), Scalar::i64), wants_subgroup_wait);
         return;
-      case Opcode::subgroup_xor: {
-        const Scalar type = source.type(op.result()).scalar;
-        const Scalar bits = is_float(type) ? integer_type(bit_width(type), false) : type;
-        const ir::Value sent = out.convert(out.bit_cast(map(source.operand(op, 0)), bits), Scalar::i64);
-        return bind(op.result(), out.bit_cast(out.convert(call_out(sent, op.immediate), bits), type));
+      case Opcode::subgroup_xor:
+        return bind(op.result(), received(op, call_out(sent(op), op.immediate)));
+      case Opcode::subgroup_shuffle:
+      case Opcode::subgroup_ballot: {
+        const auto wide = [&](std::uint32_t number) {
+          return out.convert(map(source.operand(op, number)), Scalar::i64);
+        };
+        const ir::Value members = wide(op.operand_count - 1);
+        call_out(sent(op), posts);
+        call_out(members, wants_subgroup_wait);
+        const Request request = op.code == Opcode::subgroup_ballot ? wants_posts_of_mask : wants_post_of_lane;
+        bind(op.result(), received(op, call_out(wide(1), request)));
+        call_out(members, wants_subgroup_wait);
+        return;
       }
       default:
         copy(op);
     }
+  }
+
+  static Scalar bits_of(Scalar type) { return is_float(type) ? as_unsigned(type) : type; }
+  ir::Value sent(const ir::Op& op) {
+    const ir::Value value = map(source.operand(op, 0));
+    return out.convert(out.bit_cast(value, bits_of(out.type(value).scalar)), Scalar::i64);
+  }
+  ir::Value received(const ir::Op& op, ir::Value answer) {
+    const Scalar type = source.type(op.result()).scalar;
+    return out.bit_cast(out.convert(answer, bits_of(type)), type);
   }
 
   ir::Value call_out(ir::Value value, std::int64_t request) {
@@ -145,6 +177,7 @@ class Block {
     std::int64_t request = 0;
     std::int64_t sent = 0;
     std::int64_t received = 0;
+    std::int64_t posted = 0;
     ucontext_t context{};
     std::unique_ptr<std::byte[]> stack = std::make_unique_for_overwrite<std::byte[]>(stack_bytes);
   };
@@ -171,6 +204,16 @@ class Block {
 
   static runtime::cpu::Piece call_out(runtime::cpu::Worker* worker, std::int64_t value, std::int64_t request) {
     auto& thread = static_cast<Thread&>(*worker);
+    const auto post_of = [&](std::int64_t lane) {
+      return thread.block->all_[(thread.index / subgroup_size * subgroup_size) + lane]->posted;
+    };
+    if (request == posts) return {thread.posted = value};
+    if (request == wants_post_of_lane) return {post_of(value)};
+    if (request == wants_posts_of_mask) {
+      std::int64_t votes = 0;
+      for (int lane = 0; lane < subgroup_size; ++lane) votes |= (post_of(lane) & 1) << lane;
+      return {votes & value};
+    }
     thread.request = request;
     thread.sent = value;
     swapcontext(&thread.context, &thread.block->scheduler_);

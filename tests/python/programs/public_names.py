@@ -25,6 +25,8 @@ spaces = {
 for module in "types", "math", "tools", "linalg", "algorithms", "profiler":
     if hasattr(ti, module):
         spaces[f"{module}."] = getattr(ti, module)
+for module in "block", "grid", "subgroup", "warp":
+    spaces[f"simt.{module}."] = getattr(ti.simt, module)
 for prefix in "tools.", "linalg.", "algorithms.":
     members = vars(spaces[prefix]) if prefix in spaces else {}
     spaces |= {
