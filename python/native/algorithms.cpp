@@ -80,6 +80,23 @@ void bind_builder(nb::module_& module) {
 }  // namespace
 
 void bind_algorithms(nb::module_& module) {
+  module.def("reduce_cells", [](const View& cells, int combiner) {
+    std::vector<Bits> total;
+    {
+      const nb::gil_scoped_release unlocked;
+      total = reduce_cells(cells, static_cast<Opcode>(combiner));
+    }
+    nb::list components;
+    for (const Bits bits : total) components.append(from_bits(cells.element_type().scalar, bits));
+    return components;
+  });
+  module.def(
+      "scan",
+      [](const View& to, const View& from, int combiner, bool is_exclusive) {
+        scan(to, from, static_cast<Opcode>(combiner), is_exclusive ? Scan::exclusive : Scan::inclusive);
+      },
+      WithoutGil());
+  module.def("compact", nb::overload_cast<const View&, const View&, const View&>(compact), WithoutGil());
   module.def("prefix_sum", [](const View& cells, std::int64_t count) { prefix_sum(cells, count); }, WithoutGil());
   module.def(
       "parallel_sort", [](const View& keys, const std::vector<View>& values) { parallel_sort(keys, values); },

@@ -1,16 +1,55 @@
-"""Scans and sorts of a whole field or ndarray, on its device."""
+"""Reductions, scans, compaction and sorts of a whole field or ndarray that has one axis, on its device."""
+
+from typing import Any
+
+import numpy as np
 
 from raddle import _native
+from raddle._matrix import Matrix
 from raddle._storage import Cells, Storage
 from raddle.errors import RaddleArgumentError
 
-__all__ = ["PrefixSumExecutor", "parallel_sort"]
+__all__ = ["PrefixSumExecutor", "compact", "parallel_sort", "reduce", "scan"]
+
+_COMBINERS = {
+    "add": "add",
+    "mul": "mul",
+    "min": "min",
+    "max": "max",
+    "and": "bit_and",
+    "or": "bit_or",
+    "xor": "bit_xor",
+}
 
 
 def _view(cells: object) -> _native.View:
     if not isinstance(cells, Storage):
         raise RaddleArgumentError(f"expected a field or an ndarray, but got {type(cells).__name__}")
     return cells._view()
+
+
+def _combiner(op: str) -> int:
+    if op not in _COMBINERS:
+        raise RaddleArgumentError(f"op must be one of {', '.join(_COMBINERS)}, but is {op!r}")
+    return _native.opcodes[_COMBINERS[op]]
+
+
+def reduce(cells: Storage, op: str = "add") -> Any:
+    """All the cells combined, by "add", "mul", "min", "max", "and", "or" or "xor"."""
+    components = _native.reduce_cells(_view(cells), _combiner(op))
+    if cells.element_shape:
+        return Matrix._of(np.reshape(components, cells.element_shape), cells.dtype)
+    return complex(*components) if len(components) == 2 else components[0]
+
+
+def scan(cells: Storage, op: str = "add", exclusive: bool = False, out: Storage | None = None) -> None:
+    """Sets each cell, or that of `out`, to the combination of those up to it; or before it, if `exclusive`."""
+    _native.scan(_view(cells if out is None else out), _view(cells), _combiner(op), bool(exclusive))
+
+
+def compact(cells: Storage, flags: Storage, out: Storage) -> int:
+    """Copies the cells whose flags are not zero to the start of `out`, as far as they fit, and counts those flags."""
+    return _native.compact(_view(out), _view(cells), _view(flags))
 
 
 class PrefixSumExecutor:

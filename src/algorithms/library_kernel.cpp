@@ -33,7 +33,7 @@ std::string key_of(std::string_view name, const std::vector<View>& arrays, const
 Program trace_of(const Device& device, std::string_view name, const std::vector<View>& arrays,
                  const std::vector<Number>& numbers, const std::function<void(const Parameters&)>& body) {
   Trace trace(Device::State::unowned(device), std::string(name));
-  Parameters parameters{.result = [&] { return trace.add_result({Scalar::f64}); }};
+  Parameters parameters{.add_result = [&](const ValueType& type) { return trace.add_result(type); }};
   for (const View& array : arrays) {
     parameters.arrays.emplace_back(array.state().is_plain ? trace.array_parameter(array)
                                                           : trace.field_parameter(array));
@@ -64,8 +64,9 @@ void Cells::for_each(const std::function<void(const std::vector<lang::Expr>&)>& 
   lang::end_loop();
 }
 
-double launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
-              const std::function<void(const Parameters&)>& body) {
+std::vector<Bits> launch_for_bits(std::string_view name, const std::vector<View>& arrays,
+                                  const std::vector<Number>& numbers,
+                                  const std::function<void(const Parameters&)>& body) {
   const Device& device = device_of(arrays.front());
   const Program program = [&] {
     std::string key = key_of(name, arrays, numbers);
@@ -81,10 +82,23 @@ double launch(std::string_view name, const std::vector<View>& arrays, const std:
   for (const Number& number : numbers) {
     arguments.push_back({std::visit([](auto value) { return std::bit_cast<Bits>(value); }, number)});
   }
-  Bits result = 0;
-  program.launch(arguments, std::span(&result, program.result_types().size()));
-  return std::bit_cast<double>(result);
+  std::vector<Bits> results;
+  for (const ValueType& type : program.result_types()) results.resize(results.size() + type.shape.size());
+  program.launch(arguments, results);
+  return results;
 }
+
+double launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
+              const std::function<void(const Parameters&)>& body) {
+  const std::vector<Bits> results = launch_for_bits(name, arrays, numbers, body);
+  return results.empty() ? 0 : std::bit_cast<double>(results.front());
+}
+
+void reject_overlap(const View& a, const View& b, std::string_view roles) {
+  if (driver::may_overlap(a.state(), b.state())) reject(fmt::format("{} must not overlap", roles));
+}
+
+bool is_gpu(const Device& device) { return !device.state().backend->shares_host_memory(); }
 
 void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 

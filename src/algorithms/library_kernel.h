@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "raddle/driver/view.h"
+#include "raddle/driver/program.h"
 #include "raddle/embed/control.h"
 #include "raddle/embed/maths.h"
 #include "raddle/embed/variable.h"
@@ -25,6 +25,9 @@ class Cells {
   lang::Place operator[](const Index& index) const { return at({embed::read(index)}); }
   [[nodiscard]] lang::Place at(std::vector<lang::Expr> indices) const;
   [[nodiscard]] Index size() const { return Index(array_.extent(0)); }
+  /// The same, in the type of its indices.
+  [[nodiscard]] lang::Expr extent() const { return array_.extent(0); }
+  [[nodiscard]] const ValueType& element_type() const { return array_.element_type(); }
   [[nodiscard]] lang::Expr zero() const;
   /// A parallel loop over the indices of every cell.
   void for_each(const std::function<void(const std::vector<lang::Expr>& indices)>& body) const;
@@ -38,16 +41,25 @@ using Number = std::variant<std::int64_t, double>;
 struct Parameters {
   std::vector<Cells> arrays;
   std::vector<lang::Expr> numbers;
-  /// An f64 that starts at zero.
-  std::function<lang::Place()> result;
+  /// It starts at zero.
+  std::function<lang::Place(const ValueType&)> add_result;
+
+  [[nodiscard]] lang::Place result() const { return add_result({Scalar::f64}); }
 };
 
-/// Launches `body` on the device of the first array, and gives its result if it has one. The device keeps a trace for
-/// each name and each set of types and layouts, so `body` may depend on nothing else.
+/// Launches `body` on the device of the first array, and gives the components of its results. The device keeps a trace
+/// for each name and each set of types and layouts, so `body` may depend on nothing else.
+std::vector<Bits> launch_for_bits(std::string_view name, const std::vector<View>& arrays,
+                                  const std::vector<Number>& numbers,
+                                  const std::function<void(const Parameters&)>& body);
+/// The same, for a kernel with at most one result, an f64.
 double launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
               const std::function<void(const Parameters&)>& body);
 
 [[noreturn]] void reject(const std::string& message);
+/// `roles` names the two in the error.
+void reject_overlap(const View& a, const View& b, std::string_view roles);
+bool is_gpu(const Device& device);
 /// Throws if the view is borrowed, or while a kernel is being traced.
 const Device& device_of(const View& view);
 /// Of a view that must have one axis. `role` names it in the error.

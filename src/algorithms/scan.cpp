@@ -1,62 +1,119 @@
-// Sum each chunk, scan those sums, then scan each chunk from the sum before it: two reads and a write for each cell.
-#include "raddle/algorithms/scan.h"
+#include "algorithms/scan.h"
 
 #include <fmt/core.h>
 
-#include "algorithms/library_kernel.h"
+#include "algorithms/sweep.h"
+#include "driver/view_state.h"
+#include "ir/ops.h"
+#include "lang/notation.h"
+#include "lib/statements.h"
 
 namespace raddle {
 namespace {
 
 using namespace algorithms;
+using namespace lang::notation;
+using lang::Expr;
 
-constexpr std::int64_t chunk_size = 64;
-
-/// The indices of a chunk, among `count` in all.
-Range chunk(const Index& number, const lang::Expr& count) {
-  return {number * chunk_size, min((number + 1) * chunk_size, Index(count))};
+void check_combiner(Opcode combiner, const ValueType& element) {
+  if (element.scalar == Scalar::u1 && combiner == Opcode::add) reject("a sum needs numbers, not u1");
+  if (!ir::is_combiner(combiner) || !ir::admits(ir::info(combiner).domain, element.scalar) ||
+      (element.shape.is_complex && combiner != Opcode::add)) {
+    reject(fmt::format("cannot reduce or scan {} with `{}`", to_string(element), name(combiner)));
+  }
 }
 
-void sum_chunks(const Parameters& parameters) {
-  const Cells& cells = parameters.arrays[0];
-  const Cells& sums = parameters.arrays[1];
-  parallel_for<std::int64_t>(sums.size(), [&](Index number) {
-    const lang::Place sum = lang::declare(cells.zero());
-    for_<std::int64_t>(chunk(number, parameters.numbers[0]),
-                       [&](Index i) { sum.atomic(Opcode::add, cells[i].load()); });
-    sums[number].store(sum.load());
-  });
+void check_target(const View& to, const View& from, std::string_view algorithm) {
+  if (to.element_type() == from.element_type()) return;
+  reject(
+      fmt::format("{} of {} cannot write {}", algorithm, to_string(from.element_type()), to_string(to.element_type())));
 }
 
-void scan_chunks(const Parameters& parameters) {
-  const Cells& cells = parameters.arrays[0];
-  const Cells& sums = parameters.arrays[1];
-  parallel_for<std::int64_t>(sums.size(), [&](Index number) {
-    const lang::Place sum = lang::declare(cells.zero());
-    if_(number > 0, [&] { sum.store(sums[number - 1].load()); });
-    for_<std::int64_t>(chunk(number, parameters.numbers[0]), [&](Index i) {
-      sum.atomic(Opcode::add, cells[i].load());
-      cells[i].store(sum.load());
-    });
-  });
+Sweep::Read reader(const Cells& cells) {
+  return [&](const Expr& index) { return cells.at({index}).load(); };
 }
 
 }  // namespace
 
-void prefix_sum(const View& cells, std::optional<std::int64_t> count) {
+std::vector<Bits> reduce_cells(const View& cells, Opcode combiner) {
   const Device& device = device_of(cells);
+  length_of(cells, "the cells of a reduction");
+  check_combiner(combiner, cells.element_type());
+  Scratch scratch(device);
+  const Sweep sweep(device, cells.element_type(), combiner);
+  return launch_for_bits(sweep.name("reduce"), {cells, sweep.work_for_total(scratch)}, {},
+                         [&](const Parameters& parameters) {
+                           const Cells& numbers = parameters.arrays[0];
+                           sweep.total(numbers.extent(), parameters.arrays[1], reader(numbers),
+                                       parameters.add_result(cells.element_type()));
+                         });
+}
+
+void algorithms::scan_first(std::int64_t count, const View& to, const View& from, Opcode combiner, Scan kind,
+                            Scratch& scratch) {
+  if (count == 0) return;
+  const Sweep sweep(device_of(from), from.element_type(), combiner);
+  const std::string name = sweep.name(kind == Scan::inclusive ? "inclusive_scan" : "exclusive_scan");
+  launch(name, {from, to, sweep.work_for_scan(scratch, count)}, {count}, [&](const Parameters& parameters) {
+    const Cells& numbers = parameters.arrays[0];
+    sweep.scan(lang::cast(parameters.numbers[0], numbers.extent().scalar()), parameters.arrays[2], reader(numbers),
+               [&](const Expr& index, const Expr& own, const Expr& before) {
+                 parameters.arrays[1].at({index}).store(kind == Scan::inclusive ? lang::apply(combiner, {before, own})
+                                                                                : before);
+               });
+  });
+}
+
+void scan(const View& to, const View& from, Opcode combiner, Scan kind) {
+  Scratch scratch(device_of(from));
+  const std::int64_t length = length_of(from, "the cells of a scan");
+  check_combiner(combiner, from.element_type());
+  check_target(to, from, "a scan");
+  if (length_of(to, "the cells of a scan") != length) {
+    reject(fmt::format("a scan of {} cells writes as many, not {}", length, to.cell_count()));
+  }
+  if (!driver::same_cells(to.state(), from.state())) reject_overlap(to, from, "the cells that a scan reads and writes");
+  scan_first(length, to, from, combiner, kind, scratch);
+}
+
+void prefix_sum(const View& cells, std::optional<std::int64_t> count) {
+  Scratch scratch(device_of(cells));
   const std::int64_t length = length_of(cells, "the cells of a prefix sum");
   const std::int64_t used = count.value_or(length);
   if (used < 0 || used > length) reject(fmt::format("cannot sum the first {} of {} cells", used, length));
   if (cells.element_type().scalar == Scalar::u1) reject("a prefix sum needs numbers, not u1");
-  if (used < 2) return;
+  scan_first(used, cells, cells, Opcode::add, Scan::inclusive, scratch);
+}
 
-  const View sums = allocate(device, cells.element_type(), (used + chunk_size - 1) / chunk_size);
-  if (used > chunk_size) {
-    launch("sum_chunks", {cells, sums}, {used}, sum_chunks);
-    prefix_sum(sums);
+std::int64_t compact(const View& to, const View& from, const View& flags) {
+  const Device& device = device_of(from);
+  const std::int64_t length = length_of(from, "the cells of a compaction");
+  length_of(to, "the cells of a compaction");
+  check_target(to, from, "a compaction");
+  if (length_of(flags, "the flags of a compaction") != length || flags.element_type().shape.rank > 0) {
+    reject(fmt::format("a compaction of {} cells needs a scalar flag for each", length));
   }
-  launch("scan_chunks", {cells, sums}, {used}, scan_chunks);
+  for (const View& read : {from, flags}) reject_overlap(to, read, "the cells that a compaction reads and writes");
+  if (length == 0) return 0;
+
+  Scratch scratch(device);
+  const ValueType counter{needs_wide_indices(from) ? Scalar::i64 : Scalar::i32, {}};
+  const Sweep sweep(device, counter, Opcode::add);
+  const auto body = [&](const Parameters& parameters) {
+    const std::vector<Cells>& arrays = parameters.arrays;
+    const lang::Place kept = parameters.add_result(counter);
+    const Expr count = arrays[0].extent();
+    sweep.scan(
+        count, arrays[3],
+        [&](const Expr& index) { return lang::cast(unequal(arrays[1].at({index}).load(), 0), counter.scalar); },
+        [&](const Expr& index, const Expr& own, const Expr& before) {
+          lib::when(unequal(own, 0) & (before < arrays[2].extent()),
+                    [&] { arrays[2].at({before}).store(arrays[0].at({index}).load()); });
+          lib::when(equal(index, count - 1), [&] { kept.store(before + own); });
+        });
+  };
+  return static_cast<std::int64_t>(
+      launch_for_bits("compact", {from, flags, to, sweep.work_for_scan(scratch, length)}, {}, body)[0]);
 }
 
 }  // namespace raddle

@@ -1,65 +1,51 @@
-// A merge sort from the bottom up. Each pass merges pairs of runs, and each iteration of a pass makes one short piece
-// of the output: a binary search finds where in the two runs the piece starts. So even the last pass, which has only
-// one pair, is as parallel as the first.
+// A radix sort, from the lowest byte up.
 #include "raddle/algorithms/sort.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
-#include "algorithms/library_kernel.h"
+#include "algorithms/radix_pass.h"
+#include "algorithms/scan.h"
+#include "lang/notation.h"
 
 namespace raddle {
 namespace {
 
 using namespace algorithms;
+using namespace lang::notation;
+using lang::Expr;
 
-constexpr std::int64_t longest_piece = 32;
-
-Value<bool> precedes(const lang::Expr& a, const lang::Expr& b) {
-  using enum Opcode;
-  const Value<bool> is_less(lang::apply(lt, {a, b}));
-  if (!is_float(a.scalar())) return is_less;
-  return is_less | (Value<bool>(lang::apply(eq, {a, a})) & Value<bool>(lang::apply(ne, {b, b})));
+/// An unsigned number that is ordered as the key is. Both zeros are alike, and so are all NaNs, which come last.
+Expr ordered_bits(const Expr& key) {
+  const Scalar bits = as_unsigned(key.scalar());
+  const Expr sign = lang::constant(bits, Bits{1} << (bit_width(bits) - 1));
+  if (!is_float(key.scalar())) return lang::cast(key, bits) ^ (is_signed_integer(key.scalar()) ? sign : like(sign, 0));
+  const Expr word = lang::bit_cast(key, bits);
+  const Expr magnitude = word & ~sign;
+  const Expr infinity = lang::constant(bits, bits_from_double(key.scalar(), HUGE_VAL));
+  return where(magnitude > infinity, ~like(sign, 0), where(word >= sign, sign - magnitude, sign + magnitude));
 }
 
-/// The arrays are the sources, keys first, and then as many targets. The numbers are powers of two.
-void merge_runs(const Parameters& parameters) {
-  const std::size_t count = parameters.arrays.size() / 2;
-  const Cells& keys = parameters.arrays[0];
-  const Index run(parameters.numbers[0]);
-  const Index piece(parameters.numbers[1]);
-  const Index size = keys.size();
-  const auto comes_first = [&](const Index& i, const Index& j) { return precedes(keys[i].load(), keys[j].load()); };
-
-  parallel_for<std::int64_t>((size + piece - 1) / piece, [&](Index number) {
-    const Index start = number * piece;
-    const Index begin = start & (-2 * run);
-    const Index middle = min(begin + run, size);
-    const Index end = min(middle + run, size);
-    // Wherever the piece starts in the two runs, those positions add up to this.
-    const Index diagonal = start + middle;
-
-    Var<std::int64_t> left = max(begin, diagonal - end);
-    Var<std::int64_t> limit = min(start, middle);
-    while_([&] { return left < limit; },
-           [&] {
-             const Index probe = (left + limit) >> 1;
-             if_(comes_first(diagonal - probe - 1, probe), [&] { limit = probe; }, [&] { left = probe + 1; });
-           });
-
-    for_<std::int64_t>(Range(start, min(start + piece, size)), [&](Index to) {
-      const Index right = to + middle - left;
-      Var<bool> from_right = left == middle;
-      if_((left < middle) & (right < end), [&] { from_right = comes_first(right, left); });
-      const Index from = select(from_right, right, left);
-      for (std::size_t k = 0; k < count; ++k) parameters.arrays[count + k][to].store(parameters.arrays[k][from].load());
-      left += cast<std::int64_t>(!from_right);
-    });
+/// The arrays are the counts, the sources and as many targets; the numbers are the length, the tiles and the shift.
+void launch_stage(std::string_view name, const RadixPass& pass,
+                  void (RadixPass::*stage)(const PassArguments&, const Expr&) const, const std::vector<View>& arrays,
+                  const std::vector<Number>& numbers) {
+  launch(name, arrays, numbers, [&](const Parameters& parameters) {
+    const Cells& counts = parameters.arrays[0];
+    const auto cells = std::span(parameters.arrays).subspan(1);
+    const auto number = [&](int k) { return lang::cast(parameters.numbers[k], counts.element_type().scalar); };
+    (pass.*stage)({number(0), number(2), counts, cells.first(cells.size() / 2), cells.last(cells.size() / 2)},
+                  number(1));
   });
 }
 
 }  // namespace
+
+Expr PassArguments::digit_of(const Expr& key) const {
+  return lang::cast(ordered_bits(key) >> shift, Scalar::i32) & (digit_count - 1);
+}
 
 void parallel_sort(const View& keys, std::span<const View> values) {
   const Device& device = device_of(keys);
@@ -67,22 +53,32 @@ void parallel_sort(const View& keys, std::span<const View> values) {
   if (keys.element_type().shape.rank > 0) {
     reject(fmt::format("the keys of a sort must be scalars, not {}", to_string(keys.element_type())));
   }
-  std::vector<View> arrays{keys};
-  for (const View& cells : values) {
-    if (length_of(cells, "the values of a sort") != length) {
-      reject(fmt::format("a sort of {} keys needs as many values, not {}", length, cells.cell_count()));
+  std::vector<View> cells{keys};
+  for (const View& more : values) {
+    if (length_of(more, "the values of a sort") != length) {
+      reject(fmt::format("a sort of {} keys needs as many values, not {}", length, more.cell_count()));
     }
-    arrays.push_back(cells);
+    cells.push_back(more);
   }
-  const std::int64_t count = std::ssize(arrays);
-  for (std::int64_t k = 0; k < count; ++k) arrays.push_back(allocate(device, arrays[k].element_type(), length));
+  if (length < 2) return;
 
-  // A pass over one whole run just copies it back.
-  bool is_in_scratch = false;
-  for (std::int64_t run = 1; run < length || is_in_scratch; run *= 2) {
-    launch("merge_runs", arrays, {run, std::min(2 * run, longest_piece)}, merge_runs);
-    std::ranges::rotate(arrays, arrays.begin() + count);
-    is_in_scratch = !is_in_scratch;
+  const std::unique_ptr<RadixPass> pass =
+      is_gpu(device) ? pass_by_blocks(device.capabilities(), cells) : pass_by_threads();
+  const std::int64_t tiles = (length + pass->tile_size() - 1) / pass->tile_size();
+  Scratch scratch(device);
+  const View counts = scratch.take({needs_wide_indices(keys) ? Scalar::i64 : Scalar::i32, {}}, tiles * digit_count);
+  std::vector<View> arrays{counts};
+  arrays.insert(arrays.end(), cells.begin(), cells.end());
+  for (const View& array : cells) arrays.push_back(scratch.take(array.element_type(), length));
+
+  // The cells end where they began, so keys of one byte are sorted by it twice.
+  const int key_bits = 8 * byte_size(keys.element_type().scalar);
+  for (int shift = 0; shift < std::max(key_bits, 2 * digit_bits); shift += digit_bits) {
+    const std::vector<Number> numbers{length, tiles, std::int64_t{shift % key_bits}};
+    launch_stage("count_digits", *pass, &RadixPass::count, arrays, numbers);
+    scan_first(tiles * digit_count, counts, counts, Opcode::add, Scan::exclusive, scratch);
+    launch_stage("move_by_digit", *pass, &RadixPass::move, arrays, numbers);
+    std::rotate(arrays.begin() + 1, arrays.end() - std::ssize(cells), arrays.end());
   }
 }
 

@@ -51,6 +51,7 @@ struct Device::State {
   /// The kernels of `src/algorithms`, traced once for each device.
   runtime::BriefMutex library_mutex;
   std::unordered_map<std::string, Program> library;
+  std::vector<View> library_scratch;
 
  private:
   runtime::CompiledKernel compile(const ir::Function& kernel, const std::string& fingerprint);

@@ -13,10 +13,6 @@ namespace {
 
 thread_local Trace* innermost_trace = nullptr;
 
-bool same_cells(const View::State& a, const View::State& b) {
-  return a.address == b.address && a.element == b.element && a.layout == b.layout;
-}
-
 /// An unrolled loop would say the same thing on each turn.
 WarningHandler without_repeats(const WarningHandler& handler) {
   return [&handler, given = std::set<std::string>()](const std::string& message,
@@ -163,7 +159,7 @@ lang::ArrayRef Trace::capture(const View& view) {
   }
   std::vector<View>& captures = trace.program->captures;
   const auto known =
-      std::ranges::find_if(captures, [&](const View& other) { return same_cells(other.state(), cells); });
+      std::ranges::find_if(captures, [&](const View& other) { return driver::same_cells(other.state(), cells); });
   if (known != captures.end()) return trace.captured[known - captures.begin()];
   captures.push_back(view);
   return trace.captured.emplace_back(trace.context.add_field(cells.element, cells.layout));

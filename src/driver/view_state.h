@@ -48,6 +48,9 @@ void add_component_axis(Layout& layout, const Shape& shape);
 void check_element(const ValueType& element);
 /// Whether the views may have a scalar in common. It is exact for whole fields and their components.
 bool may_overlap(const View::State& a, const View::State& b);
+inline bool same_cells(const View::State& a, const View::State& b) {
+  return a.address == b.address && a.element == b.element && a.layout == b.layout;
+}
 
 }  // namespace driver
 }  // namespace raddle

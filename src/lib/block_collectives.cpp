@@ -5,18 +5,11 @@
 #include "raddle/lib/collectives.h"
 
 namespace raddle::lib {
-namespace {
 
 using namespace lang;
 using namespace lang::notation;
 
-struct Totals {
-  Expr earlier;  ///< Of the subgroups before ours.
-  Expr all;
-};
-
-/// `total` counts in the one lane of each subgroup that `has_it`.
-Totals share_totals(Opcode combiner, const Expr& total, const Expr& has_it) {
+SubgroupTotals share_totals(Opcode combiner, const Expr& total, const Expr& has_it) {
   constexpr int longest_unrolled = 32;
   const Group subgroup = Group::subgroup();
   const int count = (block_size() + subgroup.size() - 1) / subgroup.size();
@@ -38,8 +31,6 @@ Totals share_totals(Opcode combiner, const Expr& total, const Expr& has_it) {
   block_barrier();
   return {earlier.load(), all.load()};
 }
-
-}  // namespace
 
 Expr block_reduce(Opcode combiner, const Expr& value) {
   const Group subgroup = Group::subgroup();

@@ -1,10 +1,10 @@
-"""Prefix sums and sorts."""
+"""Reductions, scans, compaction and sorts."""
 
 import numpy as np
 import pytest
 
 import raddle as ti
-from raddle.algorithms import PrefixSumExecutor, parallel_sort
+from raddle.algorithms import PrefixSumExecutor, compact, parallel_sort, reduce, scan
 
 
 def ndarray_of(dtype, array):
@@ -33,6 +33,64 @@ def test_a_prefix_sum_takes_the_start_of_any_field(arch):
     assert not beside.to_numpy().any()
 
 
+@pytest.mark.parametrize(
+    ("op", "dtype", "combine", "start"),
+    [
+        ("add", ti.f32, np.add, 0),
+        ("mul", ti.u8, np.multiply, 1),
+        ("min", ti.f64, np.minimum, np.inf),
+        ("max", ti.i32, np.maximum, -(2**31)),
+        ("xor", ti.i64, np.bitwise_xor, 0),
+    ],
+)
+def test_reductions_and_scans_with_any_combiner(arch, op, dtype, combine, start):
+    for length in 0, 1, 1000, 9001:
+        numbers = (np.random.default_rng(length).integers(-99, 99, length) | 1).astype(dtype._numpy)
+        running = combine.accumulate(np.r_[np.array([start], numbers.dtype), numbers], dtype=numbers.dtype)
+        cells, before = ndarray_of(dtype, numbers), ti.ndarray(dtype, length)
+        assert reduce(cells, op) == running[-1]
+        scan(cells, op, exclusive=True, out=before)
+        scan(cells, op)
+        np.testing.assert_array_equal(before.to_numpy(), running[:-1])
+        np.testing.assert_array_equal(cells.to_numpy(), running[1:])
+
+
+def test_a_reduction_of_vectors_gives_a_vector(arch):
+    points, numbers = ti.Vector.field(3, float, 500), np.random.default_rng(0).random((500, 3), np.float32)
+    points.from_numpy(numbers)
+    np.testing.assert_array_equal(reduce(points, "max").to_numpy(), numbers.max(axis=0))
+
+
+def check_compaction(length, room):
+    generator = np.random.default_rng(length)
+    numbers, flags = generator.random((length, 2), np.float32), generator.integers(0, 3, length, np.uint8)
+    cells, out = ndarray_of(ti.math.vec2, numbers), ti.ndarray(ti.math.vec2, room)
+    assert compact(cells, ndarray_of(ti.u8, flags), out) == np.count_nonzero(flags)
+    kept = numbers[flags != 0][:room]
+    np.testing.assert_array_equal(out.to_numpy(), np.pad(kept, ((0, room - len(kept)), (0, 0))))
+
+
+def test_a_compaction_keeps_order_and_stops_when_full(arch):
+    for length, room in (0, 3), (1, 1), (700, 700), (9001, 100):
+        check_compaction(length, room)
+
+
+def test_what_cannot_be_combined_or_written_is_refused(cpu):
+    floats, integers = ti.field(float, 8), ti.field(int, 8)
+    for message, attempt in {
+        "op must be one of add, mul": lambda: reduce(floats, "sum"),
+        "cannot reduce or scan f32 with `bit_or`": lambda: scan(floats, "or"),
+        "a sum needs numbers, not u1": lambda: reduce(ti.field(ti.u1, 8)),
+        "a scan of f32 cannot write i32": lambda: scan(floats, out=integers),
+        "a scan of 8 cells writes as many, not 4": lambda: scan(floats, out=ti.field(float, 4)),
+        "that a scan reads and writes must not overlap": lambda: scan(floats[:6], out=floats[2:]),
+        "that a compaction reads and writes must not overlap": lambda: compact(floats, integers, floats),
+        "a compaction of 8 cells needs a scalar flag for each": lambda: compact(floats, integers[:3], floats),
+    }.items():
+        with pytest.raises(ti.RaddleArgumentError, match=message):
+            attempt()
+
+
 def check_sort(dtype, numbers):
     keys, values = ndarray_of(dtype, numbers), ndarray_of(ti.i32, np.arange(len(numbers)))
     parallel_sort(keys, values)
@@ -57,8 +115,10 @@ def test_a_sort_takes_any_keys(dtype, arch):
 
 def test_long_inputs(compiled_arch):
     numbers = np.random.default_rng(0).integers(0, 1000, 300_001)
-    check_sort(ti.i32, numbers)
+    check_sort(ti.i32, numbers * 2_000_003 - 2**29)
+    check_compaction(len(numbers), len(numbers))
     cells = ndarray_of(ti.i32, numbers)
+    assert reduce(cells) == numbers.sum()
     PrefixSumExecutor(len(numbers)).run(cells)
     np.testing.assert_array_equal(cells.to_numpy(), numbers.cumsum())
 

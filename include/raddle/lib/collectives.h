@@ -76,6 +76,13 @@ lang::Expr block_count_if(const lang::Expr& condition);
 lang::Expr block_any(const lang::Expr& condition);
 lang::Expr block_all(const lang::Expr& condition);
 
+struct SubgroupTotals {
+  lang::Expr earlier;  ///< Of the subgroups before ours.
+  lang::Expr all;
+};
+/// Combines a value from each subgroup: that of its one lane which `has_it`.
+SubgroupTotals share_totals(Opcode combiner, const lang::Expr& total, const lang::Expr& has_it);
+
 struct BlockScan {
   lang::Expr inclusive;
   lang::Expr exclusive;

@@ -1,0 +1,103 @@
+"""A tiled product of f16 matrices: tensor cores on CUDA, cooperative matrices on Vulkan, SIMD lanes on the CPU.
+
+python examples/python/matmul.py [--arch cpu|cuda|vulkan] [--size 1024]
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import raddle as ti
+
+simt = ti.simt
+#: Each row in shared memory is 16 bytes longer than it need be, so that eight rows start in different banks.
+PADDING = 8
+
+
+class Tiling(NamedTuple):
+    #: The part of the result that a block makes, and how much of the shared axis it takes at a step.
+    rows: int
+    columns: int
+    depth: int
+    #: How many steps' operands are in shared memory, or on their way there.
+    stages: int
+    #: The side of the square that a subgroup makes.
+    side: int
+
+    def shared_bytes(self) -> int:
+        return 2 * self.stages * (self.rows * (self.depth + PADDING) + self.depth * (self.columns + PADDING))
+
+
+def best_tiling() -> Tiling:
+    """The largest that leaves a quarter of the device's shared memory free."""
+    choices = Tiling(128, 256, 64, 3, 64), Tiling(128, 128, 16, 2, 64), Tiling(32, 32, 16, 2, 16)
+    return next(tiling for tiling in choices if tiling.shared_bytes() <= simt.properties().shared_bytes * 3 // 4 - 4096)
+
+
+def multiplier(tiling: Tiling) -> Callable[[Any, Any, Any], None]:
+    """A kernel that sets the field `c` to `a @ b`. The tiling must divide their shapes."""
+    rows, columns, depth, stages, side = tiling
+    lanes = simt.subgroup.group_size()
+
+    @ti.kernel
+    def multiply(a: ti.template(), b: ti.template(), c: ti.template()):
+        steps = ti.static(a.shape[1] // depth)
+        for block, thread in simt.launch(
+            (c.shape[0] // rows, c.shape[1] // columns), (rows // side, columns // side, lanes)
+        ):
+            top, left = block[0] * rows, block[1] * columns
+            near_a = simt.block.SharedArray((stages, rows, depth + PADDING), ti.f16)
+            near_b = simt.block.SharedArray((stages, depth, columns + PADDING), ti.f16)
+            product = simt.MatrixProduct(ti.f16, side, side, 16)
+            part_a, part_b, total = product.left(), product.right(), product.sum()
+
+            # The first few turns only fetch.
+            for ahead in range(steps + stages - 1):
+                simt.wait_for_copies(stages - 2)
+                simt.block.sync()
+                if ahead < steps:
+                    stage, start = ahead % stages, ahead * depth
+                    simt.copy_async(near_a[stage, :, :], a.slice(top, rows).slice(start, depth, axis=1))
+                    simt.copy_async(near_b[stage, :, :], b.slice(start, depth).slice(left, columns, axis=1))
+                simt.commit_copies()
+                if ahead >= stages - 1:
+                    stage = (ahead + 1) % stages
+                    for k in ti.static(range(0, depth, 16)):
+                        part_a.load(near_a[stage, :, :], thread[0] * side, k)
+                        part_b.load(near_b[stage, :, :], k, thread[1] * side)
+                        total.add_product(part_a, part_b)
+            total.store(c, top + thread[0] * side, left + thread[1] * side)
+
+    return multiply
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--arch", default="gpu", choices=["gpu", "cpu", "cuda", "vulkan"])
+    parser.add_argument("--size", type=int, default=1024)
+    options = parser.parse_args()
+    if options.size <= 0 or options.size % 256:
+        parser.error("the size must be a multiple of 256")
+    ti.init(getattr(ti, options.arch))
+
+    a, b, c = (ti.field(ti.f16, (options.size, options.size)) for _ in range(3))
+    for seed, matrix in enumerate((a, b)):
+        matrix.from_numpy(np.random.default_rng(seed).uniform(-1, 1, matrix.shape))
+    multiply = multiplier(best_tiling())
+    multiply(a, b, c)
+    ti.sync()
+    start = time.perf_counter()
+    multiply(a, b, c)
+    ti.sync()
+    seconds = time.perf_counter() - start
+
+    exact = a.to_numpy(np.float32) @ b.to_numpy(np.float32)
+    error = np.abs(c.to_numpy() - exact).max() / np.abs(exact).max()
+    print(f"{2e-9 * options.size**3 / seconds:.1f} GFLOP/s, with a relative error of {error:.1e}")
+
+
+if __name__ == "__main__":
+    main()
