@@ -27,6 +27,10 @@ std::vector<Feature> all_features() {
 }
 
 const MatrixUnit* Capabilities::matrix_unit(Scalar input) const {
+  // Tiles have no polyfill for what their scalars need.
+  if (input == Scalar::f16 && !(has(Feature::float16) && has(Feature::int16) && has(Feature::storage16)))
+    return nullptr;
+  if (bit_width(input) == 8 && !(has(Feature::int8) && has(Feature::storage8))) return nullptr;
   const auto found = std::ranges::find(matrix_units, input, &MatrixUnit::input);
   return found != matrix_units.end() && has(Feature::cooperative_matrices) ? &*found : nullptr;
 }

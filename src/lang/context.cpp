@@ -141,12 +141,18 @@ ir::Value Context::random_key() {
 Reports& Context::open_log() {
   if (reports_) return *reports_;
   const ir::MemoryId log = add_field({Scalar::u64, {}}, Layout::row_major(std::array{Log::size})).memory();
-  return reports_.emplace(Reports{log, builder.function()[log].slot, builder.function().slot_count++});
+  ir::MemoryId header = log;
+  if (!settings.device.has(Feature::int64_atomics)) {
+    ir::Memory halves = builder.function()[log];
+    halves.scalar = Scalar::u32;
+    header = builder.add_memory(halves);
+  }
+  return reports_.emplace(Reports{log, header, builder.function()[log].slot, builder.function().slot_count++});
 }
 
 ir::Value Context::has_failed() {
-  const ir::Value position = builder.integer(Scalar::i32, Log::failed);
-  return builder.apply(Opcode::ne, builder.load(open_log().log, {&position, 1}), 0);
+  const ir::Value position = builder.integer(Scalar::i32, open_log().in_header(Log::failed));
+  return builder.apply(Opcode::ne, builder.load(open_log().header, {&position, 1}), 0);
 }
 
 void fail(ErrorKind kind, const std::string& message) {

@@ -43,9 +43,10 @@ void write_record(Context& context, ir::Value position, const ir::Values& words)
 }
 
 ir::Value update_header(Context& context, Opcode combiner, std::int64_t position, std::int64_t value) {
-  const ir::Value at = context.builder.integer(Scalar::i32, position);
-  return context.builder.atomic(combiner, context.open_log().log, {&at, 1},
-                                context.builder.integer(Scalar::u64, value));
+  ir::Builder& out = context.builder;
+  const Reports& reports = context.open_log();
+  const ir::Value at = out.integer(Scalar::i32, reports.in_header(position));
+  return out.atomic(combiner, reports.header, {&at, 1}, out.integer(out.function()[reports.header].scalar, value));
 }
 
 }  // namespace
@@ -55,6 +56,11 @@ void print(std::span<const Piece> pieces) {
   ir::Builder& out = context.builder;
   const ir::Values words = make_record(context, ErrorKind::assertion, pieces);
   const ir::Value start = update_header(context, add, Log::printed, std::ssize(words));
+  // A count of 32 bits must not wrap.
+  if (out.type(start) == Scalar::u32) {
+    out.if_(out.apply(lt, {out.integer(Scalar::u32, Log::size), start}),
+            [&] { update_header(context, min, Log::printed, Log::size); });
+  }
   // The record that straddles the end leaves its number, so that the reader knows where the whole ones stop.
   const auto write_if_room = [&](const ir::Values& some) {
     out.if_(out.apply(le, start, Log::size - Log::prints - std::ssize(some)),

@@ -74,9 +74,8 @@ class Legaliser : public Rewriter {
 }  // namespace
 
 Function legalise(const Function& function, const Target& target) {
-  // LLVM makes up for whatever its own targets lack.
   const Capabilities& device = target.device;
-  if (device.has(Feature::any_atomic_combiner)) return Legaliser(function, target, true).run();
+  if (!needs_polyfills(device)) return Legaliser(function, target, true).run();
   check_features(function, device);
   const Function scalar = legalise_memory(legalise_vectors(function, device), device);
   return legalise_arithmetic(Legaliser(scalar, target, true).run(), device);

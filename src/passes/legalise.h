@@ -9,6 +9,12 @@
 
 namespace raddle::passes {
 
+/// LLVM makes up for whatever its own targets lack, so they claim all of these. SPIR-V has none of them.
+inline bool needs_polyfills(const Capabilities& device) {
+  return !device.has(Feature::any_atomic_combiner) && !device.has(Feature::narrow_atomics) &&
+         !device.has(Feature::wide_vectors);
+}
+
 /// Throws, at the op's line, that the kernel `does` something that needs the feature.
 [[noreturn]] void refuse(const ir::Function& function, const ir::Op& op, std::string_view does, Feature feature);
 /// Throws for recursion, external code and f64, if the device lacks them.

@@ -55,6 +55,7 @@ class MemoryLegaliser : public Rewriter {
   /// Where a scalar lies in a memory of words.
   struct Cell {
     Scalar scalar;
+    Scope scope;
     MemoryId memory;
     Value offset;
     std::int64_t displacement = 0;
@@ -80,6 +81,13 @@ class MemoryLegaliser : public Rewriter {
     compare_and_swap(cell, Opcode::replace, {value});
   }
 
+  [[nodiscard]] Scope scope_of(const Op& op) const {
+    const Memory& memory = source[op.memory];
+    if (memory.space == Space::shared) return Scope::block;
+    // Other scalars of the word may be another block's.
+    return is_narrow(memory) ? Scope::device : op.relaxed.value_or(Scope::device);
+  }
+
   /// Locks are made of exchanges, so those order other accesses.
   Value update_in_order(const Op& op) {
     const Memory& memory = source[op.memory];
@@ -94,13 +102,11 @@ class MemoryLegaliser : public Rewriter {
         (is_integer(memory.scalar) || !is_native(op))) {
       refuse(source, op, fmt::format("updates {} atomically", name(memory.scalar)), Feature::int64_atomics);
     }
-    const auto fence = [&] {
-      const Scope scope = memory.space == Space::shared ? Scope::block : Scope::device;
-      out.emit(Opcode::fence, {}, {}, {.immediate = static_cast<std::int64_t>(scope)});
-    };
-    if (is_exchange(op.combiner) && op.combiner != Opcode::keep) fence();
+    const auto fence = [&] { out.emit(Opcode::fence, {}, {}, {.immediate = static_cast<std::int64_t>(scope_of(op))}); };
+    const bool orders_others = is_exchange(op.combiner) && !op.relaxed;
+    if (orders_others && op.combiner != Opcode::keep) fence();
     const Value old = update(op, operands);
-    if (is_exchange(op.combiner)) fence();
+    if (orders_others) fence();
     return old;
   }
 
@@ -110,7 +116,7 @@ class MemoryLegaliser : public Rewriter {
 
   Value update(const Op& op, const Values& operands) {
     const auto directly = [&] {
-      const Cell own{source[op.memory].scalar, op.memory, map(source.subscript(op)[0]), op.immediate};
+      const Cell own{source[op.memory].scalar, scope_of(op), op.memory, map(source.subscript(op)[0]), op.immediate};
       return Values{atomic(own, op.combiner, operands)};
     };
     const auto by_loop = [&] { return Values{compare_and_swap(locate(op), op.combiner, operands)}; };
@@ -132,7 +138,9 @@ class MemoryLegaliser : public Rewriter {
   Value atomic(const Cell& cell, Opcode combiner, Values operands) {
     const Type type = out.function()[cell.memory].scalar;
     operands.push_back(cell.offset);
-    return out.emit(Opcode::atomic, {&type, 1}, operands, {cell.displacement, cell.memory, combiner}).result();
+    const Attributes attributes{
+        .immediate = cell.displacement, .memory = cell.memory, .combiner = combiner, .relaxed = cell.scope};
+    return out.emit(Opcode::atomic, {&type, 1}, operands, attributes).result();
   }
 
   /// Compares bits, so that a NaN does not loop for ever. An update that changes nothing, as most of a running
@@ -171,7 +179,7 @@ class MemoryLegaliser : public Rewriter {
     using enum Opcode;
     const Memory& memory = source[op.memory];
     const Value offset = map(source.subscript(op)[0]);
-    if (!is_narrow(memory)) return {memory.scalar, words_of(op.memory), offset, op.immediate};
+    if (!is_narrow(memory)) return {memory.scalar, scope_of(op), words_of(op.memory), offset, op.immediate};
 
     const int size = byte_size(memory.scalar);
     const unsigned per_word = word_bytes / size;
@@ -181,7 +189,11 @@ class MemoryLegaliser : public Rewriter {
       position = out.apply(add, {position, out.convert(skew, out.type(position).scalar)});
     }
     const Value within = out.apply(bit_and, out.convert(position, Scalar::u32), per_word - 1);
-    return {memory.scalar, words_of(op.memory), out.apply(shr, position, std::countr_zero(per_word)), 0,
+    return {memory.scalar,
+            scope_of(op),
+            words_of(op.memory),
+            out.apply(shr, position, std::countr_zero(per_word)),
+            0,
             out.apply(mul, within, 8 * size)};
   }
 
@@ -218,7 +230,7 @@ std::vector<bool> memories_held_as_words(const Function& function, const Capabil
 }
 
 bool legalises_to_control_flow(const Function& function, const Op& op, const Capabilities& device) {
-  if (device.has(Feature::any_atomic_combiner) || !writes_memory(op)) return false;
+  if (!needs_polyfills(device) || !writes_memory(op)) return false;
   const Memory& memory = function[op.memory];
   if (info(op.code).effect != Effect::updates) return lacks_storage(memory, device);
   return !has_instruction(op.combiner, memory, device) || must_guard_subnormals(function, memory, device);

@@ -63,7 +63,9 @@ class SpirvCompiler final : public Compiler {
 
  private:
   /// For CUDA, LLVM does this.
-  static ir::Function final_form(const passes::Task& task) { return passes::merge_accesses(task.function); }
+  [[nodiscard]] ir::Function final_form(const passes::Task& task) const {
+    return passes::merge_accesses(task.function, target_.device);
+  }
 
   passes::Target target_;
 };

@@ -45,10 +45,9 @@ class Access {
     }
   }
 
-  /// Relaxed: `legalise` has put fences round those that order other accesses.
   Id atomic() {
-    if (size_ < 4 || memory_.space == ir::Space::local) out_.unexpected(op_);
-    const spv::Scope scope = memory_.space == ir::Space::shared ? spv::Scope::Workgroup : spv::Scope::Device;
+    if (size_ < 4 || !op_.relaxed) out_.unexpected(op_);
+    const spv::Scope scope = op_.relaxed == Scope::device ? spv::Scope::Device : spv::Scope::Workgroup;
     const Id relaxed = out_.word(spv::MemorySemanticsMask::MaskNone);
     Words operands{memories_.pointer(op_, memories_.element(op_.memory)), out_.word(scope), relaxed};
     if (op_.combiner == Opcode::replace_if) operands.emplace_back(relaxed);
@@ -126,23 +125,32 @@ class Access {
   void unpack(Id loaded, Element words, Ids& values) {
     for (int k = 0; k < words.count; ++k) {
       const Id word = words.count > 1 ? out_.emit(OpCompositeExtract, words.scalar, {loaded, k}) : loaded;
+      const std::size_t first = values.size();
       for (int bit = 0; bit < bit_width(words.scalar); bit += 8 * size_) {
         const Id low = bit > 0 ? out_.emit(OpShiftRightLogical, words.scalar, {word, out_.word(bit)}) : word;
         values.push_back(from_word(out_, low, words.scalar, scalar_));
       }
+      if (scalar_ != Scalar::u1) memories_.loaded_words[{values.begin() + first, values.end()}] = word;
     }
   }
 
+  Id pack_word(const Ids& values, Scalar type) {
+    if (const auto found = memories_.loaded_words.find(values); found != memories_.loaded_words.end())
+      return found->second;
+    Id word = to_word(out_, values[0], scalar_, type);
+    for (std::size_t lane = 1; lane < values.size(); ++lane) {
+      const Id bits = to_word(out_, values[lane], scalar_, type);
+      word = out_.emit(OpBitwiseOr, type,
+                       {word, out_.emit(OpShiftLeftLogical, type, {bits, out_.word(lane * 8 * size_)})});
+    }
+    return word;
+  }
+
   Id pack(std::span<const Id> values, Element words) {
+    const int per_word = byte_size(words.scalar) / size_;
     Words packed;
-    for (std::size_t lane = 0; lane < values.size(); ++lane) {
-      const Id bits = to_word(out_, values[lane], scalar_, words.scalar);
-      if (const std::size_t bit = lane * 8 * size_ % bit_width(words.scalar); bit == 0) {
-        packed.emplace_back(bits);
-      } else {
-        const Id placed = out_.emit(OpShiftLeftLogical, words.scalar, {bits, out_.word(bit)});
-        packed.back() = out_.emit(OpBitwiseOr, words.scalar, {packed.back(), placed});
-      }
+    for (auto first = values.begin(); first != values.end(); first += per_word) {
+      packed.emplace_back(pack_word({first, first + per_word}, words.scalar));
     }
     return words.count > 1 ? out_.emit(OpCompositeConstruct, memories_.type(words), packed) : packed[0].value;
   }

@@ -184,16 +184,18 @@ class Arithmetic {
     return glsl(GLSLstd450Fma);
   }
 
-  /// A min or max that also puts -0 below 0.
+  /// A min or max that also puts -0 below 0. With the other bits of a negative float flipped, it orders as an integer.
   Id exact_extreme() {
-    const bool is_min = op_.code == Opcode::min;
-    const Scalar bits = as_unsigned(scalar_);
-    const Id a = to_word(out_, x_[0], scalar_, bits);
-    const Id b = to_word(out_, x_[1], scalar_, bits);
-    const Id tied = out_.emit(is_min ? OpBitwiseOr : OpBitwiseAnd, bits, {a, b});
-    const Id is_better = test(is_min ? OpFOrdLessThan : OpFOrdGreaterThan, x_[1], x_[0]);
-    const Id winner = out_.select(bits, test(OpLogicalOr, is_better, out_.emit(OpIsNan, Scalar::u1, {x_[0]})), b, a);
-    return from_word(out_, out_.select(bits, test(OpFOrdEqual, x_[0], x_[1]), tied, winner), bits, scalar_);
+    const Scalar bits = as_signed(scalar_);
+    const auto key = [&](Id x) {
+      const Id word = out_.emit(OpBitcast, bits, {x});
+      const Id sign = out_.emit(OpShiftRightArithmetic, bits, {word, out_.word(bit_width(bits) - 1)});
+      return out_.emit(OpBitwiseXor, bits, {word, out_.emit(OpShiftRightLogical, bits, {sign, out_.word(1)})});
+    };
+    const Id is_better =
+        out_.emit(op_.code == Opcode::min ? OpSLessThan : OpSGreaterThan, Scalar::u1, {key(x_[1]), key(x_[0])});
+    const Id counts = test(OpLogicalAnd, is_better, test(OpFOrdEqual, x_[1], x_[1]));
+    return out_.select(scalar_, test(OpLogicalOr, counts, out_.emit(OpIsNan, Scalar::u1, {x_[0]})), x_[1], x_[0]);
   }
 
   Emission& out_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "codegen/spirv/memories.h"
+#include "passes/cost.h"
 
 namespace raddle::codegen::spirv {
 namespace {
@@ -16,6 +17,23 @@ bool involves_subgroup(const ir::Op& op) {
                              Opcode::subgroup_xor,     Opcode::subgroup_mask,   Opcode::tile_load,
                              Opcode::tile_store};
   return std::ranges::find(codes, op.code) != codes.end();
+}
+
+/// A hint for an innermost counted loop. Unrolled whole, a short one indexes local arrays by constants, and they can
+/// live in registers. A long one with a light body keeps more loads in flight.
+Words unrolling(const ir::Function& source, const ir::Op& loop) {
+  using spv::LoopControlMask;
+  constexpr double whole_cost = 400;
+  constexpr double light_cost = 60;
+  constexpr int turns_at_once = 4;
+  const auto is_control = [&](ir::OpId id) { return ir::info(source[id].code).effect == ir::Effect::controls; };
+  if (loop.code != Opcode::for_ || std::ranges::any_of(source[loop.regions[0]].ops, is_control)) {
+    return {LoopControlMask::MaskNone};
+  }
+  const double cost = passes::estimate_cost(source, loop.regions[0]);
+  const bool is_counted = source.constant(source.operand(loop, 0)) && source.constant(source.operand(loop, 1));
+  if (is_counted && cost * passes::estimate_turns(source, loop) <= whole_cost) return {LoopControlMask::Unroll};
+  return cost <= light_cost ? Words{LoopControlMask::PartialCount, turns_at_once} : Words{LoopControlMask::MaskNone};
 }
 
 /// A block that several others lead to, each bringing the lanes of some values.
@@ -198,7 +216,7 @@ class TaskEmitter : Emission {
       return phi;
     });
     const Id first = module.fresh_id();
-    code.add(OpLoopMerge, {after.label, latch, spv::LoopControlMask::MaskNone});
+    code.add(OpLoopMerge, joined({after.label, latch}, unrolling(source, op)));
     code.add(OpBranch, {first});
 
     begin_block(first);

@@ -2,6 +2,7 @@
 #include <cstddef>
 
 #include "codegen/spirv/emission.h"
+#include "passes/gpu/shared_barrier.h"
 #include "runtime/vulkan/arguments.h"
 
 namespace raddle::codegen::spirv {
@@ -29,17 +30,19 @@ Id block_index(Emission& out) {
 }
 
 /// The scope and the semantics of a fence.
-Words fence_operands(Emission& out, Scope scope) {
+Words fence_operands(Emission& out, const ir::Op& op, Scope scope) {
   using Semantics = spv::MemorySemanticsMask;
   const spv::Scope among = scope == Scope::subgroup ? spv::Scope::Subgroup
                            : scope == Scope::block  ? spv::Scope::Workgroup
                                                     : spv::Scope::Device;
-  return {out.word(among), out.word(Semantics::AcquireRelease | Semantics::MakeAvailable | Semantics::MakeVisible |
-                                    Semantics::WorkgroupMemory | Semantics::UniformMemory)};
+  const Semantics of_shared =
+      Semantics::AcquireRelease | Semantics::MakeAvailable | Semantics::MakeVisible | Semantics::WorkgroupMemory;
+  return {out.word(among),
+          out.word(passes::orders_device_memory(op) ? of_shared | Semantics::UniformMemory : of_shared)};
 }
 
-void barrier(Emission& out, Scope scope) {
-  const Words fence = fence_operands(out, scope);
+void barrier(Emission& out, const ir::Op& op, Scope scope) {
+  const Words fence = fence_operands(out, op, scope);
   out.code.add(OpControlBarrier, joined({fence.front()}, fence));
 }
 
@@ -81,11 +84,11 @@ void emit_thread_op(Emission& emission, const ir::Op& op, bool numbers_threads_b
           multiply_add(emission, block, emission.block_size, thread_index(emission, numbers_threads_by_subgroup)));
     }
     case Opcode::barrier:
-      return barrier(emission, Scope::block);
+      return barrier(emission, op, Scope::block);
     case Opcode::subgroup_wait:
-      return barrier(emission, Scope::subgroup);
+      return barrier(emission, op, Scope::subgroup);
     case Opcode::fence:
-      return emission.code.add(OpMemoryBarrier, fence_operands(emission, static_cast<Scope>(op.immediate)));
+      return emission.code.add(OpMemoryBarrier, fence_operands(emission, op, static_cast<Scope>(op.immediate)));
     case Opcode::subgroup_shuffle:
       return define(
           shuffle(emission, OpGroupNonUniformShuffle, emission.source.operand(op, 0), emission.operand(op, 1)));

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <iterator>
 
 #include "passes/effects.h"
 #include "passes/gpu/merge_accesses.h"
+#include "passes/gpu/shared_barrier.h"
+#include "runtime/vulkan/arguments.h"
 
 namespace raddle::codegen::spirv {
 namespace {
@@ -28,11 +31,20 @@ std::int64_t alias_key(const ir::Memory& memory) {
 
 std::int64_t length_of(const ir::Memory& memory) { return std::max<std::int64_t>(memory.layout.span(), 1); }
 
+/// Zero, but as far as a driver can tell, different in each lane.
+Id varying_zero(Emission& out) {
+  out.module.require(Capability::GroupNonUniform);
+  const Id count = out.grid(offsetof(runtime::vulkan::Grid, block_count));
+  const Id zero = out.emit(OpShiftRightLogical, Scalar::u32, {count, out.word(31)});
+  const Id lane = out.built_in(spv::BuiltIn::SubgroupLocalInvocationId);
+  return convert(out, out.emit(OpIMul, Scalar::u32, {lane, zero}), Scalar::u32, Scalar::u64);
+}
+
 }  // namespace
 
 Memories::Memories(Emission& emission) : out_(emission), source_(emission.source) {
   source_.walk(ir::Function::body, [&](const ir::Op& op) {
-    synchronises_ |= op.code == Opcode::barrier || op.code == Opcode::fence || op.code == Opcode::subgroup_wait;
+    synchronises_ |= passes::orders_device_memory(op);
     if (!passes::touches_memory(op)) return;
     const ir::Memory& memory = source_[op.memory];
     if (op.code == Opcode::tile_load || op.code == Opcode::tile_store) hold_tiles_.insert(op.memory.index);
@@ -141,7 +153,8 @@ Id Memories::address(const ir::Op& op) {
   Id& base = bases_[op.memory.index];
   if (base == 0) {
     base = out_.in_prologue([&] {
-      const Id start = out_.slot(memory.slot);
+      Id start = out_.slot(memory.slot);
+      if (!out_.device.has(Feature::masked_loads)) start = out_.emit(OpIAdd, Scalar::u64, {start, varying_zero(out_)});
       // See `legalise_memory`: these may be the words that hold narrower scalars.
       const bool rounds_down = memory.scalar == Scalar::u32 && memory.alignment == 0;
       return rounds_down ? out_.emit(OpBitwiseAnd, Scalar::u64, {start, out_.integer(Scalar::u64, -4)}) : start;

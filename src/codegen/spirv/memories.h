@@ -43,6 +43,9 @@ class Memories {
   }
   [[nodiscard]] std::int64_t local_bytes() const { return local_bytes_; }
 
+  /// The word that these scalars were unpacked from, so that a copy need not pack them again.
+  std::map<Ids, Id> loaded_words;
+
  private:
   void reserve(const ir::Op& op);
   [[nodiscard]] bool is_written(const ir::Memory& memory) const;

@@ -5,6 +5,7 @@
 
 #include "passes/accumulators.h"
 #include "passes/effects.h"
+#include "passes/gpu/shared_barrier.h"
 
 namespace raddle::passes {
 namespace {
@@ -63,7 +64,7 @@ void Accumulators::start(int block_size) {
     const Value initial = identity(copy.op->combiner, scalar);
     for_each_entry(copy.size + 1, [&](Value entry) { out_.store(shared, {&entry, 1}, initial); });
   }
-  if (!copies_.empty()) out_.emit(Opcode::barrier, {}, {});
+  if (!copies_.empty()) emit_shared_barrier(out_);
 }
 
 void Accumulators::add(const Op& op, Value value, Value offset) {
@@ -95,7 +96,7 @@ void Accumulators::flush(const std::function<Value(Value)>& map) {
     const Value partial = reduce_lanes(cell.op->combiner, out_.load(cell.total, {&zero, 1}), subgroup_size_);
     out_.if_(leads_subgroup, [&] { out_.store(cell.partials, {&subgroup, 1}, partial); });
   }
-  out_.emit(Opcode::barrier, {}, {});
+  emit_shared_barrier(out_);
 
   const int subgroups = block_size_ / subgroup_size_;
   const int lanes = std::min(static_cast<int>(std::bit_ceil<unsigned>(subgroups)), subgroup_size_);

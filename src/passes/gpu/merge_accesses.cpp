@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "ir/fold.h"
 #include "ir/rewriter.h"
 #include "passes/affine.h"
 #include "passes/effects.h"
@@ -18,7 +19,10 @@ using namespace ir;
 
 class Merger : public Rewriter {
  public:
-  explicit Merger(const Function& task) : Rewriter(task), effects_(task) { find_groups(Function::body); }
+  Merger(const Function& task, const Capabilities& device)
+      : Rewriter(task), effects_(task), merges_shared_(device.has(Feature::shared_aliasing)) {
+    find_groups(Function::body);
+  }
 
  private:
   using Base = std::pair<std::uint32_t, std::uint32_t>;  ///< A memory and an offset.
@@ -48,7 +52,8 @@ class Merger : public Rewriter {
       const Op& op = source[id];
       if (op.code == Opcode::load || op.code == Opcode::store) {
         const Space space = source[op.memory].space;
-        if (space == Space::argument || space == Space::frame) add(op, classes[effects_.class_of(op.memory)]);
+        if (space == Space::shared ? merges_shared_ : space != Space::local)
+          add(op, classes[effects_.class_of(op.memory)]);
       } else if (info(op.code).effect != Effect::pure) {
         end_stretch();
       }
@@ -115,6 +120,7 @@ class Merger : public Rewriter {
   }
 
   Effects effects_;
+  bool merges_shared_;
   std::vector<Group> groups_;
   std::unordered_map<const Op*, std::size_t> group_of_;
 };
@@ -127,10 +133,11 @@ int known_alignment(const Function& function, const Op& op, std::int64_t skipped
   const int of_start = memory.space == Space::argument ? std::max(memory.alignment, size) : widest_access;
   const Affine offset = Affine::of(function, function.subscript(op).front());
   std::uint64_t multiples = offset.constant + op.immediate + skipped;
-  for (const Affine::Term& term : offset.terms) multiples |= term.coefficient;
+  for (const Affine::Term& term : offset.terms)
+    multiples |= term.coefficient << std::min(low_zeros(function, term.value), widest_access);
   return 1 << std::countr_zero((multiples * size) | memory.byte_offset | of_start | widest_access);
 }
 
-Function merge_accesses(const Function& task) { return Merger(task).run(); }
+Function merge_accesses(const Function& task, const Capabilities& device) { return Merger(task, device).run(); }
 
 }  // namespace raddle::passes

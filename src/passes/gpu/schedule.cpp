@@ -11,6 +11,7 @@
 #include "passes/gpu/atomic_staging.h"
 #include "passes/gpu/grid_formula.h"
 #include "passes/gpu/lockstep.h"
+#include "passes/gpu/shared_barrier.h"
 #include "passes/gpu/store_staging.h"
 #include "passes/gpu/tiles.h"
 #include "passes/gpu/widen_loads.h"
@@ -80,7 +81,7 @@ class Scheduler : public LockstepRewriter {
     } else if (stores_) {
       stride_over(block_start, 1, [&](const Values& start) {
         run_block(start);
-        out.emit(Opcode::barrier, {}, {});
+        emit_shared_barrier(out);
       });
     } else {
       const int together = shape_.iterations_per_thread;

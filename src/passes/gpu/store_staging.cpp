@@ -7,6 +7,7 @@
 
 #include "passes/affine.h"
 #include "passes/effects.h"
+#include "passes/gpu/shared_barrier.h"
 
 namespace raddle::passes {
 namespace {
@@ -99,7 +100,7 @@ void StoreStaging::store(const Op& op, Value value, Value offset) {
 }
 
 void StoreStaging::flush(Value busy_threads) {
-  out_.emit(Opcode::barrier, {}, {});
+  emit_shared_barrier(out_);
   const Value thread = out_.pure(Opcode::thread_index, Scalar::i32);
   for (const Run& run : runs_) {
     const Value entries = out_.apply(Opcode::mul, busy_threads, run.length);

@@ -6,14 +6,30 @@
 #include "driver/device_state.h"
 #include "driver/view_state.h"
 #include "ir/verifier.h"
+#include "passes/passes.h"
+#include "support/back_ends.h"
 #include "support/ptxas.h"
+#include "support/subnormals.h"
 
 namespace raddle::test {
 
-std::vector<Emitter> scalar_emitters() { return {{"host"}, {"cuda", Arch::cuda}, {"ptxas", Arch::cpu, "", 1, true}}; }
+std::vector<Emitter> scalar_emitters() {
+  return {{"host"},
+          {"cuda", Arch::cuda},
+          {"ptxas", Arch::cpu, "", 1, true},
+          {"vulkan", Arch::vulkan},
+          {"vulkan_polyfills", Arch::vulkan, "", 1, false, replaceable_features()}};
+}
 
 std::vector<Emitter> vector_emitters() {
   return {{"host", Arch::cpu, "", 16}, {"haswell", Arch::cpu, "haswell", 16}, {"sse2", Arch::cpu, "x86-64", 4}};
+}
+
+std::vector<Emitter> lane_moving_emitters() {
+  std::vector<Emitter> emitters = vector_emitters();
+  emitters.push_back({"vulkan", Arch::vulkan, "", 8});
+  emitters.push_back({"vulkan_polyfills", Arch::vulkan, "", 4, false, replaceable_features()});
+  return emitters;
 }
 
 std::vector<Bits> awkward_values(Scalar type) {
@@ -40,6 +56,7 @@ std::vector<Bits> awkward_values(Scalar type) {
 
 void EmitterTest::SetUp() {
   const Emitter& emitter = GetParam();
+  if (emitter.arch == Arch::vulkan) use_installed_vulkan();
   bool can_run = emitter.is_dry_run ? has_ptxas() : Device::is_available(emitter.arch);
 #ifdef __x86_64__
   if (emitter.cpu_model == "haswell") can_run = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -51,7 +68,7 @@ void EmitterTest::SetUp() {
 
 Bench::Bench(Emitter emitter, std::size_t rows, bool fast_math)
     : emitter_(std::move(emitter)),
-      device_(emitter_.arch, {.cpu_model = emitter_.cpu_model, .verify_ir = true}),
+      device_(emitter_.arch, {.cpu_model = emitter_.cpu_model, .verify_ir = true, .without = emitter_.without}),
       rows_(rows),
       padded_rows_(runtime::round_up(rows, emitter_.lanes)),
       function_{.name = "bench", .fast_math = fast_math} {
@@ -97,7 +114,10 @@ void Bench::run() {
   const std::array bounds{out.integer(Scalar::i32, 0), out.integer(Scalar::i32, padded_rows_ / emitter_.lanes)};
   out.emit(Opcode::for_, {}, bounds, {.regions = {body}});
   ir::verify(function_);
-  const passes::Lowered lowered{.tasks = {{function_}}, .frame_slot = function_.slot_count};
+  const ir::Function task =
+      emitter_.arch == Arch::vulkan ? passes::legalise(function_, device_.state().compiler->target()) : function_;
+  ir::verify(task);
+  const passes::Lowered lowered{.tasks = {{task}}, .frame_slot = function_.slot_count};
   if (emitter_.is_dry_run) {
     for (const int capability : {60, 90}) {
       EXPECT_TRUE(assembles(codegen::make_cuda_compiler(capability, true)->assembly(lowered).front()));
@@ -117,12 +137,22 @@ void Bench::check(const Expectation& expectation) const {
   std::vector<std::byte> bytes(padded_rows_ * byte_size(type));
   views_[expectation.memory.index].copy_to(bytes.data());
   const auto is_nan = [&](Bits bits) { return is_float(type) && std::isnan(bits_to_double(type, bits)); };
-  for (std::size_t number = 0; number < rows_; ++number) {
+  const auto is_right = [&](std::size_t number, Bits actual) {
     const Bits wanted = expectation.meaning(number);
+    return wanted == actual || (is_nan(wanted) && is_nan(actual)) ||
+           (expectation.judge && expectation.judge(number, wanted, actual));
+  };
+  const bool may_flush =
+      !keeps_subnormals(device_.capabilities()) || (function_.fast_math && emitter_.arch == Arch::vulkan);
+  const auto is_right_when_flushed = [&](std::size_t number, Bits actual) {
+    const FlushingSubnormals flushing;
+    return is_right(number, actual);
+  };
+  for (std::size_t number = 0; number < rows_; ++number) {
     const Bits actual = read_bits(type, &bytes[number * byte_size(type)]);
-    if (wanted == actual || (is_nan(wanted) && is_nan(actual))) continue;
-    ASSERT_TRUE(expectation.judge && expectation.judge(number, wanted, actual))
-        << expectation.label << ", row " << number << ": wanted " << std::hex << wanted << ", got " << actual;
+    ASSERT_TRUE(is_right(number, actual) || (may_flush && is_right_when_flushed(number, actual)))
+        << expectation.label << ", row " << number << ": wanted " << std::hex << expectation.meaning(number) << ", got "
+        << actual;
   }
 }
 

@@ -1,4 +1,4 @@
-// Runs one hand-built task through the emitter alone, with no passes before it.
+// Runs one hand-built task through the emitter alone, with no passes before it but, for SPIR-V, `legalise`.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -20,12 +20,15 @@ struct Emitter {
   int lanes = 1;
   /// Only assembles the PTX.
   bool is_dry_run = false;
+  std::vector<Feature> without;
 
   friend std::ostream& operator<<(std::ostream& out, const Emitter& emitter) { return out << emitter.name; }
 };
 
 std::vector<Emitter> scalar_emitters();
 std::vector<Emitter> vector_emitters();
+/// Those, and the ones that compute on vectors a lane at a time.
+std::vector<Emitter> lane_moving_emitters();
 
 /// Values at which ops tend to go wrong.
 std::vector<Bits> awkward_values(Scalar type);

@@ -34,8 +34,9 @@ std::array<Column, 3> awkward_rows(Scalar type) {
 }
 
 TEST_P(Emit, ElementwiseOps) {
-  const std::array emitted{neg, abs, add,      sub, mul, div, rem, min, max,   fma,  bit_not, bit_and, bit_or, bit_xor,
-                           shl, shr, popcount, clz, eq,  ne,  lt,  le,  floor, ceil, trunc,   rint,    sqrt};
+  const std::array emitted{neg,     abs,     add,    sub,     mul,   div,  rem,      min,  max, fma,
+                           bit_not, bit_and, bit_or, bit_xor, shl,   shr,  popcount, clz,  ctz, reverse,
+                           eq,      ne,      lt,     le,      floor, ceil, trunc,    rint, sqrt};
   for (const Scalar type : all_scalars()) {
     if (is_narrow_float(type)) continue;
     const std::array<Column, 3> columns = awkward_rows(type);
@@ -103,12 +104,32 @@ TEST_P(EmitScalars, AtomicsReturnTheOldValueAndLeaveTheNew) {
   }
 }
 
+TEST_P(EmitScalars, LoadsThatAreNotReachedTouchNoMemory) {
+  for (const bool is_written : {false, true}) {
+    Bench bench(GetParam(), 1);
+    ir::Builder& out = bench.out;
+    const ir::MemoryId cells = bench.memory(Scalar::i32, {});
+    const ir::Value zero = bench.input(Scalar::i32, {0});
+    const ir::Value wild = bench.input(Scalar::i64, {Bits{1} << 50});
+    const auto load = [&] { return ir::Values{out.load(cells, {&wild, 1})}; };
+    const auto none = [](std::size_t) { return 0; };
+    if (is_written) out.store(cells, {&bench.row, 1}, zero);
+    bench.expect("branch", out.if_(out.apply(ne, zero, 0), load, [&] { return ir::Values{zero}; })[0], none);
+    const auto add_cell = [&](ir::Value index, const ir::Values& sum) {
+      const ir::Value offset = out.apply(add, {wild, out.convert(index, Scalar::i64)});
+      return ir::Values{out.apply(add, {sum[0], out.load(cells, {&offset, 1})})};
+    };
+    bench.expect("loop", out.for_(out.integer(Scalar::i32, 0), zero, {zero}, add_cell)[0], none);
+    bench.run();
+  }
+}
+
 TEST_P(Emit, ApproximationsAreCloseAndKeepSpecialValues) {
   const Column column = awkward_values(Scalar::f32);
   Bench bench(GetParam(), column.size(), true);
   const ir::Value input = bench.input(Scalar::f32, column);
   std::vector<Opcode> codes{rsqrt, sqrt};
-  if (GetParam().arch == Arch::cuda || GetParam().is_dry_run) codes.insert(codes.end(), {exp, log, sin, cos});
+  if (GetParam().arch != Arch::cpu || GetParam().is_dry_run) codes.insert(codes.end(), {exp, log, sin, cos});
 #ifndef __x86_64__
   if (codes.size() == 2) codes = {sqrt};
 #endif
@@ -217,7 +238,7 @@ TEST_P(Emit, MasksCrossBranchesAndLoops) {
 INSTANTIATE_TEST_SUITE_P(Scalars, Emit, testing::ValuesIn(scalar_emitters()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Vectors, Emit, testing::ValuesIn(vector_emitters()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, EmitScalars, testing::ValuesIn(scalar_emitters()), testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(, EmitVectors, testing::ValuesIn(vector_emitters()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, EmitVectors, testing::ValuesIn(lane_moving_emitters()), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace raddle::test

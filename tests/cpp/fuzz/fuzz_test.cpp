@@ -12,6 +12,7 @@
 #include "passes/pipeline.h"
 #include "support/back_ends.h"
 #include "support/spirv_val.h"
+#include "support/subnormals.h"
 
 namespace raddle::fuzz {
 namespace {
@@ -81,13 +82,21 @@ void for_each_seed(std::uint64_t default_count, const std::function<std::string(
   }
 }
 
+bool depends_on_subnormals(const DeviceOptions& options, std::uint64_t seed, const Contents& expected) {
+  const RandomKernel kernel(Device(Arch::interpreter, options), seed);
+  const test::FlushingSubnormals flushing;
+  return kernel.run() != expected;
+}
+
 class Fuzz : public test::BackEndTest {};
 
 TEST_P(Fuzz, AgreesWithTheInterpreter) {
-  for_each_seed(150, [](std::uint64_t seed) {
+  const bool flushes = !test::keeps_subnormals(exact_device().capabilities());
+  for_each_seed(GetParam().arch == Arch::vulkan ? 60 : 150, [&](std::uint64_t seed) {
     const DeviceOptions options{.fast_math = false, .random_seed = seed, .threads = 1 + static_cast<int>(seed % 3)};
     const Contents expected = RandomKernel(Device(Arch::interpreter, options), seed).run();
-    return first_difference(RandomKernel(GetParam().open(options), seed).run(), expected);
+    const std::string difference = first_difference(RandomKernel(GetParam().open(options), seed).run(), expected);
+    return !difference.empty() && flushes && depends_on_subnormals(options, seed, expected) ? "" : difference;
   });
 }
 

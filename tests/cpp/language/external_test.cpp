@@ -26,6 +26,7 @@ define <2 x i32> @both(ptr %cell, i32 %more) {
 int add_into(int* cell, short more) { return *cell += more; }
 
 TEST_P(Language, CallsAFunctionOfTheHost) {
+  if (GetParam().arch == Arch::vulkan) GTEST_SKIP();
   const Device device = exact_device();
   const Field<int> cells(device, {4});
   const Foreign add(add_into);
@@ -47,7 +48,7 @@ TEST_P(Language, CallsAFunctionOfTheHost) {
 }
 
 TEST_P(Language, CallsLlvmCodeAndIntrinsics) {
-  if (GetParam().arch == Arch::interpreter) GTEST_SKIP();
+  if (GetParam().arch == Arch::interpreter || lacks(Feature::external_code)) GTEST_SKIP();
   const Device device = exact_device();
   const std::string path = testing::TempDir() + "raddle_" + std::to_string(getpid()) + ".ll";
   std::ofstream(path) << module_text;

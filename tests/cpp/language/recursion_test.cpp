@@ -9,6 +9,7 @@ using Int = Value<int>;
 using testing::ElementsAre;
 
 TEST_P(Language, RecursesFromSerialAndParallelCode) {
+  if (lacks(Feature::recursion)) GTEST_SKIP();
   const Device device = exact_device();
   const Field<int, 0> calls(device);
   const Field<int> out(device, {8});
@@ -28,6 +29,7 @@ TEST_P(Language, RecursesFromSerialAndParallelCode) {
 }
 
 TEST_P(Language, GivesEachCallItsOwnLocalsAndRandomNumbers) {
+  if (lacks(Feature::recursion)) GTEST_SKIP();
   using Pair = std::tuple<Int, Value<float>>;
   std::function<Pair(Int)> bounce;
   const Recursive<Pair(Int)> descend = [&](const Int& n) {
@@ -45,6 +47,7 @@ TEST_P(Language, GivesEachCallItsOwnLocalsAndRandomNumbers) {
 }
 
 TEST_P(Language, StopsARunawayRecursion) {
+  if (lacks(Feature::recursion)) GTEST_SKIP();
   const Recursive<Int(Int)> count = [&](const Int& n) {
     return choose(n == 0, [] { return 1; }, [&] { return count(n - 1) + count(n - 1); });
   };

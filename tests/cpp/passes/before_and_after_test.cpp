@@ -9,6 +9,7 @@
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "passes/cpu/privatise.h"
+#include "passes/gpu/merge_accesses.h"
 #include "passes/passes.h"
 
 namespace raddle::passes {
@@ -32,6 +33,7 @@ const std::map<std::string, Pass>& passes() {
       {"remove_dead_code", remove_dead_code},
       {"legalise",
        [](const ir::Function& f) { return legalise(f, {.approximations = {{Opcode::rsqrt, Scalar::f32}}}); }},
+      {"merge_accesses", [](const ir::Function& f) { return merge_accesses(f, {}); }},
       {"privatise_scatters", [](const ir::Function& f) { return privatise_scatters(f, small_cpu()); }},
   };
   return all;
