@@ -43,6 +43,9 @@ Words fence_operands(Emission& out, const ir::Op& op, Scope scope) {
 
 void barrier(Emission& out, const ir::Op& op, Scope scope) {
   const Words fence = fence_operands(out, op, scope);
+  if (scope == Scope::subgroup && !out.device.has(Feature::subgroup_barriers)) {
+    return out.code.add(OpMemoryBarrier, fence);
+  }
   out.code.add(OpControlBarrier, joined({fence.front()}, fence));
 }
 

@@ -37,9 +37,10 @@ void expect_cases(const Device& device, const std::function<std::vector<Case>(co
 }
 
 TEST_P(Language, ShadingFunctions) {
-  expect_cases(exact_device(), [](const Value<float>& one) -> std::vector<Case> {
+  const int tiny = lacks(Feature::subnormals) ? -120 : -140;
+  expect_cases(exact_device(), [&](const Value<float>& one) -> std::vector<Case> {
     const Value v = one * vec3{-1.25, 0, 2.5};
-    const auto [fraction, exponent] = frexp(one * vec3{-12, 0, 0x1p-140});
+    const auto [fraction, exponent] = frexp(one * vec3{-12, 0, std::ldexp(1.F, tiny)});
     return {{fract(v), {0.75, 0, 0.5}},
             {sign(v), {-1, 0, 1}},
             {step(0, v), {0, 1, 1}},
@@ -52,7 +53,7 @@ TEST_P(Language, ShadingFunctions) {
             {degrees(radians(v) * 2), {-2.5, 0, 5}},
             {radians(one * 180), {std::numbers::pi}},
             {fraction, {-0.75, 0, 0.5}},
-            {exponent, {4, 0, -139}},
+            {exponent, {4, 0, tiny + 1.0}},
             {isnan(sqrt(v)), {1, 0, 0}},
             {isinf(1 / v), {0, 1, 0}}};
   });

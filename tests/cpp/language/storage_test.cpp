@@ -94,7 +94,7 @@ TEST_P(Language, AKernelShowsItsCodeAndMovesBetweenDevices) {
   EXPECT_EQ(triple.on(Device(Arch::interpreter))(3), 9);
   EXPECT_NE(here.ir(0).find("mul $1:i32, 3"), std::string::npos) << here.ir(0);
   if (GetParam().arch == Arch::interpreter) return;
-  EXPECT_NE(here.assembly(0).find("ret"), std::string::npos);
+  EXPECT_NE(here.assembly(0).find(GetParam().arch == Arch::vulkan ? "store" : "ret"), std::string::npos);
 }
 
 }  // namespace

@@ -104,6 +104,7 @@ TEST_P(Language, WholeStructsAreChosenAndReturned) {
 }
 
 TEST_P(Language, RecursionTakesAndReturnsStructs) {
+  if (lacks(Feature::recursion)) GTEST_SKIP();
   const Recursive<Value<Tag>(Value<Tag>, Int)> flip = [&](const Value<Tag>& tag, const Int& times) {
     if_(times == 0, [&] { return_(tag); });
     return flip({!tag.is_hot, tag.id * 2}, times - 1);
