@@ -42,7 +42,13 @@ void LogReader::record(const std::function<void()>& launch) {
 void LogReader::deliver() {
   if (!is_pending_) return;
   std::unique_lock held = lock();
-  const std::string text = drain();
+  std::string text;
+  try {
+    text = drain();
+  } catch (const Error&) {
+    is_pending_ = false;  // A device that is lost must not fail every synchronisation from now on.
+    throw;
+  }
   std::optional<Error> failure;
   if (const runtime::ForkDelay delay; failure_) failure.swap(failure_);
   is_pending_ = false;

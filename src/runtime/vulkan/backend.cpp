@@ -40,8 +40,8 @@ class VulkanBackend final : public Backend {
     context_->queue.add([&](CommandList& commands) { commands.copy(locate(to, bytes), locate(from, bytes), bytes); });
   }
   void synchronise() override {
-    // A forked child has no work of its own, and must be able to move on to another device.
-    if (is_inherited()) return;
+    // Neither has work to wait for, and the program must be able to move on to another device.
+    if (is_inherited() || context_->queue.has_raised_failure()) return;
     context_->queue.finish();
     context_->loop_alarm.check();
   }

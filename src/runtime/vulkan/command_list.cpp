@@ -8,9 +8,11 @@
 namespace raddle::runtime::vulkan {
 namespace {
 
-constexpr VkPipelineStageFlags our_stages = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkAccessFlags our_writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-constexpr VkAccessFlags our_accesses = our_writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
+constexpr Work launches{VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT, VK_ACCESS_SHADER_WRITE_BIT};
+constexpr Work all_work{launches.stages | VK_PIPELINE_STAGE_TRANSFER_BIT, launches.reads | VK_ACCESS_TRANSFER_READ_BIT,
+                        launches.writes | VK_ACCESS_TRANSFER_WRITE_BIT};
+constexpr Work host{VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT, VK_ACCESS_HOST_WRITE_BIT};
+
 /// Of one fill or copy. Some drivers count their bytes in 32 bits.
 constexpr std::size_t longest_transfer = std::size_t{1} << 30;
 constexpr std::array<Range, 1> everything{Range::everything()};
@@ -47,28 +49,36 @@ void CommandList::begin() {
   hazards_.clear();
   // A recording has the barrier that `run` puts before it.
   if (kind_ == Kind::batch) hazards_.note_write(Range::everything());
+  has_transfers_ = kind_ == Kind::batch;
+  has_launch_barriers_ = false;
   bound_ = nullptr;
   size_ = barrier_count_ = argument_bytes_ = 0;
   if (arguments_.size() > 1) arguments_.erase(arguments_.begin(), arguments_.end() - 1);
 }
 
 VkResult CommandList::end() {
-  if (kind_ == Kind::batch) barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
+  if (kind_ == Kind::batch) barrier(all_work, host);
   return gpu_.vkEndCommandBuffer(handle_);
 }
 
-void CommandList::barrier(VkPipelineStageFlags later_stages, VkAccessFlags later_accesses) {
-  const VkMemoryBarrier memory{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, our_writes, later_accesses};
-  gpu_.vkCmdPipelineBarrier(handle_, our_stages, later_stages, 0, 1, &memory, 0, nullptr, 0, nullptr);
+void CommandList::barrier(Work earlier, Work later) {
+  const VkMemoryBarrier memory{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, earlier.writes, later.reads | later.writes};
+  gpu_.vkCmdPipelineBarrier(handle_, earlier.stages, later.stages, 0, 1, &memory, 0, nullptr, 0, nullptr);
+  hazards_.clear();
   ++barrier_count_;
 }
 
-void CommandList::order(std::span<const Range> reads, std::span<const Range> writes) {
-  if (std::ranges::any_of(writes, [&](Range written) { return hazards_.forbid_writing(written); }) ||
-      std::ranges::any_of(reads, [&](Range read) { return hazards_.forbid_reading(read); })) {
-    barrier(our_stages, our_accesses);
-    hazards_.clear();
+void CommandList::order(std::span<const Range> reads, std::span<const Range> writes, bool is_launch) {
+  const bool conflicts = std::ranges::any_of(writes, [&](Range written) { return hazards_.forbid_writing(written); }) ||
+                         std::ranges::any_of(reads, [&](Range read) { return hazards_.forbid_reading(read); });
+  if (conflicts && is_launch && !has_transfers_) {
+    barrier(launches, launches);
+    has_launch_barriers_ = true;
+  } else if (conflicts || (!is_launch && has_launch_barriers_)) {
+    barrier(all_work, all_work);
+    has_transfers_ = has_launch_barriers_ = false;
   }
+  has_transfers_ = has_transfers_ || !is_launch;
   for (const Range read : reads) hazards_.note_read(read);
   for (const Range written : writes) hazards_.note_write(written);
   ++size_;
@@ -85,7 +95,7 @@ void CommandList::launch_group(std::span<const LoadedTask> group, std::span<cons
     for (const std::uint32_t slot : task.read_slots) reads_.push_back(heap_.allocation_at(slots[slot]));
     for (const std::uint32_t slot : task.written_slots) writes_.push_back(heap_.allocation_at(slots[slot]));
   }
-  order(reads_, writes_);
+  order(reads_, writes_, true);
   for (const LoadedTask& task : group) dispatch(task, slots);
 }
 

@@ -11,6 +11,13 @@
 
 namespace raddle::runtime::vulkan {
 
+/// One side of a barrier.
+struct Work {
+  VkPipelineStageFlags stages;
+  VkAccessFlags reads;
+  VkAccessFlags writes;
+};
+
 /// A command buffer whose commands take effect in order, after those of any earlier list. It holds a barrier only
 /// where a command depends on one since the last, so independent launches overlap.
 class CommandList {
@@ -42,8 +49,9 @@ class CommandList {
   void run(const CommandList& recording);
 
  private:
-  void order(std::span<const Range> reads, std::span<const Range> writes);
-  void barrier(VkPipelineStageFlags later_stages, VkAccessFlags later_accesses);
+  /// Precedes each command. Between launches the barrier involves only shaders, which is cheaper on some GPUs.
+  void order(std::span<const Range> reads, std::span<const Range> writes, bool is_launch = false);
+  void barrier(Work earlier, Work later);
   void dispatch(const LoadedTask& task, std::span<const Bits> slots);
   /// Room for parameters that the push constants cannot hold.
   Place argument_space(std::size_t bytes);
@@ -54,6 +62,9 @@ class CommandList {
   Owned<VkCommandPool> pool_;
   VkCommandBuffer handle_ = nullptr;
   Hazards hazards_;
+  // Since the last barrier of all work.
+  bool has_transfers_ = false;
+  bool has_launch_barriers_ = false;
   VkPipeline bound_ = nullptr;
   std::size_t size_ = 0;
   std::size_t barrier_count_ = 0;

@@ -34,7 +34,7 @@ Place Heap::allocate(std::size_t bytes) {
     if (block) {
       add_free(block->address, block->size, block.get());
       fit = free_.find({block->size, block->address});
-      blocks_.push_back(std::move(block));
+      blocks_.insert(blocks_.begin(), std::move(block));
     }
     if (fit == free_.end()) return {};
   }
@@ -71,15 +71,13 @@ Heap::Blocks Heap::give_up_empty_blocks() {
 
 Heap::Blocks Heap::trim(std::size_t spare_bytes) {
   Blocks surplus;
-  // The newest are the likeliest to fit what comes next.
-  for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) {
-    const std::size_t size = (*block)->size;
-    if (!free_.contains({size, (*block)->address})) continue;
-    if (size <= spare_bytes) {
-      spare_bytes -= size;
+  for (std::unique_ptr<Block>& block : blocks_) {
+    if (!free_.contains({block->size, block->address})) continue;
+    if (block->size <= spare_bytes) {
+      spare_bytes -= block->size;
     } else {
-      remove_free(extents_.find((*block)->address));
-      surplus.push_back(std::move(*block));
+      remove_free(extents_.find(block->address));
+      surplus.push_back(std::move(block));
     }
   }
   std::erase(blocks_, nullptr);

@@ -51,7 +51,7 @@ class Heap {
   const Gpu& gpu_;
   const std::size_t spare_limit_;  ///< Of the bytes in empty blocks.
   mutable std::mutex mutex_;
-  Blocks blocks_;
+  Blocks blocks_;                                   ///< Newest first: those are the likeliest to fit what comes next.
   Extents extents_;                                 ///< They tile the blocks, and no two free ones touch.
   std::set<std::pair<std::size_t, Address>> free_;  ///< By size, for the best fit.
 };

@@ -9,8 +9,6 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t smallest_batch = 4;
-constexpr std::size_t largest_batch = 256;
 /// How far the host may run ahead of the GPU.
 constexpr Serial most_batches = 64;
 
@@ -25,7 +23,7 @@ constexpr auto longest_spin = 2ms;
 
 }  // namespace
 
-Queue::Queue(const Gpu& gpu, const Heap& heap) : gpu_(gpu), heap_(heap), batch_size_(smallest_batch) {
+Queue::Queue(const Gpu& gpu, const Heap& heap) : gpu_(gpu), heap_(heap) {
   const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   const VkSemaphoreCreateInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
@@ -108,6 +106,12 @@ void Queue::submit_stragglers() {
     if (open_) seen_size = open_->size();
     wake_.wait_for(lock, look_interval, [&] { return is_closing_; });
   }
+}
+
+void Queue::check() {
+  const VkResult failure = failure_;
+  if (failure != VK_SUCCESS) has_raised_failure_ = true;
+  gpu_.check(failure, "run a kernel");
 }
 
 void Queue::note(VkResult result) noexcept {

@@ -45,6 +45,7 @@ class Queue {
   void finish();
   /// The same for destructors. A failure is left for the next caller to find.
   void drain() noexcept;
+  [[nodiscard]] bool has_raised_failure() const { return has_raised_failure_; }
 
  private:
   struct Batch {
@@ -52,6 +53,8 @@ class Queue {
     std::unique_ptr<CommandList> commands;
   };
 
+  static constexpr std::size_t smallest_batch = 8;
+  static constexpr std::size_t largest_batch = 256;
   static constexpr Serial latest = UINT64_MAX;
 
   // These four need the lock.
@@ -66,7 +69,7 @@ class Queue {
   bool has_reached(Serial serial) noexcept;
   void await(Serial serial) noexcept;
   void note(VkResult result) noexcept;
-  void check() const { gpu_.check(failure_, "run a kernel"); }
+  void check();
 
   const Gpu& gpu_;
   const Heap& heap_;
@@ -75,12 +78,13 @@ class Queue {
   std::atomic<Serial> ended_ = 0;
   /// Once a batch is lost, nothing that follows can be trusted.
   std::atomic<VkResult> failure_ = VK_SUCCESS;
+  std::atomic<bool> has_raised_failure_ = false;
 
   std::mutex mutex_;
   std::unique_ptr<CommandList> open_;
   std::deque<Batch> sent_;  ///< Oldest first. Those that have ended wait here to be used again.
   Serial submitted_ = 0;
-  std::size_t batch_size_;
+  std::size_t batch_size_ = smallest_batch;
 
   std::condition_variable wake_;
   bool is_watcher_asleep_ = false;

@@ -87,6 +87,19 @@ TEST_F(Vulkan, BarriersStandOnlyBetweenDependentTasks) {
   EXPECT_EQ(barriers_between(task({}, {unknown}), task({b}, {})), 1U);
 }
 
+TEST_F(Vulkan, ATransferWaitsForLaunchesThatOnlyLaunchesHaveWaitedFor) {
+  const auto a = context->allocate(4, 0);
+  const auto b = context->allocate(4, 0);
+  std::vector<LoadedTask> tasks;
+  tasks.push_back(task({}, {0, 1}));
+  tasks.push_back(task({1}, {}));
+  CommandList list(context->gpu, context->heap, CommandList::Kind::recording);
+  list.begin();
+  list.launch(tasks, std::vector<Bits>{a->address(), b->address()});
+  list.fill(context->heap.locate(a->address(), 4), 0, 1);
+  EXPECT_EQ(list.barrier_count(), 2U);
+}
+
 TEST_F(Vulkan, FreedNeighboursJoinAndAreUsedAgain) {
   auto first = context->allocate(1 << 20, 0);
   auto second = context->allocate(1 << 20, 0);
