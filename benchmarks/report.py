@@ -28,6 +28,7 @@ GOALS = {
 def sections(arch: str) -> dict[str, list[str]]:
     """Without Taichi, the comparisons with it give Raddle's own times."""
     has_taichi = importlib.util.find_spec("taichi") is not None
+    has_cuda = _native.Device.is_available(_native.Arch.cuda)
     sides = ["--modules", "raddle,taichi" if has_taichi else "raddle"]
     commands = {
         "kernels": ["compare.py", *sides, "--at-least", GOALS[arch] if has_taichi else ""],
@@ -35,14 +36,15 @@ def sections(arch: str) -> dict[str, list[str]]:
         "by_hand": ["peers.py"],
         "limits": ["limits.py"],
         "programs": ["programs.py"] if has_taichi else [],
+        "primitives": ["primitives.py"] if arch == "cpu" or (has_cuda and importlib.util.find_spec("torch")) else [],
         "replay": ["replay.py"],
         "growth": ["growth.py"],
         "scaling": ["scaling.py"] if arch == "cpu" else [],
     }
     if arch == "vulkan":
         beside_cuda = ["compare.py", "--modules", "raddle:vulkan,raddle:cuda", "--at-least", "speed=0.8"]
-        commands = {name: commands[name] for name in ("kernels", "varied", "replay")}
-        commands["cuda"] = beside_cuda if _native.Device.is_available(_native.Arch.cuda) else []
+        commands = {name: commands[name] for name in ("kernels", "varied", "primitives", "replay")}
+        commands["cuda"] = beside_cuda if has_cuda else []
     return {name: [*command, "--arch", arch] for name, command in commands.items() if command}
 
 

@@ -1,11 +1,16 @@
 #include "lang/tile_window.h"
 
+#include <algorithm>
+
 #include "lang/context.h"
 
 namespace raddle::lang {
 namespace {
 
-constexpr int alignment = 16;
+/// In cells: 16 bytes, or a line of the tile if that is shorter.
+int alignment(ir::Type tile, bool by_columns) {
+  return std::min<int>(16 / byte_size(tile.scalar), by_columns ? tile.tile.rows : tile.tile.columns);
+}
 
 }  // namespace
 
@@ -21,7 +26,7 @@ std::optional<TileWindow> TileWindow::of(const Place& first, std::optional<std::
   const bool runs_along_depth = by_columns == (tile.tile.role == Role::right);
   const bool suits_role = tile.tile.role == Role::sum || runs_along_depth || is_narrow_float(tile.scalar);
   if (memory.space != ir::Space::shared || memory.scalar != tile.scalar || !is_dense || !suits_role || stride <= 0 ||
-      stride * byte_size(memory.scalar) % alignment != 0) {
+      stride % alignment(tile, by_columns) != 0) {
     return std::nullopt;
   }
   return TileWindow(first, stride, by_columns, tile);
@@ -36,7 +41,7 @@ Expr TileWindow::is_aligned() const {
     const std::int64_t stride = out.function()[first_.memory_].layout.axes[axis].digits[0].stride;
     offset = out.apply(Opcode::add, {offset, out.apply(Opcode::mul, subscript[axis], stride)});
   }
-  const ir::Value past = out.apply(Opcode::bit_and, offset, (alignment / byte_size(tile_.scalar)) - 1);
+  const ir::Value past = out.apply(Opcode::bit_and, offset, alignment(tile_, by_columns_) - 1);
   return context.wrap(out.apply(Opcode::eq, past, 0));
 }
 

@@ -86,6 +86,7 @@ INPUTS = [(ti.f16, 16), (ti.bf16, 32), (ti.f32, 8), (ti.i8, 32)]
 
 @pytest.mark.parametrize(("dtype", "depth"), INPUTS)
 @pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.heavy
 def test_a_product_of_matrices_in_shared_memory(arch, dtype, depth, transposed):
     rows, columns, size = 32, 48, simt.properties().subgroup_size
     kind, total = (np.int8, ti.i32) if dtype == ti.i8 else (np.float32, ti.f32)

@@ -19,3 +19,10 @@ def test_the_demo_writes_an_animation_in_which_the_water_falls(compiled_arch, tm
             red, _, blue = np.asarray(animation.convert("RGB"), int).transpose(2, 0, 1)
             heights.append(animation.height - np.nonzero(blue > red + 100)[0].mean())
     assert heights[1] < heights[0] - 20
+
+
+@pytest.mark.heavy
+def test_the_tiled_matrix_product_is_right(compiled_arch):
+    script = Path(__file__).parents[2] / "examples/python/matmul.py"
+    output = subprocess.check_output([sys.executable, script, "--arch", compiled_arch.name, "--size=512"], text=True)
+    assert float(output.split()[-1]) < 1e-3

@@ -44,6 +44,25 @@ TEST_P(Algorithms, PrefixSum) {
   }
 }
 
+TEST_P(Algorithms, ReduceScanAndCompact) {
+  const Device device = fast_device();
+  for (const int length : {0, 1, 65, 9001}) {
+    const std::vector<int> numbers = random_digits(length);
+    const Field<int> cells = field_of(device, numbers);
+    const Field<int> out(device, {length});
+    EXPECT_EQ(reduce_cells(cells), std::reduce(numbers.begin(), numbers.end()));
+
+    std::vector<int> wanted(length);
+    std::exclusive_scan(numbers.begin(), numbers.end(), wanted.begin(), 0, std::bit_xor{});
+    scan(out, cells, Opcode::bit_xor, Scan::exclusive);
+    EXPECT_EQ(out.to_vector(), wanted);
+
+    const auto kept = std::ranges::copy_if(numbers, wanted.begin(), [](int digit) { return digit != 0; }).out;
+    EXPECT_EQ(compact(out, cells, cells), kept - wanted.begin());
+    EXPECT_EQ(out.to_vector(), wanted);
+  }
+}
+
 TEST_P(Algorithms, SortIsStable) {
   const Device device = fast_device();
   for (const int length : {0, 1, 2, 3, 33, 64, 300}) {
