@@ -18,7 +18,7 @@ PADDING = 8
 
 
 class Tiling(NamedTuple):
-    #: The part of the result that a block makes, and how much of the shared axis it takes at a step.
+    #: The part of the result that a block makes, and how much of the shared axis it takes at a step: a multiple of 32.
     rows: int
     columns: int
     depth: int
@@ -32,43 +32,57 @@ class Tiling(NamedTuple):
 
 
 def best_tiling() -> Tiling:
-    """The largest that leaves a quarter of the device's shared memory free."""
-    choices = Tiling(128, 256, 64, 3, 64), Tiling(128, 128, 16, 2, 64), Tiling(32, 32, 16, 2, 16)
-    return next(tiling for tiling in choices if tiling.shared_bytes() <= simt.properties().shared_bytes * 3 // 4 - 4096)
+    """The largest that leaves a little shared memory free, for storing the result."""
+    choices = Tiling(128, 256, 64, 3, 64), Tiling(128, 128, 32, 2, 64), Tiling(32, 32, 32, 2, 16)
+    return next(tiling for tiling in choices if tiling.shared_bytes() <= simt.properties().shared_bytes - 8192)
 
 
 def multiplier(tiling: Tiling) -> Callable[[Any, Any, Any], None]:
     """A kernel that sets the field `c` to `a @ b`. The tiling must divide their shapes."""
     rows, columns, depth, stages, side = tiling
     lanes = simt.subgroup.group_size()
+    slices = depth // 16
+
+    @ti.func
+    def fetch(near: ti.template(), far: ti.template(), step: int, stage: int, k: ti.template()) -> None:
+        """Starts to copy one of `slices` bands of each operand of a step."""
+        band = ti.static(rows // slices)
+        simt.copy_async(
+            near[0][stage, :, :].slice(k * band, band), far[0].slice(k * band, band).slice(step * depth, depth, axis=1)
+        )
+        simt.copy_async(near[1][stage, :, :].slice(k * 16, 16), far[1].slice(step * depth + k * 16, 16))
 
     @ti.kernel
-    def multiply(a: ti.template(), b: ti.template(), c: ti.template()):
+    def multiply(a: ti.template(), b: ti.template(), c: ti.template()) -> None:
         steps = ti.static(a.shape[1] // depth)
-        for block, thread in simt.launch(
-            (c.shape[0] // rows, c.shape[1] // columns), (rows // side, columns // side, lanes)
-        ):
+        grid = ti.static(c.shape[0] // rows, c.shape[1] // columns)
+        for block, thread in simt.launch(grid, (rows // side, columns // side, lanes)):
             top, left = block[0] * rows, block[1] * columns
             near_a = simt.block.SharedArray((stages, rows, depth + PADDING), ti.f16)
             near_b = simt.block.SharedArray((stages, depth, columns + PADDING), ti.f16)
+            near, far = ti.static((near_a, near_b), (a.slice(top, rows), b.slice(left, columns, axis=1)))
             product = simt.MatrixProduct(ti.f16, side, side, 16)
-            part_a, part_b, total = product.left(), product.right(), product.sum()
+            total = product.sum()
+            # One slice of each operand is loaded while the one before is multiplied.
+            of_a, of_b = ti.static((product.left(), product.left()), (product.right(), product.right()))
 
-            # The first few turns only fetch.
-            for ahead in range(steps + stages - 1):
+            for step in ti.static(range(stages - 1)):
+                for k in ti.static(range(slices)):
+                    fetch(near, far, min(step, steps - 1), step, k)
+                simt.commit_copies()
+
+            for step in range(steps):
                 simt.wait_for_copies(stages - 2)
                 simt.block.sync()
-                if ahead < steps:
-                    stage, start = ahead % stages, ahead * depth
-                    simt.copy_async(near_a[stage, :, :], a.slice(top, rows).slice(start, depth, axis=1))
-                    simt.copy_async(near_b[stage, :, :], b.slice(start, depth).slice(left, columns, axis=1))
+                for k in ti.static(range(slices)):
+                    of_a[k % 2].load(near_a[step % stages, :, :], thread[0] * side, k * 16)
+                    of_b[k % 2].load(near_b[step % stages, :, :], k * 16, thread[1] * side)
+                    # At the end it fetches the last step again, which costs less than a branch.
+                    fetch(near, far, min(step + stages - 1, steps - 1), (step + stages - 1) % stages, k)
+                    total.add_product(of_a[1 - k % 2], of_b[1 - k % 2])
                 simt.commit_copies()
-                if ahead >= stages - 1:
-                    stage = (ahead + 1) % stages
-                    for k in ti.static(range(0, depth, 16)):
-                        part_a.load(near_a[stage, :, :], thread[0] * side, k)
-                        part_b.load(near_b[stage, :, :], k, thread[1] * side)
-                        total.add_product(part_a, part_b)
+            total.add_product(of_a[1], of_b[1])
+            simt.wait_for_copies()
             total.store(c, top + thread[0] * side, left + thread[1] * side)
 
     return multiply

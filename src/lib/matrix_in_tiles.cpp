@@ -1,5 +1,8 @@
 // Hardware moves a tile only to and from aligned shared memory. Any other access is staged through a scratch tile
 // there, where ordinary loads and stores convert, transpose and check bounds.
+#include <algorithm>
+#include <vector>
+
 #include "lang/blocks.h"
 #include "lang/context.h"
 #include "lang/notation.h"
@@ -24,6 +27,14 @@ ir::Tile tile_of(Role role, const MatrixUnit& unit) {
   return tile(ir::Tile::Role::sum, unit.rows, unit.columns);
 }
 
+using Run = std::vector<Place>;
+
+void move(const Run& to, const Run& from) {
+  std::vector<Expr> values;
+  for (const Place& cell : from) values.push_back(cast(cell.load(), to[0].type().scalar));
+  for (auto value = values.begin(); const Place& cell : to) cell.store(*value++);
+}
+
 class InTiles final : public CooperativeMatrix::Cells {
  public:
   InTiles(const CooperativeMatrix& matrix, ir::Tile tile)
@@ -43,9 +54,7 @@ class InTiles final : public CooperativeMatrix::Cells {
     transfer(
         from, [&](ir::MemoryId memory, const TileWindow& window) { out().store(memory, {}, window.load()); },
         [&](ir::MemoryId memory, const Expr& top, const Expr& left) {
-          for_each_staged([&](const Place& staged, const Expr& row, const Expr& column) {
-            staged.store(cast(from.at(top + row, left + column).load(), type_.scalar));
-          });
+          for_each_run(from, top, left, [&](const Run& staged, const Run& outside) { move(staged, outside); });
           subgroup_barrier();
           out().store(memory, {}, scratch_window().load());
           subgroup_barrier();
@@ -59,9 +68,7 @@ class InTiles final : public CooperativeMatrix::Cells {
         [&](ir::MemoryId memory, const Expr& top, const Expr& left) {
           scratch_window().store(out().load(memory, {}));
           subgroup_barrier();
-          for_each_staged([&](const Place& staged, const Expr& row, const Expr& column) {
-            to.at(top + row, left + column).store(cast(staged.load(), to.array.element_type().scalar));
-          });
+          for_each_run(to, top, left, [&](const Run& staged, const Run& outside) { move(outside, staged); });
           subgroup_barrier();
         });
     subgroup_barrier();
@@ -88,10 +95,10 @@ class InTiles final : public CooperativeMatrix::Cells {
   /// Moves each tile in one of the two ways.
   template <class Directly, class Staged>
   void transfer(const MatrixWindow& cells, const Directly& directly, const Staged& staged) const {
-    const auto for_each_tile = [&](const auto& move) {
+    const auto for_each_tile = [&](const auto& visit) {
       for (int i = 0; i < down_; ++i) {
         for (int j = 0; j < across_; ++j) {
-          move(tile(i, j), int32(std::int64_t{i} * type_.tile.rows), int32(std::int64_t{j} * type_.tile.columns));
+          visit(tile(i, j), int32(std::int64_t{i} * type_.tile.rows), int32(std::int64_t{j} * type_.tile.columns));
         }
       }
     };
@@ -124,14 +131,24 @@ class InTiles final : public CooperativeMatrix::Cells {
         .value();  // NOLINT(bugprone-unchecked-optional-access): it is laid out to suit.
   }
 
+  /// Each lane takes a few neighbours along a line of the scratch tile, so that it can move them at once.
   template <class Visit>
-  void for_each_staged(const Visit& visit) const {
+  void for_each_run(const MatrixWindow& cells, const Expr& top, const Expr& left, const Visit& visit) const {
     const Group subgroup = Group::subgroup();
     const bool by_columns = is_staged_by_columns();
     const int line = by_columns ? type_.tile.rows : type_.tile.columns;
-    repeat(int32(cell_count() / subgroup.size()), [&](const Expr& turn) {
+    const int length = std::min({cell_count() / subgroup.size(), line, 8});
+    repeat(int32(cell_count() / subgroup.size() / length), [&](const Expr& turn) {
       const Expr number = turn * subgroup.size() + subgroup.lane();
-      visit(scratch(number), by_columns ? number % line : number / line, by_columns ? number / line : number % line);
+      const Expr across = number / (line / length);
+      Run staged;
+      Run outside;
+      for (int k = 0; k < length; ++k) {
+        const Expr along = number % (line / length) * length + k;
+        staged.push_back(scratch(number * length + k));
+        outside.push_back(cells.at(top + (by_columns ? along : across), left + (by_columns ? across : along)));
+      }
+      visit(staged, outside);
     });
   }
 

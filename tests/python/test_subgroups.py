@@ -161,7 +161,12 @@ def test_a_warp_has_32_lanes_on_any_device(arch, is_member):
         agree = len(set(values > -4)) == 1
         for i in members:
             masks = mask, mask_of(members[values > 0], 32), mask_of(members[values == x[i]], 32), mask * agree
-            assert out[i].tolist() == [*masks, (values == 4).any(), (values > -4).all(), agree]
+            assert out[i].tolist() == [
+                *np.uint32(masks).view(np.int32),
+                (values == 4).any(),
+                (values > -4).all(),
+                agree,
+            ]
 
 
 def test_warp_shuffles_in_one_warp_of_a_block(arch):

@@ -1,4 +1,4 @@
-"""32 consecutive threads, on any device. A mask is a u32 with a bit for each lane that takes part."""
+"""32 consecutive threads, on any device. A mask has a bit for each lane that takes part; as in Taichi, it is an i32."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +12,11 @@ _lanes = _native.Group.warp
 
 
 def active_mask() -> Any:
-    return _lanes().members()
+    return cast(_lanes().members(), i32)
 
 
 def ballot(predicate: Any) -> Any:
-    return _lanes().ballot(predicate)
+    return cast(_lanes().ballot(predicate), i32)
 
 
 def all_nonzero(mask: Any, predicate: Any) -> Any:
@@ -34,13 +34,13 @@ def unique(mask: Any, predicate: Any) -> Any:
 
 def match_any(mask: Any, value: Any) -> Any:
     """The lanes that have our value."""
-    return _lanes().among(mask).match(value, 0)
+    return cast(_lanes().among(mask).match(value, 0), i32)
 
 
 def match_all(mask: Any, val: Any) -> Any:
     """The lanes if all have the same value, and otherwise 0."""
     lanes = _lanes().among(mask)
-    return select(lanes.all_equal(val), lanes.members(), 0)
+    return select(lanes.all_equal(val), cast(lanes.members(), i32), 0)
 
 
 def sync(mask: Any) -> None:

@@ -187,6 +187,10 @@ Id Emission::push_constant(int member, Scalar scalar) {
   return emit(OpLoad, scalar, {emit(OpAccessChain, pointer, {push_constants_, word(member)})});
 }
 
+Id Emission::opaque_zero() {
+  return emit(OpShiftRightLogical, Scalar::u32, {grid(offsetof(runtime::vulkan::Grid, block_count)), word(31)});
+}
+
 Id Emission::grid(std::size_t offset) {
   return push_constant(static_cast<int>(offset / sizeof(std::uint32_t)), Scalar::u32);
 }

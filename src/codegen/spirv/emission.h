@@ -62,6 +62,8 @@ class Emission {
   Id built_in(spv::BuiltIn which, bool is_vector = false);
   /// A member of `runtime::vulkan::Grid`, by its offset.
   Id grid(std::size_t offset);
+  /// A u32 that a driver cannot tell is zero.
+  Id opaque_zero();
   /// The u64 in one of `parameter_slots`.
   Id slot(std::uint32_t number);
 

@@ -32,7 +32,9 @@ Id narrow_to_half(Emission& out, Id single) {
   const Id half = out.exact_type(Scalar::f16);
   const Id value = out.precise(out.emit(OpFConvert, half, {single}));
   const Id pair = out.emit(OpCompositeConstruct, out.vector_type(half, 2), {value, value});
-  return from_word(out, out.emit(OpBitcast, Scalar::u32, {pair}), Scalar::u32, Scalar::f16);
+  // NVIDIA's driver would drop the rounding of a half that is widened again.
+  const Id word = out.emit(OpBitwiseOr, Scalar::u32, {out.emit(OpBitcast, Scalar::u32, {pair}), out.opaque_zero()});
+  return from_word(out, word, Scalar::u32, Scalar::f16);
 }
 
 /// SPIR-V leaves the result undefined out of range, but then it is not the one chosen.

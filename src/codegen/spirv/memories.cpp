@@ -4,13 +4,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstddef>
 #include <iterator>
 
 #include "passes/effects.h"
 #include "passes/gpu/merge_accesses.h"
 #include "passes/gpu/shared_barrier.h"
-#include "runtime/vulkan/arguments.h"
 
 namespace raddle::codegen::spirv {
 namespace {
@@ -34,10 +32,8 @@ std::int64_t length_of(const ir::Memory& memory) { return std::max<std::int64_t>
 /// Zero, but as far as a driver can tell, different in each lane.
 Id varying_zero(Emission& out) {
   out.module.require(Capability::GroupNonUniform);
-  const Id count = out.grid(offsetof(runtime::vulkan::Grid, block_count));
-  const Id zero = out.emit(OpShiftRightLogical, Scalar::u32, {count, out.word(31)});
   const Id lane = out.built_in(spv::BuiltIn::SubgroupLocalInvocationId);
-  return convert(out, out.emit(OpIMul, Scalar::u32, {lane, zero}), Scalar::u32, Scalar::u64);
+  return convert(out, out.emit(OpIMul, Scalar::u32, {lane, out.opaque_zero()}), Scalar::u32, Scalar::u64);
 }
 
 }  // namespace

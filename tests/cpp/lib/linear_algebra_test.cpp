@@ -7,6 +7,7 @@
 
 #include "lib/mapping.h"
 #include "support/back_ends.h"
+#include "support/subnormals.h"
 
 namespace raddle::test {
 namespace {
@@ -77,12 +78,13 @@ Exact epsilon(Scalar type) { return type == Scalar::f32 ? 0x1p-23 : 0x1p-52; }
 
 /// General, nearly orthogonal, small integers (so often singular or with equal values), graded and of low rank, at
 /// every scale.
-Numbers awkward_matrices(int size, Scalar type, int count) {
+Numbers awkward_matrices(int size, Scalar type, int count, bool near_subnormals) {
+  const double most_doublings = (type == Scalar::f32 ? 120 : 1000) - (near_subnormals ? 0 : 40);
   std::mt19937_64 engine(size);  // NOLINT(bugprone-random-generator-seed): tests repeat.
   const auto uniform = [&](double limit = 1) { return std::uniform_real_distribution(-limit, limit)(engine); };
   Numbers all(static_cast<std::size_t>(size) * size);
   for (int round = 0; round < count; ++round) {
-    const double scale = round % 3 == 0 ? std::exp2(uniform(type == Scalar::f32 ? 120 : 1000)) : 1;
+    const double scale = round % 3 == 0 ? std::exp2(uniform(most_doublings)) : 1;
     const double small = std::exp2(uniform(30) - 30);
     const std::array left = {uniform(), uniform(), uniform()};
     const std::array right = {uniform(), uniform(), uniform()};
@@ -105,7 +107,8 @@ class LinearAlgebra : public BackEndTest {
     for (const Device& device : {exact_device(), fast_device()}) {
       for (const auto& [size, type] :
            {std::pair{2, Scalar::f32}, {2, Scalar::f64}, {3, Scalar::f32}, {3, Scalar::f64}}) {
-        Numbers inputs = awkward_matrices(size, type, device.arch() == Arch::interpreter ? 500 : 20000);
+        Numbers inputs = awkward_matrices(size, type, device.arch() == Arch::interpreter ? 500 : 20000,
+                                          keeps_subnormals(device.capabilities()));
         const Numbers outputs = map_cells(device, {type, Shape::matrix(size, size)}, inputs,
                                           [&](const Expr& m) { return concatenate(factorise(m)); });
         Exact worst = 0;

@@ -9,6 +9,7 @@
 
 #include "lib/mapping.h"
 #include "support/back_ends.h"
+#include "support/subnormals.h"
 
 namespace raddle::test {
 namespace {
@@ -132,9 +133,13 @@ class Maths : public BackEndTest {
     if (std::numeric_limits<Exact>::digits < precision(type) + 8) GTEST_SKIP() << "long double is too short";
     Numbers pairs = samples(code, type, device.arch() == Arch::interpreter ? 500 : 25000);
     const Numbers results = evaluate(device, code, type, pairs);
+    const double smallest_kept = keeps_subnormals(device.capabilities()) ? 0 : std::ldexp(4.0, -max_exponent(type));
+    const auto may_flush = [&](Exact x) { return x != 0 && std::abs(x) < smallest_kept; };
     Numbers errors;
     for (std::size_t k = 0; k < results.size(); ++k) {
-      errors.push_back(measure(pairs[2 * k], results[k], reference(code, pairs[2 * k], pairs[(2 * k) + 1])));
+      const Exact exact = reference(code, pairs[2 * k], pairs[(2 * k) + 1]);
+      const bool is_unspecified = may_flush(pairs[2 * k]) || may_flush(pairs[(2 * k) + 1]) || may_flush(exact);
+      errors.push_back(is_unspecified ? 0 : measure(pairs[2 * k], results[k], exact));
     }
     const auto worst = std::ranges::max_element(errors) - errors.begin();
     const std::string label = std::string(name(code)) + '_' + std::string(name(type));
@@ -157,7 +162,7 @@ TEST_P(Maths, IsWithinTwoUlpEverywhere) {
 TEST_P(Maths, KeepsItsLooserBoundsUnderFastMath) {
   const Device device = fast_device();
   for (const Scalar type : {Scalar::f32, Scalar::f64}) {
-    if (device.arch() == Arch::cuda && type == Scalar::f32) continue;  // The hardware's own approximations.
+    if (GetParam().is_gpu() && type == Scalar::f32) continue;  // The hardware's own approximations.
     const double smallest_normal = std::ldexp(4.0, -max_exponent(type));
     const double angle_limit = type == Scalar::f32 ? 0x1p15 : 0x1p40;
     for (const Opcode code : functions) {
