@@ -13,8 +13,11 @@ import numpy as np
 import raddle as ti
 
 simt = ti.simt
-#: Each row in shared memory is 16 bytes longer than it need be, so that eight rows start in different banks.
-PADDING = 8
+
+
+def padding() -> int:
+    """Eight rows must start in different banks of shared memory. On CUDA, Raddle sees to that by swizzling."""
+    return 8 if ti.cfg.arch == ti.vulkan else 0
 
 
 class Tiling(NamedTuple):
@@ -28,7 +31,7 @@ class Tiling(NamedTuple):
     side: int
 
     def shared_bytes(self) -> int:
-        return 2 * self.stages * (self.rows * (self.depth + PADDING) + self.depth * (self.columns + PADDING))
+        return 2 * self.stages * (self.rows * (self.depth + padding()) + self.depth * (self.columns + padding()))
 
 
 def best_tiling() -> Tiling:
@@ -58,8 +61,8 @@ def multiplier(tiling: Tiling) -> Callable[[Any, Any, Any], None]:
         grid = ti.static(c.shape[0] // rows, c.shape[1] // columns)
         for block, thread in simt.launch(grid, (rows // side, columns // side, lanes)):
             top, left = block[0] * rows, block[1] * columns
-            near_a = simt.block.SharedArray((stages, rows, depth + PADDING), ti.f16)
-            near_b = simt.block.SharedArray((stages, depth, columns + PADDING), ti.f16)
+            near_a = simt.block.SharedArray((stages, rows, depth + padding()), ti.f16)
+            near_b = simt.block.SharedArray((stages, depth, columns + padding()), ti.f16)
             near, far = ti.static((near_a, near_b), (a.slice(top, rows), b.slice(left, columns, axis=1)))
             product = simt.MatrixProduct(ti.f16, side, side, 16)
             total = product.sum()

@@ -39,7 +39,7 @@ Sweep::Sweep(const Device& device, const ValueType& element, Opcode combiner) : 
   rounds_ = bytes > 16 ? 1 : 4;
   most_spans_ = is_gpu(device) ? 1024 : 8 * capabilities.processors;
   looks_back_ = is_gpu(device) && capabilities.has(Feature::forward_progress) && can_look_back(element);
-  if (looks_back_) rounds_ = 8;
+  if (looks_back_) rounds_ = 12;
 }
 
 std::string Sweep::name(std::string_view purpose) const {

@@ -198,8 +198,9 @@ class Verifier {
     const Type tile = stored > 0 ? site.operands[0] : site.results[0];
     require(tile.tile && (stored > 0 || tile.scalar == memory.scalar), &site, "needs a tile of the memory's scalars");
     require(is_index(site.operands[stored]) && site.operands[stored + 1] == Scalar::u1 &&
+                function_.constant(function_.operand(site.op, stored)) &&
                 function_.constant(function_.operand(site.op, stored + 1)),
-            &site, "needs a stride and a constant u1");
+            &site, "needs a stride and a u1, both constant");
   }
 
   void check_tile_multiply(const Site& site) const {

@@ -30,7 +30,9 @@ Direction direction_of(const Expr& vector) {
   const Expr unit = vector * (1.0 / length);
   const Expr axis = vector.shape().rows == 2 ? make_vector({like(vector, 1), like(vector, 0)})
                                              : make_vector({like(vector, 1), like(vector, 0), like(vector, 0)});
-  return {length, where(square < std::ldexp(1.0, 4 - format_of(vector).bias), axis, unit)};
+  // Nearer to underflow, a device that flushes subnormals would lose part of the square.
+  const Format& format = format_of(vector);
+  return {length, where(square < std::ldexp(1.0, 4 + format.mantissa_bits - format.bias), axis, unit)};
 }
 
 Expr rotation_to(const Expr& unit) {

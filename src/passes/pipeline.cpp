@@ -12,6 +12,7 @@
 #include "passes/cpu/schedule.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/schedule.h"
+#include "passes/gpu/spill_locals.h"
 #include "passes/passes.h"
 #include "passes/task_order.h"
 
@@ -20,7 +21,8 @@ namespace {
 
 Task schedule(const ir::Function& task, const Target& target) {
   const bool on_cpu = target.kind == Target::Kind::cpu;
-  if (block_loop(task) != nullptr) return on_cpu ? schedule_cpu_blocks(task, target) : schedule_gpu_blocks(task);
+  if (block_loop(task) != nullptr)
+    return on_cpu ? schedule_cpu_blocks(task, target) : schedule_gpu_blocks(task, target);
   return on_cpu ? schedule_cpu(task, target) : schedule_gpu(task, target);
 }
 
@@ -66,7 +68,9 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     for (const ir::OpId id : ops) {
       if (code[id].is_loop()) task.remarks.push_back({code[id].location, "serial loop, on one thread"});
     }
+    const bool spills = must_spill_locals(code, target);
     step("schedule", std::move(task.function));
+    if (spills) step("spill_locals", spill_locals(code, target, task.shape, split.frame_bytes, lowered));
     step("legalise", legalise(code, target));
     step("forward_memory", forward_memory(code));
     step("hoist_invariants", hoist_invariants(code));

@@ -30,6 +30,8 @@ struct Target {
   Capabilities device;
   /// Whether subgroup ops must be told their members, and `subgroup_mask` can name lanes that came together.
   bool names_members = true;
+  /// If not 0, a GPU thread's local arrays beyond this many bytes must go in the frame.
+  std::int64_t private_bytes = 0;
 
   /// The shared memory that the GPU scheduler may take for itself.
   [[nodiscard]] int staging_bytes() const { return std::min(device.shared_bytes, 48 * 1024); }

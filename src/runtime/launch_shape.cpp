@@ -51,12 +51,14 @@ std::int64_t Formula::evaluate(std::span<const Bits> slots) const {
 
 std::int64_t LaunchShape::block_count(std::span<const Bits> slots, std::int64_t resident_blocks) const {
   if (!parallel) return 1;
+  const std::int64_t most = (max_threads > 0 ? max_threads : max_grid_threads) / block_size;
+  resident_blocks = std::min(resident_blocks, most);
   if (iterations.steps.empty()) return resident_blocks;
   const auto ceil_div = [](std::int64_t a, std::int64_t b) { return ((a - 1) / b) + 1; };
   const std::int64_t useful = ceil_div(std::max<std::int64_t>(iterations.evaluate(slots), 1), block_size);
   if (resident || useful <= resident_blocks) return std::min(useful, resident_blocks);
   const std::int64_t wanted = std::max(ceil_div(useful, iterations_per_thread), resident_blocks);
-  return std::min(wanted, max_grid_threads / block_size);
+  return std::min(wanted, most);
 }
 
 }  // namespace raddle::runtime

@@ -26,7 +26,7 @@ struct Formula {
 /// How many threads run a task.
 struct LaunchShape {
   bool parallel = false;  ///< Otherwise exactly one does.
-  int max_threads = 0;    ///< On the CPU; 0 for all.
+  int max_threads = 0;    ///< 0 for no limit. On a GPU, whole blocks.
 
   // On a GPU.
   int block_size = 1;

@@ -169,3 +169,22 @@ def test_locals_that_do_not_fit_are_shown(cpu):
 
     with pytest.raises(ti.RaddleRuntimeError, match=r"(?s)need more than 4194304 bytes.*table = ti.Vector.zero"):
         compute(np.zeros(9))
+
+
+@pytest.mark.parametrize("in_blocks", [False, True])
+def test_many_threads_each_keep_large_arrays(compiled_arch, in_blocks):
+    """More than a Vulkan device is asked to run at once."""
+    out = ti.ndarray(int, 3000)
+
+    @ti.kernel
+    def compute(out: ti.types.ndarray(), k: int):
+        ti.loop_config(block_dim=32)
+        for i in range(3000):
+            words, narrow = ti.Vector.zero(int, 12000), ti.Vector.zero(ti.u8, 9001)
+            words[i], narrow[k + i] = i, ti.u8(i)
+            if ti.static(in_blocks):
+                ti.simt.block.sync()
+            out[i] = words[i + k - 7] + words[i + 1] + narrow[i + 7]
+
+    compute(out, 7)
+    np.testing.assert_array_equal(out.to_numpy(), np.arange(3000) + np.arange(3000) % 256)

@@ -18,7 +18,8 @@ inline constexpr unsigned shared_space = 3;
 struct MemoryHandle {
   llvm::Value* base = nullptr;
   llvm::MDNode* alias_tag = nullptr;
-  bool is_constant = false;  ///< Nothing writes it while the task runs.
+  bool is_constant = false;    ///< Nothing writes it while the task runs.
+  int swizzled_row_bytes = 0;  ///< See `shared_memory.h`.
 };
 
 constexpr bool is_mask(ir::Type type) { return type.scalar == Scalar::u1 && type.is_vector(); }

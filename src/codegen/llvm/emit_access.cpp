@@ -1,7 +1,8 @@
 // Loads, stores and atomics.
 #include <optional>
 
-#include "codegen/llvm/emission.h"
+#include "codegen/llvm/shared_memory.h"
+#include "ir/fold.h"
 #include "passes/affine.h"
 
 namespace raddle::codegen {
@@ -106,12 +107,16 @@ class Access {
     const ir::Value subscript = emission_.source.subscript(op_).front();
     if (memory_.alignment == 0 || emission_.source.type(subscript).is_vector()) return scalar;
     const passes::Affine offset = passes::Affine::of(emission_.source, subscript);
+    constexpr int most_useful_zeros = 6;
     std::uint64_t multiples = offset.constant + op_.immediate;
-    for (const passes::Affine::Term& term : offset.terms) multiples |= term.coefficient;
+    for (const passes::Affine::Term& term : offset.terms) {
+      multiples |= term.coefficient << std::min(ir::low_zeros(emission_.source, term.value), most_useful_zeros);
+    }
     return llvm::commonAlignment(llvm::Align(memory_.alignment), (multiples * scalar.value()) | memory_.byte_offset);
   }
 
   Value* address() {
+    if (handle_.swizzled_row_bytes > 0) return shared_address(emission_, op_);
     const ir::Value subscript = emission_.source.subscript(op_).front();
     const ir::ValueInfo& info = emission_.source[subscript];
     llvm::Type* scalar = stored_type(1);

@@ -13,6 +13,7 @@
 #include "codegen/llvm/outline.h"
 #include "codegen/llvm/shared_memory.h"
 #include "passes/effects.h"
+#include "passes/gpu/spill_locals.h"
 #include "raddle/core/error.h"
 #include "runtime/cpu/worker.h"
 
@@ -208,7 +209,7 @@ class TaskEmitter : Emission {
       const ir::Memory& memory = source.memories[index];
       MemoryHandle& handle = memories[index];
       if (!comes_in_slot(memory)) {
-        handle.base = memory.space == ir::Space::shared ? shared_.reserve(memory) : reserve(memory);
+        handle = memory.space == ir::Space::shared ? shared_.reserve(memory) : MemoryHandle{reserve(memory)};
         continue;
       }
       handle.base = builder.CreateConstGEP1_64(builder.getInt8Ty(), slots_.at(memory.slot).value, memory.byte_offset);
@@ -223,8 +224,8 @@ class TaskEmitter : Emission {
     const auto bytes = std::max<std::int64_t>(memory.layout.span(), 1) * byte_size(memory.scalar);
     llvm::Type* storage = llvm::ArrayType::get(builder.getInt8Ty(), bytes);
     const llvm::Align alignment(on_gpu() ? 16 : 64);
-    // What CUDA allows a thread, and half the usual stack.
-    const std::int64_t limit = on_gpu() ? 500 << 10 : 4 << 20;
+    constexpr std::int64_t half_the_usual_stack = 4 << 20;
+    const std::int64_t limit = on_gpu() ? passes::max_gpu_local_bytes : half_the_usual_stack;
     local_bytes_ += bytes;
     if (local_bytes_ > limit) {
       const auto uses_it = [&](const ir::Op& op) { return op.memory && &source[op.memory] == &memory; };

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "codegen/llvm/emission.h"
+#include "codegen/llvm/shared_memory.h"
 
 namespace raddle::codegen {
 namespace {
@@ -42,14 +42,12 @@ void emit_fence(Emission& emission, Scope scope) {
 
 void emit_copy(Emission& emission, const ir::Op& op) {
   auto& builder = emission.builder;
-  llvm::Type* scalar = builder.getIntNTy(8 * byte_size(emission.source[op.memory].scalar));
-  Value* to = builder.CreateGEP(scalar, emission.memories[op.memory.index].base, emission.operand(op, 2));
   Value* from = builder.CreateIntToPtr(emission.operand(op, 1), builder.getPtrTy(global_space));
   const std::optional<Bits> bytes = emission.source.constant(emission.source.operand(op, 0));
   builder.CreateIntrinsic(bytes == 16  ? intrinsic::nvvm_cp_async_cg_shared_global_16
                           : bytes == 8 ? intrinsic::nvvm_cp_async_ca_shared_global_8
                                        : intrinsic::nvvm_cp_async_ca_shared_global_4,
-                          {builder.CreateConstGEP1_64(scalar, to, op.immediate), from});
+                          {shared_address(emission, op), from});
 }
 
 }  // namespace

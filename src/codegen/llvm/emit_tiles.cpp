@@ -2,7 +2,7 @@
 // is 16 lines of 8 along the depth, in four quarters of 8 by 4; `mma` takes half of the right one at a time.
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
-#include "codegen/llvm/emission.h"
+#include "codegen/llvm/shared_memory.h"
 
 namespace raddle::codegen {
 namespace {
@@ -82,14 +82,9 @@ class TileEmitter {
 
   /// Of a cell in one of the tile's lines in memory, which are its rows unless it lies by columns.
   Value* address(Value* line, Value* cell, unsigned more_lines = 0, unsigned more_cells = 0) {
-    llvm::Type* scalar = emission_.type(emission_.source[op_.memory].scalar);
-    Value* stride = emission_[from_end(3)];
-    Value* ours = builder_.CreateAdd(builder_.CreateMul(line, stride), cell);
-    Value* first = builder_.CreateGEP(scalar, emission_.memories[op_.memory.index].base,
-                                      builder_.CreateAdd(ours, emission_[from_end(1)]));
-    Value* further = builder_.CreateMul(stride, builder_.getInt32(more_lines));
-    return builder_.CreateGEP(scalar, first,
-                              builder_.CreateAdd(further, builder_.getInt32(op_.immediate + more_cells)));
+    const auto stride = static_cast<std::int64_t>(emission_.source.constant(from_end(3)).value_or(0));
+    Value* ours = builder_.CreateAdd(builder_.CreateMul(line, builder_.getInt32(stride)), cell);
+    return shared_address(emission_, op_, ours, (more_lines * stride) + more_cells);
   }
 
   Value* sum_cell(unsigned number) {

@@ -22,6 +22,7 @@ class SpirvCompiler final : public Compiler {
     target_.kind = passes::Target::Kind::gpu;
     target_.device = device;
     target_.names_members = false;
+    target_.private_bytes = 8 << 10;  // Vulkan states no limit. NVIDIA's driver fails somewhere between 12 and 16 KB.
     for (const Feature feature : beyond_spirv) target_.device.remove(feature);
     for (const Opcode code : {Opcode::rsqrt, Opcode::exp, Opcode::log, Opcode::sin, Opcode::cos}) {
       target_.approximations.emplace_back(code, Scalar::f32);

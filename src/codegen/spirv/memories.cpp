@@ -9,6 +9,7 @@
 #include "passes/effects.h"
 #include "passes/gpu/merge_accesses.h"
 #include "passes/gpu/shared_barrier.h"
+#include "passes/gpu/spill_locals.h"
 
 namespace raddle::codegen::spirv {
 namespace {
@@ -18,9 +19,6 @@ using passes::widest_access;
 using spv::Capability;
 using spv::Decoration;
 using spv::StorageClass;
-
-/// As on CUDA.
-constexpr std::int64_t max_local_bytes = 500 << 10;
 
 /// Memories with different keys share no scalar.
 std::int64_t alias_key(const ir::Memory& memory) {
@@ -61,10 +59,10 @@ void Memories::reserve(const ir::Op& op) {
   const std::int64_t bytes = length_of(memory) * byte_size(memory.scalar);
   if (memory.space == ir::Space::local) {
     local_bytes_ += bytes;
-    if (local_bytes_ <= max_local_bytes) return;
+    if (local_bytes_ <= passes::max_gpu_local_bytes) return;
     out_.fail(
         op, fmt::format("the local arrays of kernel '{}' need more than {} bytes for each thread: keep them in a field",
-                        source_.name, max_local_bytes));
+                        source_.name, passes::max_gpu_local_bytes));
   }
   shared_bytes_ += (bytes + widest_access - 1) / widest_access * widest_access;
   if (shared_bytes_ > out_.device.shared_bytes) {

@@ -14,6 +14,6 @@ ir::Function name_members(const ir::Function& task, const Target& target);
 ir::Function form_async_copies(const ir::Function& task);
 
 /// Deals the loop's blocks round the grid.
-Task schedule_gpu_blocks(const ir::Function& task);
+Task schedule_gpu_blocks(const ir::Function& task, const Target& target);
 
 }  // namespace raddle::passes

@@ -12,6 +12,7 @@
 #include "passes/gpu/grid_formula.h"
 #include "passes/gpu/lockstep.h"
 #include "passes/gpu/shared_barrier.h"
+#include "passes/gpu/spill_locals.h"
 #include "passes/gpu/store_staging.h"
 #include "passes/gpu/tiles.h"
 #include "passes/gpu/widen_loads.h"
@@ -67,7 +68,8 @@ class Scheduler : public LockstepRewriter {
     const Value thread = special(Opcode::thread_index);
     const Value first = out.apply(Opcode::add, {block_start, thread});
     const bool has_thread_for_each = out.function().constant(count) && most <= LaunchShape::max_grid_threads / 2 &&
-                                     !shape_.resident && shape_.iterations_per_thread == 1;
+                                     !shape_.resident && shape_.iterations_per_thread == 1 &&
+                                     !must_spill_locals(source, target_);
     const auto run_all = [&](const Values& numbers) { run_tiles(loop, numbers); };
     const auto run_block = [&](const Values& start) { run_staged(loop, start[0], thread); };
 

@@ -4,6 +4,7 @@
 #include "passes/blocks/block_ops.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/grid_formula.h"
+#include "passes/gpu/spill_locals.h"
 #include "passes/gpu/tiles.h"
 
 namespace raddle::passes {
@@ -14,7 +15,8 @@ using enum Opcode;
 
 class BlockScheduler : public Rewriter {
  public:
-  using Rewriter::Rewriter;
+  BlockScheduler(const Function& task, const Target& target)
+      : Rewriter(task), must_stride_(must_spill_locals(task, target)) {}
 
   runtime::LaunchShape shape{.parallel = true};
 
@@ -37,7 +39,7 @@ class BlockScheduler : public Rewriter {
     const std::int64_t most = out.range(count).high;
     const Scalar counter = most <= std::int64_t{1} << 31 ? Scalar::u32 : Scalar::u64;
     const Value first = out.convert(out.pure(block_index, Scalar::i32), counter);
-    const bool has_one_each = out.function().constant(count) && most > 0 &&
+    const bool has_one_each = !must_stride_ && out.function().constant(count) && most > 0 &&
                               most <= runtime::LaunchShape::max_grid_threads / 2 / shape.block_size;
     if (has_one_each) return run_block(out.apply(min, first, most - 1));
     const Value end = out.convert(count, counter);
@@ -52,12 +54,14 @@ class BlockScheduler : public Rewriter {
       });
     });
   }
+
+  bool must_stride_;
 };
 
 }  // namespace
 
-Task schedule_gpu_blocks(const Function& task) {
-  BlockScheduler scheduler(task);
+Task schedule_gpu_blocks(const Function& task, const Target& target) {
+  BlockScheduler scheduler(task, target);
   Function function = scheduler.run();
   const Remark remark{block_loop(task)->location, fmt::format("blocks of {} threads", scheduler.shape.block_size)};
   return {std::move(function), std::move(scheduler.shape), {remark}};

@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <utility>
 
@@ -102,11 +105,21 @@ VkResult create(PFN_vkGetInstanceProcAddr loader, Instance& instance) {
   return listen(instance.handle, &listener, nullptr, &messenger);
 }
 
+/// A driver's exit handlers would tear down what a forked child shares with its parent, so the child leaves before
+/// them.
+void skip_inherited_exit_handlers() {
+  const auto leave = [](int status, void* /*unused*/) {
+    std::fflush(nullptr);
+    std::_Exit(status);
+  };
+  on_exit(leave, nullptr);
+}
+
 Instance start(bool wants_validation) {
   void* library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) return {.problem = "the Vulkan loader (libvulkan.so.1) is not installed"};
   const auto loader = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr"));
-  starter = fork_generation() + 1;
+  if (starter.exchange(fork_generation() + 1) == 0) pthread_atfork(nullptr, nullptr, skip_inherited_exit_handlers);
 
   Instance instance{.is_validated = wants_validation && has_validation_layer(loader)};
   if (const VkResult result = create(loader, instance); result != VK_SUCCESS) return {.problem = describe(result)};

@@ -8,7 +8,9 @@
 #include "ir/rewriter.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
+#include "passes/blocks/blocks.h"
 #include "passes/cpu/privatise.h"
+#include "passes/gpu/blocks.h"
 #include "passes/gpu/merge_accesses.h"
 #include "passes/passes.h"
 
@@ -33,6 +35,10 @@ const std::map<std::string, Pass>& passes() {
       {"remove_dead_code", remove_dead_code},
       {"legalise",
        [](const ir::Function& f) { return legalise(f, {.approximations = {{Opcode::rsqrt, Scalar::f32}}}); }},
+      {"form_blocks", [](const ir::Function& f) { return form_blocks(f, {}); }},
+      {"converge_barriers", converge_barriers},
+      {"form_async_copies", form_async_copies},
+      {"name_members", [](const ir::Function& f) { return name_members(f, {.kind = Target::Kind::gpu}); }},
       {"merge_accesses", [](const ir::Function& f) { return merge_accesses(f, {}); }},
       {"privatise_scatters", [](const ir::Function& f) { return privatise_scatters(f, small_cpu()); }},
   };
