@@ -37,7 +37,7 @@ UNDEFINED = {"simulation/initial_value_problem": ["dirs"], "simulation/eulerflui
 MOST_FRAMES = {"simulation/snow_phaseField": 1}
 #: An example that imports anything else is not started, since some download their data.
 PACKAGES = {"matplotlib", "mpl_toolkits", "numpy", "taichi", *sys.stdlib_module_names}
-UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)|Raddle\w+: ((?:sparse levels|gradients) are not supported yet)")
+UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)|Raddle\w+: (sparse levels are not supported yet)")
 
 FEWEST_SEEDS, MOST_SEEDS = 3, 8
 # With the most seeds, Student's t puts a right figure this many deviations out about once in a thousand times.

@@ -96,23 +96,38 @@ void destroy(PyObject* self) {
   Py_DECREF(type);
 }
 
-/// Binds to an instance as a function does.
-PyObject* get(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
-  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+/// Calls a function of `raddle._kernel`, for CPython.
+template <class... Objects>
+PyObject* ask_python(const char* function, Objects... objects) noexcept {
+  try {
+    return nb::module_::import_("raddle._kernel").attr(function)(nb::handle(objects)...).release().ptr();
+  } catch (...) {
+    raise_current_exception();
+    return nullptr;
+  }
 }
+
+/// Binds to an instance as a function does. `instance.kernel(...)` skips this.
+PyObject* get(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : ask_python("BoundKernel", self, instance);
+}
+
+PyObject* get_adjoint(PyObject* self, void* /*closure*/) { return ask_python("adjoint_of", self); }
 
 }  // namespace
 
 void bind_launcher(nb::module_& module) {
   bind_plan(module);
   static PyMemberDef members[] = {
+      {"_compiler", T_OBJECT, offsetof(Kernel, compiler), READONLY},
       {"_plan", T_OBJECT, offsetof(Kernel, plan), 0},
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Kernel, entry), READONLY},
       {"__dictoffset__", T_PYSSIZET, offsetof(Kernel, attributes), READONLY},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Kernel, weak_references), READONLY},
       {},
   };
-  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {}};
+  static PyGetSetDef properties[] = {
+      {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {"grad", get_adjoint}, {}};
   static PyType_Slot slots[] = {
       {Py_tp_new, reinterpret_cast<void*>(create)},
       {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
@@ -135,6 +150,7 @@ void bind_launcher(nb::module_& module) {
   if (!type.is_valid()) throw nb::python_error();
   module.attr("Kernel") = type;
   nb::enum_<Action>(module, "Action")
+      .value("launch_adjoint", Action::launch_adjoint)
       .value("tune", Action::tune)
       .value("show_ir", Action::show_ir)
       .value("show_assembly", Action::show_assembly)

@@ -91,6 +91,7 @@ NB_MODULE(_native, module) {
   python::bind_simt(module);
   python::bind_launcher(module);
   python::bind_streams(module);
+  python::bind_autodiff(module);
   python::bind_canvas(module);
   python::bind_algorithms(module);
 }

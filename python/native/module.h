@@ -16,6 +16,7 @@ void bind_tracing(nb::module_& module);
 void bind_simt(nb::module_& module);
 void bind_launcher(nb::module_& module);
 void bind_streams(nb::module_& module);
+void bind_autodiff(nb::module_& module);
 void bind_canvas(nb::module_& module);
 void bind_algorithms(nb::module_& module);
 

@@ -10,6 +10,7 @@
 
 #include "array_argument.h"
 #include "convert.h"
+#include "raddle/driver/derivatives.h"
 #include "raddle/driver/interop.h"
 #include "storage.h"
 
@@ -20,7 +21,7 @@ namespace {
 /// borrowed arrays, packs and unusually long argument lists.
 class Call {
  public:
-  explicit Call(Plan& plan) : plan_(plan) {}
+  Call(Plan& plan, bool is_adjoint) : plan_(plan), is_adjoint_(is_adjoint) {}
 
   void add(const Parameter& parameter, nb::handle object) {
     switch (parameter.kind) {
@@ -49,6 +50,13 @@ class Call {
     if (borrowed_.empty()) return program.launch(arguments(), results);
     for (const ArrayArgument& array : borrowed_) array.before_launch();
     launch_with_copies(program, arguments(), results);
+    for (const ArrayArgument& array : borrowed_) array.after_launch();
+  }
+
+  void launch_adjoint(const Program& program) const {
+    const nb::gil_scoped_release unlocked;
+    for (const ArrayArgument& array : borrowed_) array.before_launch();
+    program.launch_adjoint(arguments());
     for (const ArrayArgument& array : borrowed_) array.after_launch();
   }
 
@@ -125,6 +133,7 @@ class Call {
       return;
     }
     const View& view = borrowed_.emplace_front(object, element_rank).view();
+    if (view && PyObject_CheckBuffer(object.ptr()) == 0) add_gradient(view, element_rank, object);
     if (view) return add_view(view, array_signature(view));
     try {
       add_array(0, held_.emplace_back(nb::module_::import_("raddle._struct_ndarray").attr("borrow")(object)));
@@ -132,6 +141,15 @@ class Call {
       if (!error.matches(PyExc_TypeError)) throw;
       throw Error(ErrorKind::argument, nb::str(error.value()).c_str());
     }
+  }
+
+  /// A PyTorch tensor brings its own.
+  void add_gradient(const View& view, int element_rank, nb::handle object) {
+    if (!nb::getattr(object, "requires_grad", Py_False).is(Py_True)) return;
+    const nb::object gradient = nb::module_::import_("raddle._autograd").attr("gradient_of")(object, is_adjoint_);
+    if (gradient.is_none()) return;
+    set_derivative(view, Derivative::gradient,
+                   borrowed_.emplace_front(held_.emplace_back(gradient), element_rank).view());
   }
 
   void add_template(nb::handle object) {
@@ -204,6 +222,7 @@ class Call {
   }
 
   Plan& plan_;
+  bool is_adjoint_;
   fmt::basic_memory_buffer<Argument, 32> arguments_;
   fmt::basic_memory_buffer<char, 512> key_;
   fmt::basic_memory_buffer<PyObject*, 8> identities_;
@@ -242,7 +261,7 @@ nb::object launch(const Program& program, const Call& call, nb::handle compiler,
 }  // namespace
 
 nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, Action action) {
-  Call call(*this);
+  Call call(*this, action == Action::launch_adjoint);
   for (std::size_t position = 0; position < objects.size(); ++position) {
     try {
       call.add(parameters[position], objects[position]);
@@ -266,6 +285,10 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
   }
   const Program& traced = *nb::inst_ptr<Program>(program);
   if (action == Action::launch) return launch(traced, call, compiler, returns_scalar);
+  if (action == Action::launch_adjoint) {
+    call.launch_adjoint(traced);
+    return nb::none();
+  }
   if (action == Action::tune) return nb::bool_(call.tune(traced));
   if (action == Action::show_ir) return nb::str(traced.ir().c_str());
   constexpr int hopper = 90;

@@ -73,6 +73,7 @@ from raddle._ops import (
 )
 from raddle._recording import Recording, record
 from raddle._runtime import Arch, cfg, init, reset, sync
+from raddle._stop_grad import stop_grad
 from raddle._streams import Event, Stream, record_event
 from raddle._struct import Struct
 from raddle._struct_field import StructField
@@ -95,7 +96,7 @@ from raddle.types import argpack, ref, sparse_matrix_builder, template
 from raddle.types import make_ndarray as ndarray
 
 if TYPE_CHECKING:
-    from raddle import algorithms, experimental, linalg, math, profiler, simt, tools
+    from raddle import ad, algorithms, experimental, linalg, math, profiler, simt, tools
     from raddle._for_editors import (
         Matrix,
         Vector,
@@ -183,7 +184,7 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 
 # These are imported when first used.
-_LATE_MODULES = ("algorithms", "experimental", "linalg", "math", "profiler", "simt", "tools")
+_LATE_MODULES = ("ad", "algorithms", "experimental", "linalg", "math", "profiler", "simt", "tools")
 _LATE_NAMES = {"GUI": "_gui", "hex_to_rgb": "_images", "rgb_to_hex": "_images"}
 
 
@@ -209,8 +210,8 @@ __all__ = [
     "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError", "RaddleWarning", "Recording", "SNode",
     "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField", "StructNdarray", "TaichiAssertionError",
     "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
-    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "algorithms", "amdgpu", "argpack", "arm64", "asin",
-    "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap",
+    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "ad", "algorithms", "amdgpu", "argpack", "arm64",
+    "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap",
     "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store",
     "atomic_sub", "atomic_xor", "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only",
     "cast", "ceil", "cfg", "complex64", "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11",
@@ -222,8 +223,8 @@ __all__ = [
     "metal", "min", "ndarray", "ndrange", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler",
     "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "reset",
     "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "simt", "sin", "solve",
-    "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "svd", "sym_eig", "sync", "tan", "tanh",
-    "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16",
-    "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "stop_grad", "svd", "sym_eig", "sync",
+    "tan", "tanh", "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8",
+    "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

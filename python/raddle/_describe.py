@@ -1,9 +1,9 @@
 """Showing and tuning what a kernel would run for some arguments. None of these launches it."""
 
-from types import MethodType
 from typing import Any
 
 from raddle import _native
+from raddle._kernel import BoundKernel
 from raddle.errors import RaddleArgumentError
 
 
@@ -28,7 +28,7 @@ def tune(kernel: Any, /, *args: Any) -> bool:
 
 
 def _describe(kernel: Any, args: tuple[Any, ...], action: _native.Action) -> Any:
-    if isinstance(kernel, MethodType):
+    if isinstance(kernel, BoundKernel):
         kernel, args = kernel.__func__, (kernel.__self__, *args)
     if not isinstance(kernel, _native.Kernel):
         raise RaddleArgumentError(f"expected a kernel, but got {kernel!r}")

@@ -30,11 +30,16 @@ class Field(Storage):
         self.name = name
         self._node: SNode | None = None
         self._offset: tuple[int, ...] = ()
-        self._is_discarded = False
+        self._is_discarded = self._is_attached = self._is_derivative = False
+        self._derivatives: set[_native.Derivative] = set()
+        #: Of a derivative, until it is first used.
+        self._source: tuple[Field, _native.Derivative] | None = None
 
     @property
     def snode(self) -> "SNode":
         """The place of this field in its tree."""
+        if self._source:
+            return self._source[0].snode
         if self._node is None:
             raise RaddleRuntimeError("this field has no shape; give it one, or place it with root.dense(...).place()")
         return self._node
@@ -53,7 +58,40 @@ class Field(Storage):
     def _allocate(self) -> None:
         if self._is_discarded:
             super()._allocate()
-        self.snode._tree.allocate()
+        if self._source is None:
+            self.snode._tree.allocate()
+            return
+        original, kind = self._source
+        view = _native.find_derivative(original._view(), kind)
+        if view is None:
+            need = "grad" if kind is _native.Derivative.gradient else "dual"
+            raise RaddleRuntimeError(f"this field has no {kind.name}; use needs_{need}=True, or root.lazy_{need}()")
+        self._attach(view)
+        self._node, self._offset, self._source = original._node, original._offset, None
+        self.snode._tree.fields[id(self)] = self
+
+    def _attach(self, view: _native.View) -> None:
+        super()._attach(view)
+        self._is_attached = True
+        for kind in self._derivatives:
+            _native.add_derivative(view, kind)
+
+    def _add_derivative(self, kind: _native.Derivative) -> None:
+        if not self._is_real:
+            raise RaddleArgumentError(f"only floats can have a {kind.name}, not {self._element}")
+        self._derivatives.add(kind)
+        if self._is_attached:
+            _native.add_derivative(self._view(), kind)
+
+    def _derivative(self, kind: _native.Derivative) -> "Field | None":
+        """It may be placed, to say that it is wanted, but it is always laid out as this field is."""
+        if not self._is_real:
+            return None
+        field = unplaced_field(self._element)
+        field._source, field._is_derivative = (self, kind), True
+        if self._is_attached and _native.find_derivative(self._view(), kind):
+            field._allocate()
+        return field
 
     def __repr__(self) -> str:
         return f"<field of {self._element}, {f'shape {self.shape}' if self._node else 'not placed'}>"
@@ -94,6 +132,10 @@ class MatrixField(Field):
         if not (len(self.element_shape) <= len(indices) <= 2 and 0 <= row < self.n and 0 <= column < self.m):
             raise RaddleArgumentError(f"{self._element} has no component {indices}")
         number = row * self.m + column
+        if self._source:
+            whole: Any = self._source[0]
+            part: ScalarField = whole.get_scalar_field(*indices)._derivative(self._source[1])
+            return part
         if self._node is None:
             return self._split()[number]
         component = ScalarField(_native.ValueType(self.dtype, ()))
@@ -135,6 +177,12 @@ class Component(ScalarField):
         super().__init__(_native.ValueType(whole.dtype, ()))
         #: Until they are allocated.
         self._whole: MatrixField | None = whole
+
+    def _add_derivative(self, kind: _native.Derivative) -> None:
+        if self._whole is None:
+            super()._add_derivative(kind)
+        else:
+            self._whole._add_derivative(kind)
 
 
 class Axis:
@@ -235,6 +283,9 @@ class SNode(Cells):
         tree.check_open()
         origins = () if offset is None else integers(offset, "an offset")
         for field in _to_place(fields):
+            if isinstance(field, Field) and field._source:
+                field._source[0]._add_derivative(field._source[1])
+                continue
             if not isinstance(field, Field) or field._node is not None:
                 raise RaddleArgumentError(f"only a field with no shape can be placed, but got {field!r}")
             tree.layout.place(self._level, field._element, origins)
@@ -243,6 +294,24 @@ class SNode(Cells):
             field._node = SNode(self, tree, self._level)
             field._offset = field._node._offset = origins
         return self
+
+    def lazy_grad(self) -> None:
+        """Gives a gradient to each field of floats that has been placed under this level so far."""
+        self._add_derivative(_native.Derivative.gradient)
+
+    def lazy_dual(self) -> None:
+        """The same, for duals."""
+        self._add_derivative(_native.Derivative.dual)
+
+    def _add_derivative(self, kind: _native.Derivative) -> None:
+        for field in _runtime.resources():
+            if not isinstance(field, Field) or field._is_derivative or field._is_discarded:
+                continue
+            if field._is_real and self._holds(field._node):
+                field._add_derivative(kind)
+
+    def _holds(self, node: "SNode | None") -> bool:
+        return node is not None and (node is self or self._holds(node._parent))
 
     def _sparse(self, *args: Any, **kwargs: Any) -> "SNode":
         raise RaddleRuntimeError("sparse levels are not supported yet; use dense")
@@ -264,6 +333,13 @@ def unplaced_field(element: _native.ValueType) -> Field:
     return (MatrixField if element.shape else ScalarField)(element)
 
 
+def add_derivatives(cells: Cells, needs_grad: bool, needs_dual: bool) -> None:
+    if needs_grad:
+        cells._add_derivative(_native.Derivative.gradient)
+    if needs_dual:
+        cells._add_derivative(_native.Derivative.dual)
+
+
 def lay_out(
     cells: Cells,
     shape: int | Sequence[int] | None = None,
@@ -275,8 +351,7 @@ def lay_out(
     layout: Layout = Layout.AOS,
 ) -> None:
     """Places and allocates a new field, if it is given a shape."""
-    if needs_grad or needs_dual:
-        raise RaddleArgumentError("gradients are not supported yet")
+    add_derivatives(cells, needs_grad, needs_dual)
     if not isinstance(layout, Layout):
         raise RaddleArgumentError(f"layout must be Layout.AOS or Layout.SOA, but got {layout!r}")
     vars(cells)["name"] = name

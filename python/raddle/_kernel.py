@@ -6,6 +6,7 @@ import inspect
 import math
 import weakref
 from collections.abc import Callable
+from types import MethodType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -139,6 +140,41 @@ def _guard(item: object, forget: Callable[[object], None]) -> object:
     with contextlib.suppress(TypeError):
         return weakref.ref(item, forget)
     return item
+
+
+class BoundKernel(functools.partial[Any]):
+    """A kernel that is a method, with its instance. Unlike Python's own bound method, it can bind `grad` too."""
+
+    @property
+    def __func__(self) -> Any:
+        return self.func
+
+    @property
+    def __self__(self) -> object:
+        return self.args[0]
+
+    @property
+    def grad(self) -> Callable[..., None]:
+        return functools.partial(self.__func__.grad, self.__self__)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__wrapped__":
+            return MethodType(self.__func__.__wrapped__, self.__self__)
+        return getattr(self.__func__, name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, BoundKernel) and other.func is self.func and other.__self__ is self.__self__
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.__self__)))
+
+
+def adjoint_of(kernel: _native.Kernel) -> Callable[..., None]:
+    def grad(*args: Any, **kwargs: Any) -> None:
+        """Runs the kernel backwards from the present values: moves its outputs' gradients to its inputs'."""
+        _native.describe(kernel, kernel._compiler.bind(*args, **kwargs), _native.Action.launch_adjoint)
+
+    return grad
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -139,10 +139,10 @@ class Matrix:
         return matrix(n, m, dtype).field(*args, **kwargs)
 
     @staticmethod
-    def ndarray(n: int, m: int, dtype: ScalarType, shape: int | Sequence[int]) -> Any:
+    def ndarray(n: int, m: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: bool) -> Any:
         from raddle.types import matrix
 
-        return matrix(n, m, dtype).ndarray(shape)
+        return matrix(n, m, dtype).ndarray(shape, **kwargs)
 
     @property
     def n(self) -> int:
@@ -337,10 +337,10 @@ class Vector(Matrix):
         return vector(n, dtype).field(*args, **kwargs)
 
     @staticmethod
-    def ndarray(n: int, dtype: ScalarType, shape: int | Sequence[int]) -> Any:  # type: ignore[override]
+    def ndarray(n: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: bool) -> Any:  # type: ignore[override]
         from raddle.types import vector
 
-        return vector(n, dtype).ndarray(shape)
+        return vector(n, dtype).ndarray(shape, **kwargs)
 
 
 def _subscript(index: Any) -> tuple[Any, ...]:

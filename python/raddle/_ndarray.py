@@ -25,6 +25,13 @@ class Ndarray(Storage):
         self.shape = tuple(view.extents)
         self._attach(view)
 
+    def _add_derivative(self, kind: _native.Derivative) -> None:
+        _native.add_derivative(self._view(), kind)
+
+    def _derivative(self, kind: _native.Derivative) -> "Ndarray | None":
+        view = _native.find_derivative(self._view(), kind)
+        return None if view is None else ndarray_of(view)
+
     def __deepcopy__(self, memo: object) -> Storage:
         return self._copy()
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _dlpack, _native, _runtime
+from raddle._cached import cached
 from raddle._dtypes import DataType, scalar_of
 from raddle._matrix import Matrix
 from raddle._slabs import download, slabs
@@ -72,6 +73,26 @@ class Cells(MissingMembers):
 
         return MatrixType(self._element.shape, self.dtype) if self._element.shape else self.dtype
 
+    @cached
+    def grad(self) -> Any:
+        """The derivative of the loss by each cell."""
+        return self._derivative(_native.Derivative.gradient)
+
+    @cached
+    def dual(self) -> Any:
+        """The derivative of each cell along the seed."""
+        return self._derivative(_native.Derivative.dual)
+
+    def _derivative(self, kind: _native.Derivative) -> Any:
+        raise RaddleArgumentError(f"this has no {kind.name} of its own; ask the whole field or array")
+
+    def _add_derivative(self, kind: _native.Derivative) -> None:
+        raise NotImplementedError
+
+    @property
+    def _is_real(self) -> bool:
+        return self.dtype._numpy.kind in "fc"
+
     def get_type(self) -> SimpleNamespace:
         return SimpleNamespace(element_type=self.element_type, shape=getattr(self, "shape", None), needs_grad=False)
 
@@ -126,10 +147,20 @@ class ArrayArgument(Cells):
         return _CallableShape(self._element.shape)
 
 
+class ArrayParameter(ArrayArgument):
+    """The whole of an array argument."""
+
+    def _derivative(self, kind: _native.Derivative) -> Any:
+        if kind is not _native.Derivative.gradient:
+            raise RaddleArgumentError("an array's dual must be an argument of its own")
+        return ArrayArgument(_native.gradient_parameter(self._array))
+
+
 class Storage(_native.Storage, Cells):
     """The base of `Field` and `Ndarray`."""
 
     shape: tuple[int, ...]
+    _is_named = False
 
     def __init__(self, element: _native.ValueType, is_field: bool) -> None:
         super().__init__(is_field)
@@ -145,6 +176,11 @@ class Storage(_native.Storage, Cells):
 
     def _reference(self) -> _native.ArrayRef:
         return _native.capture(self)
+
+    def _set_name(self, name: str) -> None:
+        """For warnings."""
+        self._is_named = True
+        _native.set_name(self._view(), getattr(self, "name", "") or name)
 
     def _read(self, subscript: tuple[int, ...]) -> NDArray[Any]:
         return self.dtype._decode(np.frombuffer(self._view().read(subscript), self.dtype._stored)).reshape(

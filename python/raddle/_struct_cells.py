@@ -34,6 +34,33 @@ class StructCells(HasMembers, Cells):
         """The members that are not structs, however deeply they are nested."""
         return [field for member in self._members.values() for field in member._fields()]
 
+    @property
+    def _is_real(self) -> bool:
+        return any(field._is_real for field in self._fields())
+
+    def _add_derivative(self, kind: _native.Derivative) -> None:
+        for field in self._fields():
+            if field._is_real:
+                field._add_derivative(kind)
+
+    def _derivative(self, kind: _native.Derivative) -> Any:
+        """It has only the members that hold floats."""
+        from raddle.types import StructType
+
+        name = "grad" if kind is _native.Derivative.gradient else "dual"
+        found = {
+            key: member._derivative(kind) if isinstance(member, StructCells) else getattr(member, name)
+            for key, member in self._members.items()
+            if member._is_real
+        }
+        if not found or any(member is None for member in found.values()):
+            return None
+        kinds = {
+            key: member._type if isinstance(member, StructCells) else member.element_type
+            for key, member in found.items()
+        }
+        return type(self)(StructType(kinds), found)
+
     def _bounds(self) -> list[tuple[Any, Any]]:
         return self._first._bounds()
 

@@ -5,11 +5,9 @@ from typing import Any, NoReturn
 from raddle.errors import RaddleUnsupportedError
 
 _SPARSE = "sparse and quantised data are not supported yet"
-_GRADIENTS = "gradients are not supported yet"
 _NAMES = {
     _SPARSE: """activate deactivate deactivate_all_snodes is_active no_activate append length rescale_index sparse
         BitpackedFields types.quant""",
-    _GRADIENTS: "ad stop_grad",
     "meshes are not supported yet": "Mesh MeshInstance mesh_local mesh_patch_idx",
     "CUPTI's metrics are not supported": """profiler.CuptiMetric profiler.collect_kernel_profiler_metrics
         profiler.get_predefined_cupti_metrics profiler.set_kernel_profiler_metrics
@@ -43,6 +41,5 @@ class _Member:
 class MissingMembers:
     """Of fields, ndarrays and levels."""
 
-    grad, dual, lazy_grad, lazy_dual = (_Member(_GRADIENTS) for _ in range(4))
     deactivate_all, quant_array = _Member(_SPARSE), _Member(_SPARSE)
     to_paddle, from_paddle = (_Member("Paddle is not supported; use to_numpy and from_numpy") for _ in range(2))

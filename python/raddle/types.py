@@ -28,11 +28,11 @@ from raddle._dtypes import (
     u32,
     u64,
 )
-from raddle._field import Field, lay_out, unplaced_field
+from raddle._field import Field, add_derivatives, lay_out, unplaced_field
 from raddle._matrix import Matrix
 from raddle._ndarray import Ndarray, ndarray_of
 from raddle._runtime import device, resolve
-from raddle._storage import ArrayArgument, integers
+from raddle._storage import ArrayArgument, Cells, integers
 from raddle._struct import Struct, matching
 from raddle._struct_cells import StructCells
 from raddle._struct_field import StructField
@@ -100,8 +100,8 @@ class MatrixType:
         result: Field = field(self, *args, **kwargs)
         return result
 
-    def ndarray(self, shape: int | Sequence[int]) -> Ndarray:
-        result: Ndarray = make_ndarray(self, shape)
+    def ndarray(self, shape: int | Sequence[int], **kwargs: bool) -> Ndarray:
+        result: Ndarray = make_ndarray(self, shape, **kwargs)
         return result
 
     def __repr__(self) -> str:
@@ -203,8 +203,8 @@ class StructType:
                 raise RaddleArgumentError(f"member '{name}': {error}") from None
         return StructCells(self, members)
 
-    def ndarray(self, shape: int | Sequence[int]) -> Any:
-        return make_ndarray(self, shape)
+    def ndarray(self, shape: int | Sequence[int], **kwargs: bool) -> Any:
+        return make_ndarray(self, shape, **kwargs)
 
     def _unplaced_field(self) -> StructField:
         return StructField(self, {name: field(kind) for name, kind in self.members.items()})
@@ -267,8 +267,6 @@ class ndarray:  # noqa: N801
         needs_grad: bool | None = None,
         boundary: str = "unsafe",
     ) -> None:
-        if needs_grad:
-            raise RaddleArgumentError("gradients are not supported yet")
         if boundary not in ("unsafe", "clamp"):
             raise RaddleArgumentError(f"boundary must be 'unsafe' or 'clamp', but got {boundary!r}")
         if element_dim or element_shape:
@@ -352,16 +350,21 @@ def field(dtype: ScalarType | MatrixType | StructType, *args: Any, **kwargs: Any
 
 
 def make_ndarray(
-    dtype: ScalarType | MatrixType | StructType, shape: int | Sequence[int], needs_grad: bool = False
+    dtype: ScalarType | MatrixType | StructType,
+    shape: int | Sequence[int],
+    needs_grad: bool = False,
+    needs_dual: bool = False,
 ) -> Any:
     """A zeroed ndarray."""
     from raddle._struct_ndarray import allocate
 
-    if needs_grad:
-        raise RaddleArgumentError("gradients are not supported yet")
+    array: Cells
     if isinstance(dtype, StructType):
-        return allocate(dtype, shape)
-    return ndarray_of(_native.View.allocate(device(), value_type(dtype), integers(shape, "a shape"), ()))
+        array = allocate(dtype, shape)
+    else:
+        array = ndarray_of(_native.View.allocate(device(), value_type(dtype), integers(shape, "a shape"), ()))
+    add_derivatives(array, needs_grad, needs_dual)
+    return array
 
 
 def is_real(dtype: ScalarType) -> bool:

@@ -16,6 +16,9 @@
 #include "runtime/fork.h"
 
 namespace raddle {
+namespace driver {
+struct Annex;
+}
 
 struct Device::State {
   using Code = std::shared_ptr<const runtime::Executable>;
@@ -52,6 +55,9 @@ struct Device::State {
   runtime::BriefMutex library_mutex;
   std::unordered_map<std::string, Program> library;
   std::vector<View> library_scratch;
+
+  /// Of the buffers that have derivatives. `annex.cpp` guards it.
+  std::vector<std::weak_ptr<driver::Annex>> annexes;
 
  private:
   runtime::CompiledKernel compile(const ir::Function& kernel, const std::string& fingerprint);

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "driver/derived.h"
+#include "driver/observer.h"
 #include "driver/program_state.h"
 #include "driver/rehearsal.h"
 #include "driver/route.h"
 #include "driver/staging.h"
 #include "ir/text.h"
+#include "raddle/driver/derivatives.h"
 #include "runtime/small_array.h"
 
 namespace raddle {
@@ -86,36 +89,52 @@ class Launch {
         reject(program, binding, binding.is_array ? "must be an array or a field" : "must be a value, not an array");
       }
       if (binding.is_array) {
-        bind(binding, array++, view->state());
+        check(program, binding, program.arrays[array], view->state());
+        place(array++, view->state());
       } else {
         slots_[binding.slot] = arguments[i].bits;
       }
     }
-    driver::find_facts(views_.span(), program.captures.size(), facts_.span());
-    for (std::size_t i = 0; i < program.arrays.size(); ++i) {
-      facts_[i].aligned = facts_[i].aligned && for_gpu;
-      if (program.arrays[i].is_scattered_to) facts_[i].max_span = size_class(*views_[i]);
+    for (const std::size_t original : program.gradient_parameters) {
+      gradients_.push_back(derivative(View(std::make_shared<View::State>(*views_[original])), Derivative::gradient));
+      place(array++, gradients_.back().state());
     }
+    find_facts(program.captures.size());
   }
 
-  /// The kernel, with what is known of these arguments.
-  ir::Function specialise() {
-    ir::Function kernel = program_.kernel;
-    // What is not an array is a result, which overlaps nothing.
-    auto unused_group = static_cast<std::uint32_t>(program_.arrays.size());
-    for (ir::Memory& memory : kernel.memories) {
-      if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
-    }
-    for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
-      ir::Memory& memory = kernel.memories[program_.arrays[i].memory.index];
-      memory.alias_group = facts_[i].alias_group;
-      memory.contiguous = facts_[i].contiguous;
-      memory.compact = facts_[i].compact;
-      memory.max_span = facts_[i].max_span;
-      memory.alignment = facts_[i].aligned ? useful_alignment : 0;
-    }
-    return kernel;
+  explicit Launch(const driver::Invocation& invocation, bool for_gpu)
+      : program_(invocation.program.state()),
+        for_gpu_(for_gpu),
+        has_random_key_(true),
+        slots_(program_.kernel.slot_count + 1),
+        views_(program_.arrays.size()),
+        facts_(program_.arrays.size()) {
+    std::ranges::fill(slots_.span(), 0);
+    std::ranges::copy(invocation.slots, slots_.span().begin());
+    for (std::size_t array = 0; array < invocation.arrays.size(); ++array)
+      place(array, invocation.arrays[array].state());
+    find_facts(0);
   }
+
+  /// The same launch, to keep. It takes the arguments that this was made from.
+  driver::Invocation keep(const Program& program, std::span<const Argument> arguments, Bits random_key) {
+    if (program_.random_slot) slots_[*program_.random_slot] = random_key;
+    driver::Invocation invocation{program, {slots_.span().begin(), slots_.span().end() - 1}, program_.captures};
+    for (const Argument& argument : arguments) {
+      if (argument.view != nullptr && *argument.view) invocation.arrays.push_back(*argument.view);
+    }
+    invocation.arrays.insert(invocation.arrays.end(), gradients_.begin(), gradients_.end());
+    return invocation;
+  }
+
+  Bits draw_random_key() {
+    if (!program_.random_slot) return 0;
+    const Bits key = program_.device.state().next_random_key();
+    program_.random_key.store(key, std::memory_order_relaxed);
+    return key;
+  }
+
+  ir::Function specialise() { return driver::specialise(program_, facts_.span()); }
 
   void run(std::span<Bits> result_memory) {
     Device::State& device = program_.device.state();
@@ -189,7 +208,7 @@ class Launch {
 
   void start(Device::State& device, runtime::Stream* stream, const runtime::Executable& code,
              std::span<Bits> result_memory) {
-    if (program_.random_slot) slots_[*program_.random_slot] = device.next_random_key();
+    if (program_.random_slot && !has_random_key_) slots_[*program_.random_slot] = draw_random_key();
     if (!result_memory.empty()) slots_[program_.result_slot] = runtime::address_of(result_memory.data());
     if (!for_gpu_ || (!borrows_ && result_memory.empty())) {
       return stream != nullptr ? stream->launch(code, slots_.span()) : code.launch(slots_.span());
@@ -209,13 +228,21 @@ class Launch {
     driver::launch_with_loans(device, code, slots_.span(), std::move(loans));
   }
 
-  void bind(const Binding& binding, std::size_t array, const View::State& view) {
+  void place(std::size_t array, const View::State& view) {
     const ArrayUse& use = program_.arrays[array];
-    check(program_, binding, use, view);
+    const std::uint32_t slot = program_.kernel[use.memory].slot;
     views_[array] = &view;
     borrows_ = borrows_ || view.is_borrowed();
-    slots_[binding.slot] = view.address;
-    if (use.is_dynamic) std::ranges::copy(view.digit_slots, &slots_[binding.slot + 1]);
+    slots_[slot] = view.address;
+    if (use.is_dynamic) std::ranges::copy(view.digit_slots, &slots_[slot + 1]);
+  }
+
+  void find_facts(std::size_t first) {
+    driver::find_facts(views_.span(), first, facts_.span());
+    for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
+      facts_[i].aligned = facts_[i].aligned && for_gpu_;
+      if (program_.arrays[i].is_scattered_to) facts_[i].max_span = size_class(*views_[i]);
+    }
   }
 
   /// One tuning serves arrays whose bytes, in all, lie between the same powers of four.
@@ -251,7 +278,9 @@ class Launch {
 
   Program::State& program_;
   bool for_gpu_;
+  bool has_random_key_ = false;
   bool borrows_ = false;
+  std::vector<View> gradients_;
   runtime::SmallArray<Bits, 256> slots_;
   runtime::SmallArray<const View::State*, 64> views_;
   runtime::SmallArray<Facts, 64> facts_;
@@ -276,6 +305,32 @@ void driver::find_facts(std::span<const View::State* const> views, std::size_t f
   }
 }
 
+ir::Function driver::specialise(const Program::State& program, std::span<const Facts> facts) {
+  ir::Function kernel = program.kernel;
+  // What is not an array is a result, which overlaps nothing.
+  auto unused_group = static_cast<std::uint32_t>(program.arrays.size());
+  for (ir::Memory& memory : kernel.memories) {
+    if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
+  }
+  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
+    ir::Memory& memory = kernel.memories[program.arrays[i].memory.index];
+    memory.alias_group = facts[i].alias_group;
+    memory.contiguous = facts[i].contiguous;
+    memory.compact = facts[i].compact;
+    memory.max_span = facts[i].max_span;
+    memory.alignment = facts[i].aligned ? useful_alignment : 0;
+  }
+  return kernel;
+}
+
+void driver::submit(const Invocation& invocation, std::span<Bits> results) {
+  const Program::State& program = invocation.program.state();
+  std::vector<Bits> unwanted(results.empty() ? program.result_bytes / sizeof(Bits) : 0);
+  if (results.empty()) results = unwanted;
+  if (const Observing observer(program.device); observer) return observer->launch(invocation, results);
+  Launch(invocation, is_on_gpu(program)).run(results);
+}
+
 Program::State& Program::state() const {
   if (!state_) throw Error(ErrorKind::argument, "the program is empty: it was never traced, or was moved from");
   return *state_;
@@ -289,7 +344,12 @@ void Program::launch(std::span<const Argument> arguments, std::span<Bits> result
   }
   runtime::SmallArray<Bits, 32> result_memory(program.result_bytes / sizeof(Bits));
   std::ranges::fill(result_memory.span(), 0);
-  Launch(program, arguments, is_on_gpu(program)).run(result_memory.span());
+  Launch launch(program, arguments, is_on_gpu(program));
+  if (driver::is_observed(program.device)) {
+    driver::submit(launch.keep(*this, arguments, launch.draw_random_key()), result_memory.span());
+  } else {
+    launch.run(result_memory.span());
+  }
 
   const std::byte* start = std::as_bytes(result_memory.span()).data();
   auto result = results.begin();
@@ -299,6 +359,10 @@ void Program::launch(std::span<const Argument> arguments, std::span<Bits> result
     }
     start += driver::result_bytes(type);
   }
+}
+
+void Program::launch_adjoint(std::span<const Argument> arguments) const {
+  driver::launch_adjoint(Launch(state(), arguments, is_on_gpu(state())).keep(*this, arguments, state().random_key));
 }
 
 bool Program::tune(std::span<const Argument> arguments) const {

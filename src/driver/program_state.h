@@ -60,6 +60,13 @@ inline std::size_t result_bytes(const ValueType& type) {
 /// Finds the facts of `views[first]` and those after it. Views that may overlap, even through others, join a group.
 void find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts);
 
+/// The kernel, with these facts about its arrays.
+ir::Function specialise(const Program::State& program, std::span<const Facts> facts);
+/// Completes `arrays` from what the kernel does with them.
+void find_uses(Program::State& program);
+
+struct Derivatives;
+
 }  // namespace driver
 
 struct Program::State {
@@ -68,14 +75,16 @@ struct Program::State {
   Device device;
   ir::Function kernel;
   std::vector<driver::Binding> bindings;
-  /// The captures, then the parameters.
+  /// The captures, then the parameters, then the gradients of those that `gradient_parameters` numbers.
   std::vector<driver::ArrayUse> arrays;
+  std::vector<std::size_t> gradient_parameters;
   std::vector<View> captures;
   std::vector<driver::Facts> capture_facts;
   /// Holds the addresses of the captures, and has room for the frame's.
   std::vector<Bits> initial_slots;
   std::optional<std::uint32_t> random_slot;
   bool reports = false;  ///< Whether it may write the device's log.
+  std::uint32_t log_slot = 0;
 
   /// The results lie one after another, at the address in one slot.
   std::vector<ValueType> result_types;
@@ -88,6 +97,11 @@ struct Program::State {
   std::atomic<bool> has_tuned_variant = false;
   runtime::LongMutex compile_mutex;
   std::forward_list<driver::Variant> variants;
+
+  /// Made under `compile_mutex`, when the program is first differentiated.
+  std::shared_ptr<driver::Derivatives> derivatives;
+  /// Of the latest launch, whose random numbers `launch_adjoint` draws again.
+  std::atomic<Bits> random_key = 0;
 };
 
 }  // namespace raddle

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "driver/device_state.h"
+#include "driver/observer.h"
 #include "driver/route.h"
 #include "runtime/small_array.h"
 
@@ -45,6 +46,9 @@ void Recording::replay() const {
   if (Trace::is_active()) throw Error(ErrorKind::syntax, "a kernel cannot replay a recording");
   const State& recording = *state_;
   Device::State& device = recording.device.state();
+  if (driver::is_observed(recording.device)) {
+    throw Error(ErrorKind::argument, "a recording cannot be differentiated; make its calls instead of replaying it");
+  }
   const auto [outer, stream] = driver::Route::of(device);
   if (outer == nullptr) {
     return recording.graph ? run_as_graph(recording, device, stream) : run_one_by_one(recording, device);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "driver/observer.h"
 #include "raddle/core/error.h"
 
 namespace raddle::driver {
@@ -34,6 +35,15 @@ Route Route::of(const Device::State& device) {
     }
   }
   return route;
+}
+
+std::vector<std::shared_ptr<Observer>> observers_of(const Device::State& device) {
+  std::vector<std::shared_ptr<Observer>> found;
+  for (const std::shared_ptr<Scope>& scope : scopes) {
+    std::shared_ptr<Observer> observer = scope->observer.lock();
+    if (scope->is_open && observer && &observer->device.state() == &device) found.push_back(std::move(observer));
+  }
+  return found;
 }
 
 void refuse_in_recording(const Device::State& device, std::string_view action) {

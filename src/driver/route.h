@@ -34,13 +34,16 @@ struct Recording::State {
 
 namespace driver {
 
-/// A `StreamScope` or a `Recorder`. Python may end them in any order, and on any thread.
+class Observer;
+
+/// A `StreamScope`, a `Recorder`, a `Tape` or a `ForwardMode`. Python may end them in any order, and on any thread.
 struct Scope {
   static std::shared_ptr<Scope> open(std::optional<Stream> stream, std::shared_ptr<Recording::State> recording);
   void close();
 
   std::optional<Stream> stream;
   std::shared_ptr<Recording::State> recording;
+  std::weak_ptr<Observer> observer;
   std::atomic<bool> is_open = true;
 };
 
@@ -51,6 +54,9 @@ struct Route {
   Recording::State* recording = nullptr;
   runtime::Stream* stream = nullptr;
 };
+
+/// This thread's open observers of the device, innermost last.
+std::vector<std::shared_ptr<Observer>> observers_of(const Device::State& device);
 
 /// Throws if this thread is recording for the device. `action` completes "a recording cannot...".
 void refuse_in_recording(const Device::State& device, std::string_view action);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "driver/program_state.h"
@@ -35,6 +36,25 @@ lang::Settings settings_of(const Device& device) {
 
 }  // namespace
 
+void driver::find_uses(Program::State& program) {
+  const ir::Function& kernel = program.kernel;
+  std::vector<bool> written(kernel.memories.size());
+  std::vector<bool> scattered_to(kernel.memories.size());
+  std::vector<bool> from_memory(kernel.values.size());
+  const auto any_from_memory = [&](std::span<const ir::Value> values) {
+    return std::ranges::any_of(values, [&](ir::Value value) { return from_memory[value.index]; });
+  };
+  kernel.walk(ir::Function::body, [&](const ir::Op& op) {
+    if (passes::writes_memory(op)) written[op.memory.index] = true;
+    if (op.result_count == 1) from_memory[op.first_result] = op.memory || any_from_memory(kernel.operands(op));
+    if (op.code == Opcode::atomic && any_from_memory(kernel.subscript(op))) scattered_to[op.memory.index] = true;
+  });
+  for (ArrayUse& array : program.arrays) {
+    array.written = written[array.memory.index];
+    array.is_scattered_to = array.is_dynamic && scattered_to[array.memory.index];
+  }
+}
+
 struct Trace::State {
   State(const Device& device, Trace* outer)
       : program(std::make_shared<Program::State>(device)),
@@ -63,6 +83,15 @@ struct Trace::State {
     driver::find_facts(views, 0, program->capture_facts);
   }
 
+  void plan_gradients() const {
+    std::vector<driver::ArrayUse>& arrays = program->arrays;
+    for (const auto& [original, gradient] : gradients) {
+      const auto found = std::ranges::find(arrays, ir::MemoryId{original}, &driver::ArrayUse::memory);
+      program->gradient_parameters.push_back(found - arrays.begin());
+      arrays.emplace_back(driver::ArrayUse(*found)).memory = gradient.memory();
+    }
+  }
+
   void plan_reports() const {
     const std::optional<lang::Reports>& reports = context.reports();
     if (!reports) return;
@@ -70,30 +99,7 @@ struct Trace::State {
     program->initial_slots[reports->log_slot] = log;
     program->initial_slots[reports->first_number_slot] = first_number;
     program->reports = true;
-  }
-
-  void find_writes() const {
-    std::vector<bool> written(program->kernel.memories.size());
-    program->kernel.walk(ir::Function::body, [&](const ir::Op& op) {
-      if (passes::writes_memory(op)) written[op.memory.index] = true;
-    });
-    for (driver::ArrayUse& array : program->arrays) array.written = written[array.memory.index];
-  }
-
-  void find_scatters() const {
-    const ir::Function& kernel = program->kernel;
-    std::vector<bool> scattered_to(kernel.memories.size());
-    std::vector<bool> from_memory(kernel.values.size());
-    const auto any_from_memory = [&](std::span<const ir::Value> values) {
-      return std::ranges::any_of(values, [&](ir::Value value) { return from_memory[value.index]; });
-    };
-    kernel.walk(ir::Function::body, [&](const ir::Op& op) {
-      if (op.result_count == 1) from_memory[op.first_result] = op.memory || any_from_memory(kernel.operands(op));
-      if (op.code == Opcode::atomic && any_from_memory(kernel.subscript(op))) scattered_to[op.memory.index] = true;
-    });
-    for (driver::ArrayUse& array : program->arrays) {
-      array.is_scattered_to = array.is_dynamic && scattered_to[array.memory.index];
-    }
+    program->log_slot = reports->log_slot;
   }
 
   std::shared_ptr<Program::State> program;
@@ -103,6 +109,7 @@ struct Trace::State {
   driver::Profile::Clock::time_point start = driver::Profile::Clock::now();
   int parameters = 0;
   std::vector<lang::ArrayRef> captured;
+  std::map<std::uint32_t, lang::ArrayRef> gradients;  ///< By the memory of their parameters.
 };
 
 Trace::Trace(const Device& device, std::string name) : state_(std::make_unique<State>(device, innermost_trace)) {
@@ -149,6 +156,17 @@ lang::ArrayRef Trace::field_parameter(const View& example) {
   return state().add_array_parameter(state().context.add_field(view.element, view.layout), view, false);
 }
 
+lang::ArrayRef Trace::gradient_parameter(const lang::ArrayRef& array) {
+  State& trace = state();
+  const std::vector<driver::ArrayUse>& arrays = trace.program->arrays;
+  const auto use = std::ranges::find(arrays, array.memory(), &driver::ArrayUse::memory);
+  if (use == arrays.end() || !use->is_dynamic) lang::fail(ErrorKind::type, "this is not an array parameter");
+  const auto [entry, is_new] = trace.gradients.try_emplace(array.memory().index);
+  const Scalar index_type = use->wide_indices ? Scalar::i64 : Scalar::i32;
+  if (is_new) entry->second = trace.context.add_array(use->element, use->rank, index_type);
+  return entry->second;
+}
+
 lang::ArrayRef Trace::capture(const View& view) {
   State& trace = state();
   const View::State& cells = view.state();
@@ -189,13 +207,13 @@ Program Trace::finish() {
   trace.program->random_slot = trace.context.random_slot();
   trace.plan_captures();
   trace.plan_reports();
-  trace.find_writes();
+  trace.plan_gradients();
+  driver::find_uses(*trace.program);
   for (std::size_t i = 0; i < trace.captured.size(); ++i) {
     if (trace.program->arrays[i].written && !trace.program->captures[i].is_writable()) {
       lang::fail(ErrorKind::argument, "the kernel writes an array that is read-only");
     }
   }
-  trace.find_scatters();
   trace.program->device.state().profile.finish(&CompileTimes::tracing, trace.start);
   Program program(trace.program);
   innermost_trace = trace.outer;

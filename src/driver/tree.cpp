@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "driver/annex.h"
 #include "driver/device_state.h"
 #include "driver/view_state.h"
 
@@ -63,17 +64,22 @@ void simplify(std::vector<Layout::Digit>& digits) {
   digits = std::move(merged);
 }
 
-std::shared_ptr<const runtime::Buffer> make_buffer(const Device& device, std::int64_t bytes, std::int64_t margin) {
+struct Allocation {
+  std::shared_ptr<const runtime::Buffer> buffer;
+  std::shared_ptr<driver::Annex> annex;
+};
+
+Allocation make_buffer(const Device& device, std::int64_t bytes, std::int64_t margin) {
   runtime::Backend& backend = *device.state().backend;
   backend.release_finished();
-  return backend.allocate(bytes, margin);
+  return {backend.allocate(bytes, margin), std::make_shared<driver::Annex>(driver::Annex{.margin = margin})};
 }
 
-void add_view(std::vector<View>& views, View::State member, const Device& device,
-              const std::shared_ptr<const runtime::Buffer>& buffer) {
+void add_view(std::vector<View>& views, View::State member, const Device& device, const Allocation& allocation) {
   member.device = device;
-  member.buffer = buffer;
-  member.address += buffer->address();
+  member.buffer = allocation.buffer;
+  member.annex = allocation.annex;
+  member.address += allocation.buffer->address();
   member.member = static_cast<int>(views.size());
   views.push_back(View::State::finish(std::move(member)));
 }
@@ -212,13 +218,13 @@ std::vector<std::int64_t> LayoutTree::extents(Level level) const {
 std::vector<View> LayoutTree::allocate(const Device& device) const {
   const std::vector<Placement> placements = nodes_->measure();
   // The root has one cell, so its children gain nothing by lying together. Each gets a buffer, freed on its own.
-  std::map<int, std::shared_ptr<const runtime::Buffer>> buffers;
+  std::map<int, Allocation> allocations;
   std::vector<View> views;
   for (const int member : nodes_->members) {
     const auto [top, offset] = nodes_->top_of(member, placements);
-    std::shared_ptr<const runtime::Buffer>& buffer = buffers[top];
-    if (!buffer) buffer = make_buffer(device, placements[top].size, nodes_->margin(top, placements));
-    add_view(views, nodes_->describe(member, offset, placements), device, buffer);
+    Allocation& allocation = allocations[top];
+    if (!allocation.buffer) allocation = make_buffer(device, placements[top].size, nodes_->margin(top, placements));
+    add_view(views, nodes_->describe(member, offset, placements), device, allocation);
   }
   return views;
 }
@@ -240,9 +246,9 @@ std::vector<View> LayoutTree::allocate_together(const Device& device, std::span<
       members.push_back(nodes.describe(member, starts[top] + offset, placements));
     }
   }
-  const std::shared_ptr<const runtime::Buffer> buffer = make_buffer(device, bytes, margin);
+  const Allocation allocation = make_buffer(device, bytes, margin);
   std::vector<View> views;
-  for (View::State& member : members) add_view(views, std::move(member), device, buffer);
+  for (View::State& member : members) add_view(views, std::move(member), device, allocation);
   return views;
 }
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "driver/observer.h"
 #include "driver/route.h"
 #include "driver/transfer.h"
 #include "raddle/driver/program.h"
@@ -42,6 +43,25 @@ View cell_at(const View::State& view, std::span<const std::int64_t> subscript) {
       .element = view.element,
       .layout = {{view.layout.axes.begin() + view.rank(), view.layout.axes.end()}},
   });
+}
+
+/// Does work that replaces the whole view or one cell of it, in sight of any observer.
+template <class Work>
+void overwrite(const View& view, std::span<const std::int64_t> cell, const Work& work) {
+  if (!view.device()) return work();
+  const driver::Observing observer(*view.device());
+  if (!observer) return work();
+  autodiff::Box box;
+  for (const std::int64_t index : cell) box.push_back({index, index});
+  observer->write(driver::Region(view, std::move(box)), work);
+}
+
+void upload(const View::State& view, const void* host) {
+  if (view.device) {
+    driver::refuse_in_recording(view.device->state(),
+                                "write an array from the host; fill it, or write it before the replay");
+  }
+  driver::upload(view, host);
 }
 
 }  // namespace
@@ -121,11 +141,7 @@ void View::copy_to(void* host) const {
 }
 
 void View::copy_from(const void* host) const {
-  if (const std::optional<Device>& device = state().device) {
-    driver::refuse_in_recording(device->state(),
-                                "write an array from the host; fill it, or write it before the replay");
-  }
-  driver::upload(writable(*this), host);
+  overwrite(*this, {}, [&, &view = writable(*this)] { raddle::upload(view, host); });
 }
 
 void View::assign(const View& source) const {
@@ -134,16 +150,23 @@ void View::assign(const View& source) const {
                        to_string(source.element_type()), fmt::join(extents(), ", "), to_string(element_type())));
   }
   if (source.device() != device()) reject("cannot copy between views of different devices; go through the host");
-  driver::assign(writable(*this), source.state());
+  const State& cells = writable(*this);
+  if (cells.device) {
+    if (const driver::Observing observer(*cells.device); observer) return observer->assign(*this, source);
+  }
+  driver::assign(cells, source.state());
 }
 
-void View::fill(const void* cell) const { driver::fill(writable(*this), cell); }
+void View::fill(const void* cell) const {
+  overwrite(*this, {}, [&, &view = writable(*this)] { driver::fill(view, cell); });
+}
+
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {
   cell_at(state(), subscript).copy_to(cell);
 }
 
 void View::write(std::span<const std::int64_t> subscript, const void* cell) const {
-  cell_at(writable(*this), subscript).copy_from(cell);
+  overwrite(*this, subscript, [&, one = cell_at(writable(*this), subscript)] { raddle::upload(one.state(), cell); });
 }
 
 const View::State& View::state() const {

@@ -13,8 +13,8 @@ namespace {
 
 /// The same cells, to be changed and then finished.
 View::State draft(const View::State& view) {
-  return {view.device, view.buffer,   view.address, view.element,
-          view.layout, view.writable, view.member,  view.component};
+  return {view.device,   view.buffer, view.address,   view.element, view.layout,
+          view.writable, view.member, view.component, view.annex};
 }
 
 View::State sliced(const View::State& whole, std::int64_t start, std::int64_t length, int axis, std::int64_t step) {

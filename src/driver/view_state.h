@@ -8,6 +8,9 @@
 #include "runtime/backend.h"
 
 namespace raddle {
+namespace driver {
+struct Annex;
+}
 
 struct View::State {
   static constexpr int all_components = -1;
@@ -29,6 +32,8 @@ struct View::State {
   /// Two views of one buffer share no scalar if they differ in member, or are different components of one.
   int member = 0;
   int component = all_components;
+  /// Shared by the views of one buffer. Another library's memory gets one only when it is given a derivative.
+  mutable std::shared_ptr<driver::Annex> annex;
 
   // What a launch asks of every view, worked out once.
   runtime::Address low = 0;  ///< Every scalar lies in [low, high).

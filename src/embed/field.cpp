@@ -47,6 +47,11 @@ void UntypedField::check_count(std::size_t count) const {
   lang::fail(ErrorKind::argument, fmt::format("the field has {} cells, not {}", size(), count));
 }
 
+View UntypedField::derivative_of(Derivative kind) const {
+  if (parameter_) lang::fail(ErrorKind::syntax, "a field parameter's derivative must be a parameter of its own");
+  return derivative(view_, kind);
+}
+
 View allocate(const Device& device, const ValueType& element, std::span<const std::int64_t> extents,
               std::span<const std::int64_t> origins, StructLayout layout) {
   if (layout == StructLayout::array_of_structs) return View::allocate(device, element, extents, origins);

@@ -140,6 +140,10 @@ void UntypedKernel::launch(std::span<const Passed> arguments, std::span<void* co
   }
 }
 
+void UntypedKernel::launch_adjoint(std::span<const Passed> arguments) const {
+  program_for(arguments).launch_adjoint(Flattened(arguments).span());
+}
+
 bool UntypedKernel::tune(std::span<const Passed> arguments) const {
   return program_for(arguments).tune(Flattened(arguments).span());
 }

@@ -39,6 +39,11 @@ Scalar part_type(std::span<const Expr> operands) {
 
 Parts split(const Expr& z, Scalar type) { return {cast(real_part(z), type), cast(imaginary_part(z), type)}; }
 
+/// The careful forms below have kinks where the function has none, so derivatives come from the textbook's.
+Parts derived_from(const Parts& careful, const Parts& textbook) {
+  return {derive_as(careful.x, textbook.x), derive_as(careful.y, textbook.y)};
+}
+
 Expr is_zero(const Parts& z) { return equal(z.x, 0.0) & equal(z.y, 0.0); }
 Expr has_sign_bit(const Expr& x) { return bit_cast(x, as_signed(x.scalar())) < 0; }
 double by_width(const Expr& model, double single, double twice) {
@@ -86,7 +91,9 @@ Parts quotient(const Parts& a, const Parts& b) {
   const Expr ratio = where(equal(smaller, 0.0), smaller, smaller / larger);
   const Expr divisor = fma(smaller, ratio, larger);
   const Expr imaginary = where(is_steep, fma(along, ratio, -across), fma(-along, ratio, across));
-  return {fma(across, ratio, along) / divisor, imaginary / divisor};
+  const Parts careful{fma(across, ratio, along) / divisor, imaginary / divisor};
+  const Expr square = fma(b.x, b.x, b.y * b.y);
+  return derived_from(careful, product(a, {b.x / square, -b.y / square}));
 }
 
 Parts square_root(const Parts& z) {
@@ -97,7 +104,11 @@ Parts square_root(const Parts& z) {
   const Expr larger = root * scaled.by_size(root_step, 1, 1 / root_step);
   const Expr smaller = where(equal(z.y, 0.0) | equal(abs(z.y), infinity), z.y, z.y / (larger * 2.0));
   const Expr is_left = z.x < 0.0;
-  return {where(is_left, abs(smaller), larger), where(is_left, where(has_sign_bit(z.y), -larger, larger), smaller)};
+  const Parts careful{where(is_left, abs(smaller), larger),
+                      where(is_left, where(has_sign_bit(z.y), -larger, larger), smaller)};
+  const Expr length = sqrt(magnitude(z));
+  const Expr angle = operate(Opcode::atan2, z.y, z.x) * 0.5;
+  return derived_from(careful, {length * cos(angle), length * sin(angle)});
 }
 
 Parts exponential(const Parts& z) {
@@ -116,7 +127,7 @@ Parts logarithm(const Parts& z) {
   const Expr least = min(abs(z.x), abs(z.y));
   const Expr near = operate(Opcode::log1p, fma(least, least, fma(scaled.size, scaled.size, -1.0))) * 0.5;
   const Expr is_near = (scaled.size > 0.5) & (scaled.size < 2.0) & equal(scaled.square, scaled.square);
-  return {where(is_near, near, far), operate(Opcode::atan2, z.y, z.x)};
+  return {derive_as(where(is_near, near, far), far), operate(Opcode::atan2, z.y, z.x)};
 }
 
 /// `(a cosh y, b sinh y)`.
@@ -127,7 +138,10 @@ Parts hyperbolic(const Expr& a, const Expr& b, const Expr& y) {
   const Expr cosh = (rise + 1.0 + fall) * 0.5;
   const Expr sinh = where(is_large, cosh, fma(rise, fall, rise) * 0.5);
   const Expr rest = where(is_large, rise, 1.0);
-  return {times(times(a, cosh), rest), times(times(where(has_sign_bit(y), -b, b), sinh), rest)};
+  const Parts careful{times(times(a, cosh), rest), times(times(where(has_sign_bit(y), -b, b), sinh), rest)};
+  const Expr up = exp(y) * 0.5;
+  const Expr down = exp(-y) * 0.5;
+  return derived_from(careful, {a * (up + down), b * (up - down)});
 }
 
 Parts integer_power(const Parts& base, std::int64_t exponent) {
@@ -151,7 +165,8 @@ Parts power(const Parts& base, const Expr& exponent) {
   const Parts general = exponential(product(w, logarithm(base)));
   const Expr is_one = is_zero(w);
   const Expr is_exact = is_one | (is_zero(base) & (w.x > 0.0));
-  return {where(is_exact, cast(is_one, type), general.x), where(is_exact, 0.0, general.y)};
+  const Parts careful{where(is_exact, cast(is_one, type), general.x), where(is_exact, 0.0, general.y)};
+  return derived_from(careful, {where(is_zero(base), 0.0, general.x), where(is_zero(base), 0.0, general.y)});
 }
 
 }  // namespace

@@ -93,6 +93,8 @@ class Context {
   std::uint32_t parallel_loop_count = 0;
   /// The body of the parallel loop that each shared memory belongs to.
   std::map<std::uint32_t, ir::RegionId> owners;
+  /// For each memory that `stop_gradient` was given, the region where that holds.
+  std::map<std::uint32_t, ir::RegionId> stopped;
 
  private:
   ArrayRef add_argument(const ValueType& element, Layout layout, Scalar extent_type);

@@ -84,9 +84,11 @@ ir::Value real_power(ir::Builder& out, ir::Value base, ir::Value exponent) {
   }
   // A large odd exponent may become even as a float, so the sign is settled apart.
   const Scalar bits = as_signed(type.scalar);
-  const ir::Value magnitude = out.apply(pow, {out.apply(abs, {base}), out.convert(exponent, type.scalar)});
-  const ir::Value is_odd = out.apply(ne, out.apply(bit_and, exponent, 1), 0);
   const ir::Value is_negative = out.apply(lt, out.bit_cast(base, bits), 0);
+  // Unlike `abs`, a select has a slope at 0.
+  const ir::Value size = out.select(is_negative, out.apply(neg, {base}), base);
+  const ir::Value magnitude = out.apply(pow, {size, out.convert(exponent, type.scalar)});
+  const ir::Value is_odd = out.apply(ne, out.apply(bit_and, exponent, 1), 0);
   return out.select(out.apply(bit_and, {is_odd, is_negative}), out.apply(neg, {magnitude}), magnitude);
 }
 

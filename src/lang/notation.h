@@ -69,6 +69,7 @@ RADDLE_BINARY(equal, eq, a, b)
 RADDLE_BINARY(unequal, ne, a, b)
 RADDLE_BINARY(min, min, a, b)
 RADDLE_BINARY(max, max, a, b)
+RADDLE_BINARY(derive_as, derive_as, a, b)
 #undef RADDLE_UNARY
 #undef RADDLE_BINARY
 

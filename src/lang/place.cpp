@@ -4,6 +4,7 @@
 
 #include "lang/context.h"
 #include "lang/indices.h"
+#include "raddle/lang/gradient.h"
 #include "raddle/lang/report.h"
 
 namespace raddle::lang {
@@ -76,9 +77,12 @@ Expr Place::load() const {
   if (in_range_ && is_large()) {
     return if_in_range(integer(scalar_, 0), [](const Place& cell, const Expr& /*operand*/) { return cell.load(); });
   }
-  return {type(), for_each_component(true, [&](ir::Builder& out, std::size_t /*k*/, const ir::Values& subscript) {
-            return out.load(memory_, subscript);
-          })};
+  const Expr value(type(), for_each_component(true, [&](ir::Builder& out, std::size_t /*k*/, const ir::Values& cell) {
+                     return out.load(memory_, cell);
+                   }));
+  const Context& context = Context::current();
+  const auto stop = context.stopped.find(memory_.index);
+  return stop != context.stopped.end() && context.builder.is_open(stop->second) ? stop_gradient(value) : value;
 }
 
 void Place::store(const Expr& value) const {

@@ -42,7 +42,7 @@ Expr cinv(const Expr& z) { return cconj(z) / norm_sqr(as_real(z)); }
 Expr csqrt(const Expr& z) {
   const auto [x, y] = parts_of(z);
   // The larger part has no cancellation, and gives the smaller.
-  const Expr larger = sqrt((norm(as_real(z)) + abs(x)) * 0.5);
+  const Expr larger = sqrt((norm(as_real(z)) + where(x < 0.0, -x, x)) * 0.5);
   const Expr smaller = where(equal(larger, 0.0), 0.0, y * 0.5 / larger);
   const Expr left = make_vector({abs(smaller), where(y < 0.0, -larger, larger)});
   return where(x < 0.0, left, make_vector({larger, smaller}));

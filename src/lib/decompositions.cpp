@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lang/context.h"
+#include "lib/derivative_rules.h"
 #include "lib/scaling.h"
 #include "raddle/lib/linear_algebra.h"
 
@@ -167,9 +168,9 @@ Svd svd_3x3(const Expr& m) {
 Svd svd(const Expr& matrix) {
   const auto [m, scale, result] = scale_to_unit(matrix, "svd");
   const int size = m.shape().rows;
-  const auto [u, sigma, v] = size == 2 ? svd_2x2(m) : svd_3x3(m);
+  const auto [u, sigma, v] = with_derivatives(size == 2 ? svd_2x2(m) : svd_3x3(m), m);
   // The select leaves the zeros constant, for products with sigma to fold.
-  const Expr rescaled = where(identity(size, Scalar::u1), sigma * scale, 0.0);
+  const Expr rescaled = derive_as(where(identity(size, Scalar::u1), sigma * scale, 0.0), sigma * scale);
   return {lang::cast(u, result), lang::cast(rescaled, result), lang::cast(v, result)};
 }
 
@@ -182,6 +183,7 @@ Polar polar_decompose(const Expr& matrix) {
     const Svd factors = svd_3x3(m);
     rotation = lang::matmul(factors.u, lang::transpose(factors.v));
   }
+  rotation = rotation_with_derivatives(rotation, m);
   const Expr stretch = symmetrised(lang::matmul(lang::transpose(rotation), m)) * scale;
   return {lang::cast(rotation, result), lang::cast(stretch, result)};
 }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "lib/derivative_rules.h"
 #include "lib/scaling.h"
 #include "raddle/lib/linear_algebra.h"
 
@@ -38,8 +39,8 @@ Expr unit_or_axis(const Expr& vector, int axis) {
 // has the sign of the lower entry.
 Eigensystem real_eigensystem(const Split& m) {
   const Expr first_leads = m.half_gap >= 0.0;
-  const Expr along = abs(m.half_gap) + m.radius;
-  const Expr side = where(first_leads, like(along, 1), -1.0);
+  const Expr side = where(first_leads, like(m.radius, 1), -1.0);
+  const Expr along = fma(side, m.half_gap, m.radius);
   const Expr turn = where(m.lower < 0.0, like(along, -1), 1.0);
   const Expr p = unit_or_axis(make_vector({side * along, m.lower}), 0);
   const Expr q = unit_or_axis(make_vector({-side * m.upper, along}) * turn, 1);
@@ -79,7 +80,8 @@ void triangulate(std::vector<Expr>& rows) {
 Eigensystem sym_eig(const Expr& matrix) {
   const auto [scaled, scale, result] = scale_to_unit(matrix, "sym_eig");
   const Expr m = symmetrised(scaled);
-  const auto [values, vectors] = m.shape().rows == 2 ? real_eigensystem(Split(m)) : symmetric_3x3(m);
+  const auto [values, vectors] =
+      with_derivatives(m.shape().rows == 2 ? real_eigensystem(Split(m)) : symmetric_3x3(m), m);
   return {lang::cast(values * scale, result), lang::cast(vectors, result)};
 }
 

@@ -34,7 +34,8 @@ Frexp frexp(const Expr& x) {
   const Expr biased = lang::cast((bits & exponent_mask) >> format.mantissa_bits, Scalar::i32);
   const Expr exponent = where(is_denormal, biased - format.mantissa_bits, biased) - (format.bias - 1);
   const Expr is_ordinary = (abs(real) > 0.0) & (abs(real) < infinity);
-  return {lang::cast(where(is_ordinary, fraction, real), x.scalar()), where(is_ordinary, exponent, 0)};
+  const Expr scaled = derive_as(fraction, real * derive_as(fraction / real, 0.0));
+  return {lang::cast(where(is_ordinary, scaled, real), x.scalar()), where(is_ordinary, exponent, 0)};
 }
 
 Expr ffs(const Expr& x) {

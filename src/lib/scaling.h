@@ -25,7 +25,7 @@ inline Scaled scale_to_unit(const Expr& matrix, std::string_view function) {
   const Format& format = format_of(real);
   const Bits step = Bits{1} << format.mantissa_bits;
   const Bits one = format.bias * step;
-  const Expr exponents = bits_of(real) & bits_from_double(format.real, infinity);
+  const Expr exponents = bits_of(derive_as(real, 0.0)) & bits_from_double(format.real, infinity);
   const Expr largest = min(max(lang::reduce(Opcode::max, exponents), step), (2 * one) - step);
   return {real * from_bits(format, (2 * one) - largest), from_bits(format, largest), given.scalar()};
 }

@@ -10,6 +10,7 @@
 #include "passes/cpu/cache_hints.h"
 #include "passes/cpu/privatise.h"
 #include "passes/cpu/schedule.h"
+#include "passes/drop_marks.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/schedule.h"
 #include "passes/gpu/spill_locals.h"
@@ -36,7 +37,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     code = std::move(result);
   };
 
-  step("promote_locals", promote_locals(kernel));
+  step("promote_locals", has_marks(kernel) ? promote_locals(drop_marks(kernel)) : promote_locals(kernel));
   step("remove_dead_code", remove_dead_code(code));
   if (has_blocks(code)) step("form_blocks", form_blocks(code, target));
   step("fuse_loops", fuse_loops(code));

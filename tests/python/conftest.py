@@ -51,8 +51,8 @@ def pytest_runtest_call():
         raise
 
 
-def _start(arch, request):
-    ti.init(arch, enable_fallback=False, verify_ir=True)
+def _start(arch, request, **options):
+    ti.init(arch, enable_fallback=False, verify_ir=True, **options)
     for needs in request.node.iter_markers("needs"):
         if missing := ti.cfg.missing_features.intersection(needs.args):
             pytest.skip(f"this device lacks {min(missing)}")
@@ -86,3 +86,10 @@ def cpu(request):
 @pytest.fixture(params=[_VULKAN])
 def vulkan(request):
     return _start(request.param, request)
+
+
+@pytest.fixture(params=[_INTERPRETER, _CPU, _CUDA, _VULKAN])
+def double_arch(request):
+    """Every back end, with f64 as the default float."""
+    request.applymarker(pytest.mark.needs("float64"))
+    return _start(request.param, request, default_fp=ti.f64)

@@ -294,7 +294,7 @@ def place_after_use():
         (ti.random, "kernel"),
         (lambda: ti.field(str, 2), "expected a scalar type"),
         (lambda: ti.field(int, 2.5), "a shape must be made of integers"),
-        (lambda: ti.field(int, 2, needs_grad=True), "gradients are not supported yet"),
+        (lambda: ti.field(int, 2, needs_grad=True), "only floats can have a gradient"),
         (lambda: ti.field(int, offset=1), "needs a shape"),
         (lambda: ti.field(int, (2, 2), order="ii"), "must name each of the field's 2 axes once"),
         (lambda: ti.field(int).to_numpy(), "this field has no shape"),

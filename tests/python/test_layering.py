@@ -4,7 +4,20 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["core", "runtime", "ir", "lang", "lib", "passes", "interp", "codegen", "driver", "embed", "algorithms"]
+LAYERS = [
+    "core",
+    "runtime",
+    "ir",
+    "lang",
+    "lib",
+    "passes",
+    "autodiff",
+    "interp",
+    "codegen",
+    "driver",
+    "embed",
+    "algorithms",
+]
 
 
 def includes(folder):

@@ -26,6 +26,9 @@ class Program {
   /// Arguments come in the order of the trace's parameters. If the kernel has results, this waits for it and writes
   /// their components to `results`; it also waits if an argument is borrowed host memory.
   void launch(std::span<const Argument> arguments, std::span<Bits> results = {}) const;
+  /// Runs it backwards from the arrays' present values, which stay as they are: moves the gradients of what it writes
+  /// to those of what it reads. Its random numbers are those of the latest launch.
+  void launch_adjoint(std::span<const Argument> arguments) const;
   /// Finds each parallel loop's fastest block size, or its fastest numbers of lanes and threads, for later launches
   /// with arrays of about these sizes. Trials run on copies, so nothing else changes. Returns whether any were needed:
   /// the choice is kept in the disk cache.
@@ -67,6 +70,8 @@ class Trace {
   lang::ArrayRef array_parameter(const View& example);
   /// Takes any view with the example's element type and layout, which become constants in the code.
   lang::ArrayRef field_parameter(const View& example);
+  /// The gradient of whatever is passed for an `array_parameter`.
+  lang::ArrayRef gradient_parameter(const lang::ArrayRef& array);
   /// A view that every launch uses, and that the program keeps alive. Its layout is constant in the code.
   lang::ArrayRef capture(const View& view);
   /// Where to store the next of the kernel's results. Zero if nothing is stored.

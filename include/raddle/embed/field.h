@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "raddle/driver/derivatives.h"
 #include "raddle/driver/tree.h"
 #include "raddle/embed/array.h"
 
@@ -33,6 +34,7 @@ class UntypedField {
   /// The view, for the host to read or write. Throws while a kernel is being traced, which is the wrong time.
   [[nodiscard]] const View& on_host() const;
   void check_count(std::size_t count) const;
+  [[nodiscard]] View derivative_of(Derivative kind) const;
 
  private:
   View view_;
@@ -79,6 +81,14 @@ class Field : public embed::UntypedField, public embed::Subscripts<Field<T, rank
   [[nodiscard]] Field part(std::int64_t start, std::int64_t length, int axis = 0, std::int64_t step = 1) const {
     return Field(on_host().slice(start, length, axis, step));
   }
+
+  /// Gives it cells for a derivative, and returns it: `auto x = Field<float>(device, {n}).with(Derivative::gradient)`.
+  Field with(Derivative kind) const {  // NOLINT(modernize-use-nodiscard): also a statement.
+    add_derivative(view(), kind);
+    return *this;
+  }
+  [[nodiscard]] Field grad() const { return Field(derivative_of(Derivative::gradient)); }
+  [[nodiscard]] Field dual() const { return Field(derivative_of(Derivative::dual)); }
 
   [[nodiscard]] T get(const Indices& indices = {}) const {
     T cell;

@@ -31,6 +31,7 @@ class UntypedKernel {
   [[nodiscard]] UntypedKernel on(const Device& device) const;
   /// `results` says where to pack each.
   void launch(std::span<const Passed> arguments, std::span<void* const> results, const Where& where) const;
+  void launch_adjoint(std::span<const Passed> arguments) const;
   [[nodiscard]] bool tune(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string ir(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string assembly(std::span<const Passed> arguments) const;
@@ -141,6 +142,11 @@ class Kernel<R(Parameters...)> {
       std::apply(launch, embed::leaves_of(results));
       return results;
     }
+  }
+
+  /// Runs it backwards: see `Program::launch_adjoint`.
+  void grad(const embed::ParameterOf<Parameters>::Host&... arguments) const {
+    kernel_.launch_adjoint(pass(arguments...));
   }
 
   /// Makes later launches like this one faster, without launching it: see `Program::tune`.

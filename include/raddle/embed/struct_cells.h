@@ -118,6 +118,14 @@ class Field<T, rank> : public embed::StructCells<T, embed::Fields<rank>, rank> {
                                       *this);
   }
 
+  /// Gives each member that holds floats cells for a derivative, which is then `field.member.grad()`.
+  Field with(Derivative kind) const {  // NOLINT(modernize-use-nodiscard): also a statement.
+    for_each_field([&](const auto& field, auto /*number*/) {
+      if (is_float(field.view().element_type().scalar)) field.with(kind);
+    });
+    return *this;
+  }
+
   [[nodiscard]] T get(const Indices& indices = {}) const {
     T cell{};
     for_each_field([&](const auto& field, auto number) { leaf<number>(cell) = field.get(indices); });

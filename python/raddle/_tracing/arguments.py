@@ -32,19 +32,19 @@ class FieldArgument(ArrayArgument):
     def ndim(self) -> int:
         return len(self.element_shape)
 
-    def _object(self, *args: object) -> NoReturn:
+    def _object(self, *args: object, **kwargs: object) -> NoReturn:
         raise FieldIdentityNeeded
 
-    __getattr__ = __eq__ = __ne__ = __hash__ = _object
+    __getattr__ = __eq__ = __ne__ = __hash__ = _derivative = _object
 
 
 class StructFieldArgument(StructCells):
     """The same, for a field of structs."""
 
-    def _object(self, *args: object) -> NoReturn:
+    def _object(self, *args: object, **kwargs: object) -> NoReturn:
         raise FieldIdentityNeeded
 
-    __getattr__ = __eq__ = __ne__ = __hash__ = _object
+    __getattr__ = __eq__ = __ne__ = __hash__ = _derivative = _object
 
 
 def reveals_field(value: object) -> bool:

@@ -15,6 +15,7 @@ from raddle._loops import grouped, static
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._ops import TAKES_PLACE
+from raddle._storage import Storage
 from raddle._struct import Struct, as_runtime, each_leaf, is_assignable
 from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
@@ -211,6 +212,8 @@ class Evaluator:
             raise RaddleTypeError(
                 f"a {type(container).__name__} takes only compile-time indices; use a vector, or a static loop"
             )
+        if isinstance(container, Storage) and not container._is_named:
+            container._set_name(ast.unparse(node.value))
         return container[index]
 
     def _slice(self, node: ast.Slice) -> slice:

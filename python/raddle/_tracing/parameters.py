@@ -9,7 +9,7 @@ import numpy as np
 from raddle import _native
 from raddle._argpack import ArgPack, ArgPackType
 from raddle._field import Field
-from raddle._storage import ArrayArgument
+from raddle._storage import ArrayArgument, ArrayParameter
 from raddle._struct_cells import StructCells
 from raddle._struct_field import StructField
 from raddle._struct_ndarray import borrow
@@ -82,7 +82,7 @@ def receive(annotation: Any, argument: Any, shares_fields: bool) -> Any:
 def _receive_array(annotation: ndarray, argument: Any) -> ArrayArgument | StructCells:
     def parameter(array: Any, element_rank: int) -> ArrayArgument:
         reference = _native.array_parameter(array, element_rank)
-        return ArrayArgument(reference.with_bounds(_native.Bounds.clamped) if annotation._is_clamped else reference)
+        return ArrayParameter(reference.with_bounds(_native.Bounds.clamped) if annotation._is_clamped else reference)
 
     if isinstance(argument, np.ndarray | np.void) and argument.dtype.names:
         argument = borrow(argument)

@@ -1,0 +1,120 @@
+// Integers take part, so that a float which is taken apart with `bit_cast` and put together again is noticed.
+#include "autodiff/activity.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "autodiff/rules.h"
+#include "passes/effects.h"
+
+namespace raddle::autodiff {
+
+using namespace ir;
+
+void refuse(const Function& function, const Op& op, const std::string& message) {
+  throw Error(ErrorKind::syntax, "cannot differentiate " + message, function.locations->chain(op.location));
+}
+
+Activity::Activity(const Function& function, const Slots& differentiable)
+    : function_(function),
+      differentiable_(differentiable),
+      varied_(function.values.size() + function.memories.size()),
+      useful_(function.values.size() + function.memories.size()) {
+  connect(Function::body, nullptr);
+}
+
+bool Activity::is_constant(MemoryId memory) const {
+  return function_[memory].space == Space::argument && !differentiable_.contains(function_[memory].slot);
+}
+
+void Activity::flow(std::uint32_t from, std::uint32_t to) {
+  varied_.add(from, to);
+  useful_.add(to, from);
+}
+
+void Activity::flow(std::span<const Value> values, const Op& to_results_of) {
+  for (std::uint32_t k = 0; k < to_results_of.result_count; ++k) flow(values[k].index, to_results_of.result(k).index);
+}
+
+void Activity::connect(RegionId region, const Op* owner) {
+  for (const OpId id : function_[region].ops) {
+    const Op& op = function_[id];
+    const std::span<const Value> operands = function_.operands(op);
+    for (const RegionId inner : op.owned_regions()) {
+      connect(inner, &op);
+      flow(function_[inner].yields, op);
+    }
+    if (op.is_loop()) {
+      // A carried value and its result are active together.
+      flow(operands.last(op.result_count), op);
+      flow(function_.carried(op), op);
+      for (std::uint32_t k = 0; k < op.result_count; ++k) flow(op.result(k).index, function_.carried(op)[k].index);
+    } else if (op.code == Opcode::exit && owner != nullptr) {
+      flow(operands.subspan(1), *owner);
+    } else if (passes::touches_memory(op)) {
+      connect_memory(op);
+    } else if (op.code != Opcode::if_) {
+      for (std::uint32_t k = 0; k < operands.size(); ++k) {
+        if (is_lanewise(op.code) && !depends_on(function_, op, k)) continue;
+        for (const Value result : op.results()) flow(operands[k].index, result.index);
+      }
+    }
+  }
+}
+
+void Activity::connect_memory(const Op& op) {
+  if (is_constant(op.memory)) return;
+  if (function_[op.memory].space == Space::argument) {
+    varied_.assume(node(op.memory));
+    useful_.assume(node(op.memory));
+    has_outputs_ |= passes::writes_memory(op);
+  }
+  for (const Value value : function_.data(op)) flow(value.index, node(op.memory));
+  for (const Value result : op.results()) flow(node(op.memory), result.index);
+}
+
+std::vector<Gap> Activity::gaps() const {
+  std::vector<Gap> gaps;
+  std::set<std::pair<Slot, bool>> seen;
+  function_.walk(Function::body, [&](const Op& op) {
+    if (!passes::touches_memory(op) || !is_constant(op.memory) || !is_float(function_[op.memory].scalar)) return;
+    const bool writes = !function_.data(op).empty();
+    const bool matters = writes ? varied_.holds(function_.operand(op, 0).index) : useful_.holds(op.first_result);
+    const Slot slot = function_[op.memory].slot;
+    if (matters && seen.emplace(slot, writes).second) gaps.push_back({slot, writes, op.location});
+  });
+  return gaps;
+}
+
+void Activity::check() const {
+  function_.walk(Function::body, [&](const Op& op) {
+    const std::string cure = "; give the kernel its own gradient, or use stop_grad on what goes in";
+    if (op.code == Opcode::call || passes::is_opaque(function_, op)) {
+      refuse(function_, op,
+             fmt::format("a kernel that calls {}; move the call to another kernel, or give this one its own gradient",
+                         op.code == Opcode::call ? "a recursive function" : "external code"));
+    }
+    if (passes::writes_memory(op) && is_active(op.memory)) check_write(op);
+    if (std::ranges::none_of(op.results(), [&](Value result) { return is_active(result); })) return;
+    if (op.code == Opcode::bit_cast) refuse(function_, op, "a float that is made from the bits of another" + cure);
+    if (op.code == Opcode::atomic) {
+      refuse(function_, op, "the result of an atomic that iterations share, as it depends on their order");
+    }
+    if (!is_lanewise(op.code) && op.code != Opcode::load && !op.regions[0]) {
+      refuse(function_, op, fmt::format("`{}`{}", name(op.code), cure));
+    }
+  });
+}
+
+void Activity::check_write(const Op& op) const {
+  if (op.code == Opcode::store) return;
+  if (op.code != Opcode::atomic) refuse(function_, op, fmt::format("`{}` on a differentiable array", name(op.code)));
+  constexpr std::array known{Opcode::add, Opcode::min, Opcode::max, Opcode::keep};
+  if (std::ranges::find(known, op.combiner) != known.end()) return;
+  refuse(function_, op,
+         fmt::format("an atomic `{}` that iterations share; only sums, minima and maxima have derivatives",
+                     name(op.combiner)));
+}
+
+}  // namespace raddle::autodiff

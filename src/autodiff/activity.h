@@ -1,0 +1,46 @@
+// Which values need a derivative: those that depend on a differentiable array, and that another depends on.
+#pragma once
+
+#include <string>
+
+#include "autodiff/autodiff.h"
+#include "passes/implications.h"
+
+namespace raddle::autodiff {
+
+[[noreturn]] void refuse(const ir::Function& function, const ir::Op& op, const std::string& message);
+
+class Activity {
+ public:
+  Activity(const ir::Function& function, const Slots& differentiable);
+
+  [[nodiscard]] bool is_active(ir::Value value) const { return holds(value.index, function_.type(value).scalar); }
+  [[nodiscard]] bool is_active(ir::MemoryId memory) const { return holds(node(memory), function_[memory].scalar); }
+  /// Whether the function writes a differentiable array.
+  [[nodiscard]] bool has_outputs() const { return has_outputs_; }
+  /// The first of each kind, for each array.
+  [[nodiscard]] std::vector<Gap> gaps() const;
+  /// Throws if a derivative would have to pass through an op that has none in either mode.
+  void check() const;
+
+ private:
+  [[nodiscard]] std::uint32_t node(ir::MemoryId memory) const { return function_.values.size() + memory.index; }
+  [[nodiscard]] bool holds(std::uint32_t node, Scalar type) const {
+    return is_float(type) && varied_.holds(node) && useful_.holds(node);
+  }
+  /// Whether derivatives stop at the memory.
+  [[nodiscard]] bool is_constant(ir::MemoryId memory) const;
+  void flow(std::uint32_t from, std::uint32_t to);
+  void flow(std::span<const ir::Value> values, const ir::Op& to_results_of);
+  void connect(ir::RegionId region, const ir::Op* owner);
+  void connect_memory(const ir::Op& op);
+  void check_write(const ir::Op& op) const;
+
+  const ir::Function& function_;
+  const Slots& differentiable_;
+  passes::Implications varied_;
+  passes::Implications useful_;
+  bool has_outputs_ = false;
+};
+
+}  // namespace raddle::autodiff

@@ -1,0 +1,51 @@
+#include "autodiff/autodiff.h"
+
+#include "autodiff/activity.h"
+#include "autodiff/notes.h"
+#include "autodiff/transforms.h"
+#include "passes/passes.h"
+
+namespace raddle::autodiff {
+namespace {
+
+using namespace ir;
+
+Function prepare(const Function& kernel, const Slots& differentiable) {
+  const Function plain = simplify_accesses(passes::remove_dead_code(passes::promote_locals(kernel)), differentiable);
+  return split_extrema(plain, Activity(plain, differentiable));
+}
+
+}  // namespace
+
+Derived differentiate_forwards(const Function& kernel, const Slots& differentiable) {
+  const Function source = prepare(kernel, differentiable);
+  const Activity activity(source, differentiable);
+  Derived derived{.gaps = activity.gaps()};
+  if (!activity.has_outputs()) return derived;
+  activity.check();
+  derived.function = make_tangent(source, activity, derived.twins);
+  return derived;
+}
+
+Reversed differentiate_backwards(const Function& kernel, const Slots& differentiable) {
+  const Function source = prepare(kernel, differentiable);
+  const Activity activity(source, differentiable);
+  Reversed reversed{{.gaps = activity.gaps()}};
+  if (!activity.has_outputs()) return reversed;
+  activity.check();
+
+  // The simplest way to learn which lost values the adjoint needs is to make it, and look. Once they are noted, the
+  // next one needs no more.
+  NoteTaker notes(source);
+  Derived& adjoint = reversed.adjoint;
+  do {
+    const Function player = passes::promote_locals(notes.player());
+    adjoint.twins.clear();
+    adjoint.function = make_adjoint(player, Activity(player, differentiable), adjoint.twins);
+    adjoint.function = passes::remove_dead_code(passes::promote_locals(*adjoint.function));
+  } while (notes.learn_from(*adjoint.function));
+  reversed.notes = notes.finish();
+  return reversed;
+}
+
+}  // namespace raddle::autodiff

@@ -1,0 +1,61 @@
+// Derivatives of kernels, as kernels. Each takes its source's arguments in the same slots, and then more arrays.
+// Passes renumber memories, so an array is named by its slot.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "ir/function.h"
+
+namespace raddle::autodiff {
+
+using Slot = std::uint32_t;
+using Slots = std::set<Slot>;
+
+/// An array for the derivatives of another, with the same subscripts.
+struct Twin {
+  Slot slot = 0;
+  Slot original = 0;
+};
+
+/// An access that would carry a derivative, if its array had a place for one.
+struct Gap {
+  Slot slot = 0;
+  bool writes = false;
+  ir::LocationId location;
+};
+
+struct Derived {
+  /// Absent if the kernel writes no array that has a derivative.
+  std::optional<ir::Function> function;
+  std::vector<Twin> twins;
+  std::vector<Gap> gaps;
+};
+
+/// What the adjoint needs of a launch, and could not find in the kernel's arrays afterwards.
+struct Notes {
+  /// Does what the kernel does, and fills the arrays below.
+  ir::Function recorder;
+  /// Variables that parallel loops share. Their layouts are static.
+  std::vector<Slot> variables;
+  /// Values that were read and then overwritten. A log's axes are the number of the read and the parallel loop's.
+  std::vector<Slot> logs;
+  /// Takes, as i32s, the extents that each log in turn should have had. What does not fit is dropped.
+  Slot demand = 0;
+};
+
+struct Reversed {
+  /// Runs on memory as the kernel left it, and writes only gradients.
+  Derived adjoint;
+  std::optional<Notes> notes;
+};
+
+// The kernel must hold the facts of its launch. These throw, with the user's line, rather than give a wrong answer.
+
+/// Forward mode: does what the kernel does, and updates the duals of the `differentiable` arrays to match.
+Derived differentiate_forwards(const ir::Function& kernel, const Slots& differentiable);
+Reversed differentiate_backwards(const ir::Function& kernel, const Slots& differentiable);
+
+}  // namespace raddle::autodiff

@@ -1,0 +1,70 @@
+#include "autodiff/order.h"
+
+#include "passes/affine.h"
+
+namespace raddle::autodiff {
+
+using namespace ir;
+
+Order::Order(const Function& function)
+    : function_(function), effects_(function), positions_(function.ops.size()), writes_(effects_.class_count()) {
+  number(Function::body, nullptr);
+}
+
+void Order::number(RegionId region, const Op* loop) {
+  for (const OpId id : function_[region].ops) {
+    const Op& op = function_[id];
+    positions_[id.index] = {++count_, loop};
+    if (passes::writes_memory(op)) writes_[effects_.class_of(op.memory)].push_back(&op);
+    for (const RegionId inner : op.owned_regions()) number(inner, loop == nullptr && op.is_loop() ? &op : loop);
+  }
+}
+
+bool Order::runs_after(const Op& first, const Op& second) const {
+  const auto [number, loop] = position(first);
+  return position(second).number > number || (loop != nullptr && position(second).loop == loop);
+}
+
+bool Order::misses(Value first, Value second, const Op* loop) const {
+  const Interval ours = function_[first].range;
+  const Interval theirs = function_[second].range;
+  if (ours.high < theirs.low || theirs.high < ours.low) return true;
+
+  const passes::Affine from = passes::Affine::of(function_, first);
+  const passes::Affine to = passes::Affine::of(function_, second);
+  const auto gap = static_cast<std::int32_t>(to.constant - from.constant);
+  if (from.terms != to.terms || gap == 0 || bit_width(function_.type(first).scalar) < 32) return false;
+  const Value turn = loop != nullptr && loop->code == Opcode::for_ ? function_[loop->regions[0]].arguments[0] : Value{};
+  for (const auto& [value, coefficient] : from.terms) {
+    const bool is_fixed = !function_[value].region || function_[value].region == Function::body;
+    // As in `x[t + 1] = f(x[t])`, where later turns write ever farther from the cell that was read.
+    const bool recedes = value == turn && static_cast<std::int64_t>(coefficient) == (gap > 0 ? 1 : -1);
+    if (!is_fixed && !recedes) return false;
+  }
+  return true;
+}
+
+bool Order::may_follow(const Op& first, const Op& second) const {
+  if (effects_.class_of(first.memory) != effects_.class_of(second.memory) || !runs_after(first, second)) return false;
+  const Memory& memory = function_[first.memory];
+  if (first.memory != second.memory || !(memory.layout.is_static() || memory.contiguous)) return true;
+  const Op* loop = position(first).loop == position(second).loop ? position(first).loop : nullptr;
+  for (std::size_t axis = 0; axis < memory.layout.axes.size(); ++axis) {
+    if (misses(function_.subscript(first)[axis], function_.subscript(second)[axis], loop)) return false;
+  }
+  return true;
+}
+
+bool Order::is_overwritten(const Op& access) const {
+  // Past this many, assuming the worst keeps the time linear.
+  constexpr std::size_t max_compared = 256;
+  const std::vector<const Op*>& writes = writes_[effects_.class_of(access.memory)];
+  for (std::size_t compared = 0; compared < writes.size(); ++compared) {
+    const Op& write = *writes[writes.size() - 1 - compared];
+    if (!runs_after(access, write)) break;
+    if (compared == max_compared || may_follow(access, write)) return true;
+  }
+  return false;
+}
+
+}  // namespace raddle::autodiff

@@ -1,0 +1,31 @@
+// A derivative means nothing if the kernel's own result depends on the order of its iterations.
+#pragma once
+
+#include <bit>
+#include <span>
+#include <vector>
+
+#include "autodiff/autodiff.h"
+
+namespace raddle::autodiff {
+
+/// What one parallel loop did to one scalar. It starts as zeros.
+struct Visitors {
+  std::uint32_t last;       ///< The highest number of an iteration.
+  std::uint32_t not_first;  ///< The complement of the lowest.
+  std::uint32_t kinds;      ///< A bit for each kind of access.
+
+  [[nodiscard]] bool have_raced() const { return last != ~not_first && std::popcount(kinds) > 1; }
+};
+
+/// An array of u32, with an axis for each of the watched array's, from 0, and then one for the members of `Visitors`.
+struct Watch {
+  Slot slot = 0;
+  std::size_t array = 0;
+  ir::LocationId location;  ///< Of a write.
+};
+
+/// The kernel, with a watch on each of the arrays for each loop that uses it in more than one way.
+ir::Function watch_for_races(const ir::Function& kernel, std::span<const Slot> arrays, std::vector<Watch>& watches);
+
+}  // namespace raddle::autodiff

@@ -1,0 +1,148 @@
+#include "driver/annex.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "driver/device_state.h"
+#include "raddle/lang/expr.h"
+
+namespace raddle {
+namespace {
+
+using driver::Annex;
+
+runtime::BriefMutex annex_mutex;
+
+std::string_view name(Derivative kind) { return kind == Derivative::gradient ? "gradient" : "dual"; }
+
+Annex::Shadow& shadow_of(Annex& annex, Derivative kind) { return annex.shadows.at(static_cast<std::size_t>(kind)); }
+
+Annex& open_annex(const View::State& view) {
+  if (!view.annex) view.annex = std::make_shared<Annex>();
+  return *view.annex;
+}
+
+View::State without_annex(View::State view) {
+  view.annex = nullptr;
+  return view;
+}
+
+void require_floats(const View& view, Derivative kind) {
+  if (is_float(view.element_type().scalar)) return;
+  throw Error(ErrorKind::argument,
+              fmt::format("only floats can have a {}, not {}", name(kind), to_string(view.element_type())));
+}
+
+/// The caller holds `annex_mutex`.
+const Annex::Shadow* find_shadow(const View::State& view, Derivative kind) {
+  if (!view.annex || !is_float(view.element.scalar)) return nullptr;
+  const Annex::Shadow& shadow = shadow_of(*view.annex, kind);
+  const auto covers = [&](const View::State& user) { return view.low == view.high || driver::may_overlap(user, view); };
+  return std::ranges::any_of(shadow.users, covers) ? &shadow : nullptr;
+}
+
+void allocate_shadow(const View::State& view, const Device& device, Derivative kind) {
+  Annex& annex = *view.annex;
+  const runtime::Address start = annex.margin ? view.buffer->address() : view.low;
+  const std::size_t bytes = runtime::round_up(annex.margin ? view.buffer->size() : view.high - view.low, sizeof(float));
+  const std::shared_ptr<const runtime::Buffer> buffer =
+      device.state().backend->allocate(bytes, annex.margin.value_or(0));
+  Annex::Shadow& shadow = shadow_of(annex, kind);
+  shadow.offset = buffer->address() - start;
+  shadow.whole = View::State::finish({
+      .device = device,
+      .buffer = buffer,
+      .address = buffer->address(),
+      .layout = Layout::row_major(std::array{static_cast<std::int64_t>(bytes / sizeof(float))}),
+      .member = View::State::several_members,
+      .annex = std::make_shared<Annex>(Annex{annex.margin.value_or(0), kind == Derivative::gradient}),
+  });
+  std::vector<std::weak_ptr<Annex>>& annexes = device.state().annexes;
+  std::erase_if(annexes,
+                [&](const std::weak_ptr<Annex>& other) { return other.expired() || other.lock() == view.annex; });
+  annexes.push_back(view.annex);
+}
+
+}  // namespace
+
+void add_derivative(const View& view, Derivative kind) {
+  require_floats(view, kind);
+  const View::State& cells = view.state();
+  if (!cells.device) throw Error(ErrorKind::argument, "borrowed memory must bring its own derivatives");
+  const std::scoped_lock lock(annex_mutex);
+  Annex::Shadow& shadow = shadow_of(open_annex(cells), kind);
+  if (!shadow.whole) allocate_shadow(cells, *cells.device, kind);
+  const auto is_same = [&](const View::State& user) { return driver::same_cells(user, cells); };
+  if (std::ranges::none_of(shadow.users, is_same)) shadow.users.push_back(without_annex(cells));
+}
+
+void set_derivative(const View& view, Derivative kind, const View& cells) {
+  require_floats(view, kind);
+  if (!driver::is_foreign(view)) {
+    throw Error(ErrorKind::argument, "Raddle's own memory keeps its own derivatives; use add_derivative");
+  }
+  if (cells.element_type() != view.element_type() || cells.layout() != view.layout() ||
+      cells.device() != view.device() || !cells.is_writable()) {
+    throw Error(ErrorKind::argument,
+                fmt::format("a {} must be writable, and have its array's type, shape, strides and device", name(kind)));
+  }
+  Annex::Shadow shadow{cells, cells.state().address - view.state().address, {without_annex(view.state())}};
+  const std::scoped_lock lock(annex_mutex);
+  std::swap(shadow_of(open_annex(view.state()), kind), shadow);
+}
+
+bool driver::has_derivative(const View& view, Derivative kind) {
+  const std::scoped_lock lock(annex_mutex);
+  return find_shadow(view.state(), kind) != nullptr;
+}
+
+View find_derivative(const View& view, Derivative kind) {
+  const std::scoped_lock lock(annex_mutex);
+  const Annex::Shadow* shadow = find_shadow(view.state(), kind);
+  if (shadow == nullptr) return {};
+  auto twin = std::make_shared<View::State>(view.state());
+  for (runtime::Address* address : {&twin->address, &twin->low, &twin->high}) *address += shadow->offset;
+  twin->buffer = shadow->whole.state().buffer;
+  twin->annex = shadow->whole.state().annex;
+  twin->writable = true;
+  return View(std::move(twin));
+}
+
+View derivative(const View& view, Derivative kind) {
+  View found = find_derivative(view, kind);
+  if (!found) lang::fail(ErrorKind::argument, fmt::format("{} has no {}", driver::describe(view), name(kind)));
+  return found;
+}
+
+void clear_derivatives(const Device& device, Derivative kind) {
+  std::vector<View> shadows;
+  {
+    const std::scoped_lock lock(annex_mutex);
+    for (const std::weak_ptr<Annex>& weak : device.state().annexes) {
+      const std::shared_ptr<Annex> annex = weak.lock();
+      if (annex && shadow_of(*annex, kind).whole) shadows.push_back(shadow_of(*annex, kind).whole);
+    }
+  }
+  for (const View& shadow : shadows) driver::zero(shadow);
+}
+
+void driver::zero(const View& view) { view.fill(std::vector<Bits>(view.element_type().shape.size()).data()); }
+
+void set_name(const View& view, std::string name) {
+  const std::scoped_lock lock(annex_mutex);
+  auto& names = open_annex(view.state()).names;
+  std::erase_if(names, [&](const auto& entry) { return driver::same_cells(entry.first, view.state()); });
+  names.emplace_back(without_annex(view.state()), std::move(name));
+}
+
+std::string driver::describe(const View& view) {
+  const std::scoped_lock lock(annex_mutex);
+  for (const auto& [cells, name] : open_annex(view.state()).names) {
+    if (may_overlap(cells, view.state())) return fmt::format("the field '{}'", name);
+  }
+  return "the field";
+}
+
+}  // namespace raddle

@@ -1,0 +1,76 @@
+// How a tape, or forward mode, sees a thread's work before it is done.
+//
+// Only the innermost observer is told. What it then does is shown to the next, so a tape inside forward mode has its
+// adjoints, copies and notes differentiated like any other work: that is all there is to second derivatives.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "driver/invocation.h"
+#include "driver/route.h"
+
+namespace raddle::driver {
+
+class Observer {
+ public:
+  explicit Observer(Device device) : device(std::move(device)) {}
+  virtual ~Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+
+  // Each must see that the work is done.
+  virtual void launch(const Invocation& invocation, std::span<Bits> results) = 0;
+  /// Work that replaces the cells with values from the host.
+  virtual void write(const Region& region, const std::function<void()>& work) = 0;
+  virtual void assign(const View& to, const View& from) = 0;
+
+  const Device device;
+  bool is_busy = false;
+};
+
+/// From now until it is dropped or closed, this thread's work goes to the observer.
+class ObserverScope {
+ public:
+  explicit ObserverScope(const std::shared_ptr<Observer>& observer);
+  ~ObserverScope() { close(); }
+  ObserverScope(const ObserverScope&) = delete;
+  ObserverScope& operator=(const ObserverScope&) = delete;
+
+  void close() const { scope_->close(); }
+  [[nodiscard]] bool is_open() const { return scope_->is_open; }
+
+ private:
+  std::shared_ptr<Scope> scope_;
+};
+
+/// The observer that must be told of this thread's work for the device, if any. While this lives, it is told no more.
+class Observing {
+ public:
+  explicit Observing(const Device& device);
+  ~Observing();
+  Observing(const Observing&) = delete;
+  Observing& operator=(const Observing&) = delete;
+
+  explicit operator bool() const { return observer_ != nullptr; }
+  Observer* operator->() const { return observer_.get(); }
+
+ private:
+  std::shared_ptr<Observer> observer_;
+};
+
+inline bool is_observed(const Device& device) { return static_cast<bool>(Observing(device)); }
+
+/// This thread's open observer of that kind, or null.
+template <class Kind>
+std::shared_ptr<Kind> find_observer(const Device& device) {
+  for (const std::shared_ptr<Observer>& observer : observers_of(device.state())) {
+    if (auto found = std::dynamic_pointer_cast<Kind>(observer)) return found;
+  }
+  return nullptr;
+}
+
+bool is_in_forward_mode(const Device& device);
+
+}  // namespace raddle::driver

@@ -1,0 +1,74 @@
+#include "driver/reel.h"
+
+#include <algorithm>
+
+#include "driver/annex.h"
+#include "driver/program_state.h"
+
+namespace raddle::driver {
+
+bool is_transient(const View& view) { return view.state().is_borrowed() || is_gradient(view); }
+
+void detach(Invocation& invocation, std::size_t array, Arena& arena) {
+  invocation.arrays[array] = arena.copy(invocation.arrays[array], !invocation.program.state().arrays[array].is_dynamic);
+}
+
+void Reel::protect(const Region& region) {
+  if (!needed_.may_overlap(region)) return;
+  Journal overwritten;
+  overwritten.save(region.part(), arena_);
+  steps_.emplace_back(std::move(overwritten));
+  needed_.remove(region);
+}
+
+void Reel::launch(const Invocation& invocation, const std::vector<Use>& uses, Role role, std::span<Bits> results,
+                  bool repeats) {
+  const Adjoint* adjoint = role == Role::differentiated ? &Adjoint::of(invocation) : nullptr;
+  for (const auto& [region, writes] : uses) {
+    if (writes) protect(region);
+    if (role == Role::replaced && !is_transient(region.whole())) replaced_.add(region);
+  }
+  if (adjoint == nullptr || !adjoint->program) return submit(repeats ? silenced(invocation) : invocation, results);
+
+  Invocation backward = adjoint->record(invocation, arena_, results, repeats);
+  const std::vector<Use> needs = adjoint->needs(invocation);
+  for (const Use& need : needs) {
+    if (!is_transient(need.region.whole())) needed_.add(need.region);
+  }
+  for (std::size_t array = 0; array < invocation.arrays.size(); ++array) {
+    const View::State& view = invocation.arrays[array].state();
+    const auto reads_it = [&](const Use& need) { return &need.region.whole().state() == &view; };
+    if (view.is_borrowed() || (is_gradient(invocation.arrays[array]) && std::ranges::any_of(needs, reads_it))) {
+      detach(backward, array, arena_);
+    }
+  }
+  steps_.emplace_back(Launch{adjoint, invocation, std::move(backward)});
+}
+
+void Reel::write(const Region& region, bool cuts) {
+  protect(region);
+  if (cuts) steps_.emplace_back(region.part());
+}
+
+void Reel::call(std::function<void()> backward) {
+  for (const Region& region : replaced_.regions()) needed_.add(region);
+  replaced_ = {};
+  steps_.emplace_back(std::move(backward));
+}
+
+void Reel::unwind(Journal* present) const {
+  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    if (const auto* launch = std::get_if<Launch>(&*step)) {
+      submit_with_twins(launch->invocation, *launch->adjoint, launch->original.arrays, Derivative::gradient);
+    } else if (const auto* overwritten = std::get_if<Journal>(&*step)) {
+      if (present != nullptr) overwritten->save_again(*present, arena_);
+      overwritten->restore();
+    } else if (const auto* cut = std::get_if<View>(&*step)) {
+      zero(derivative(*cut, Derivative::gradient));
+    } else {
+      std::get<std::function<void()>> (*step)();
+    }
+  }
+}
+
+}  // namespace raddle::driver
