@@ -52,7 +52,7 @@ std::vector<Bits> reduce_cells(const View& cells, Opcode combiner) {
 void algorithms::scan_first(std::int64_t count, const View& to, const View& from, Opcode combiner, Scan kind,
                             Scratch& scratch) {
   if (count == 0) return;
-  const Sweep sweep(device_of(from), from.element_type(), combiner);
+  const Sweep sweep(device_of(from), from.element_type(), combiner, Sweep::Tiles::longer);
   const std::string name = sweep.name(kind == Scan::inclusive ? "inclusive_scan" : "exclusive_scan");
   launch(name, {from, to, sweep.work_for_scan(scratch, count)}, {count}, [&](const Parameters& parameters) {
     const Cells& numbers = parameters.arrays[0];

@@ -30,7 +30,8 @@ void for_each_in(const lang::Range& range, const std::function<void(const Expr&)
 
 }  // namespace
 
-Sweep::Sweep(const Device& device, const ValueType& element, Opcode combiner) : element_(element), combiner_(combiner) {
+Sweep::Sweep(const Device& device, const ValueType& element, Opcode combiner, Tiles tiles)
+    : element_(element), combiner_(combiner) {
   const Capabilities& capabilities = device.capabilities();
   const int bytes = element.shape.size() * byte_size(element.scalar);
   threads_ = is_gpu(device) ? std::min(8 * capabilities.subgroup_size, capabilities.max_block_size)
@@ -39,7 +40,7 @@ Sweep::Sweep(const Device& device, const ValueType& element, Opcode combiner) : 
   rounds_ = bytes > 16 ? 1 : 4;
   most_spans_ = is_gpu(device) ? 1024 : 8 * capabilities.processors;
   looks_back_ = is_gpu(device) && capabilities.has(Feature::forward_progress) && can_look_back(element);
-  if (looks_back_) rounds_ = 12;
+  if (looks_back_) rounds_ = tiles == Tiles::longer ? 12 : 8;
 }
 
 std::string Sweep::name(std::string_view purpose) const {

@@ -15,7 +15,11 @@ class Sweep {
   /// Takes an index, its number and the combination of those before it.
   using Write = std::function<void(const lang::Expr& index, const lang::Expr& own, const lang::Expr& before)>;
 
-  Sweep(const Device& device, const ValueType& element, Opcode combiner);
+  /// Longer tiles look back less often, but need more registers: they pay only if `Read` and `Write` are plain
+  /// accesses.
+  enum class Tiles : std::uint8_t { usual, longer };
+
+  Sweep(const Device& device, const ValueType& element, Opcode combiner, Tiles tiles = Tiles::usual);
 
   /// Tells its kernels from those of other sweeps.
   [[nodiscard]] std::string name(std::string_view purpose) const;
