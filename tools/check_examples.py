@@ -37,7 +37,7 @@ UNDEFINED = {"simulation/initial_value_problem": ["dirs"], "simulation/eulerflui
 MOST_FRAMES = {"simulation/snow_phaseField": 1}
 #: An example that imports anything else is not started, since some download their data.
 PACKAGES = {"matplotlib", "mpl_toolkits", "numpy", "taichi", *sys.stdlib_module_names}
-UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)|Raddle\w+: (sparse levels are not supported yet)")
+UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)")
 
 FEWEST_SEEDS, MOST_SEEDS = 3, 8
 # With the most seeds, Student's t puts a right figure this many deviations out about once in a thousand times.
@@ -86,7 +86,7 @@ def run_taichi(example: str, args: argparse.Namespace) -> Report:
     if not kept.exists():
         # Raddle goes first, so that Taichi spends no time on what cannot be compared.
         if match := UNSUPPORTED.match(run(example, "raddle", args.arch, frames=1).get("error", "")):
-            raise SkipError(match[match.lastindex])
+            raise SkipError(match[1])
         frames = MOST_FRAMES.get(example, args.frames)
         report = run(example, "taichi", args.arch, frames=frames, seconds=args.seconds, seed=0)
         if report["status"] != "ok":  # Not kept, since the cure may be to install something.

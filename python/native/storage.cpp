@@ -56,6 +56,7 @@ void bind_view(nb::module_& module) {
       .def_prop_ro("element", [](const View& view) { return view.element_type(); })
       .def_prop_ro("extents", &View::extents)
       .def_prop_ro("origins", &View::origins)
+      .def_prop_ro("is_sparse", &View::is_sparse)
       .def("to_capsule", to_capsule)
       .def("component", &View::component)
       .def("slice", &View::slice)
@@ -102,6 +103,13 @@ void bind_view(nb::module_& module) {
       .def_ro_static("root", &LayoutTree::root)
       .def("dense", [](LayoutTree& tree, int parent, const std::vector<int>& axes,
                        const Integers& extents) { return tree.dense(parent, axes, extents); })
+      .def("bitmasked", [](LayoutTree& tree, int parent, const std::vector<int>& axes,
+                           const Integers& extents) { return tree.bitmasked(parent, axes, extents); })
+      .def("pointer", [](LayoutTree& tree, int parent, const std::vector<int>& axes, const Integers& extents,
+                         std::int64_t capacity) { return tree.pointer(parent, axes, extents, capacity); })
+      .def("hash", [](LayoutTree& tree, int parent, const std::vector<int>& axes, const Integers& extents,
+                      std::int64_t capacity) { return tree.hash(parent, axes, extents, capacity); })
+      .def("dynamic", &LayoutTree::dynamic)
       .def("place", [](LayoutTree& tree, int level, const ValueType& element,
                        const Integers& origins) { return tree.place(level, element, origins); })
       .def("extents", &LayoutTree::extents)
@@ -116,7 +124,8 @@ void bind_view(nb::module_& module) {
 std::string array_signature(const View& view) {
   const ValueType& element = view.element_type();
   std::string bytes = {static_cast<char>(type_code(element)), static_cast<char>(element.shape.rank),
-                       static_cast<char>(view.rank()), static_cast<char>(needs_wide_indices(view))};
+                       static_cast<char>(view.rank()), static_cast<char>(needs_wide_indices(view)),
+                       static_cast<char>(view.is_sparse())};
   append(bytes, element.shape.rows);
   append(bytes, element.shape.columns);
   return bytes;
@@ -130,6 +139,7 @@ const Storage* allocated_storage(nb::handle object) {
 
 void bind_storage(nb::module_& module) {
   bind_view(module);
+  bind_sparse(module);
   for (const auto& [name, order] :
        {std::pair{"wait_for_stream", &wait_for_stream}, {"make_stream_wait", &make_stream_wait}}) {
     module.def(name, [call = order](const Device& device, const nb::int_& stream) {

@@ -5,6 +5,7 @@
 
 #include "module.h"
 #include "raddle/driver/view.h"
+#include "raddle/lang/control.h"
 
 namespace raddle::python {
 
@@ -25,6 +26,10 @@ struct StructStorage {
 
 /// The storage inside `object`, allocated by now, or null if it is some other object.
 const Storage* allocated_storage(nb::handle object);
+
+/// What `loop_config` asked of the next loop, which is now begun.
+lang::LoopConfig take_loop_config();
+void bind_sparse(nb::module_& module);
 
 /// What a trace that takes the view as an array depends on.
 std::string array_signature(const View& view);

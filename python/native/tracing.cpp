@@ -62,7 +62,7 @@ nb::list begin_for(nb::handle bounds) {
   std::vector<lang::Range> ranges;
   for (const nb::handle pair : bounds) ranges.push_back({to_index(pair[0]), to_index(pair[1])});
   nb::list indices;
-  for (const lang::Expr& index : lang::begin_for(ranges, std::exchange(current().next_loop, {}))) {
+  for (const lang::Expr& index : lang::begin_for(ranges, take_loop_config())) {
     indices.append(wrap(index));
   }
   return indices;
@@ -144,12 +144,12 @@ void bind_statements(nb::module_& module) {
   module.def("begin_for", begin_for);
   module.def("begin_stepped_for", [](nb::handle begin, nb::handle end, nb::handle step) {
     const lang::Range range{to_index(begin), to_index(end)};
-    return wrap(lang::begin_for(range, to_index(step), std::exchange(current().next_loop, {})));
+    return wrap(lang::begin_for(range, to_index(step), take_loop_config()));
   });
   module.def("begin_launch", [](nb::handle extents, const std::vector<int>& block) {
     std::vector<lang::Expr> grid;
     for (const nb::handle extent : extents) grid.push_back(to_index(extent));
-    const lang::LaunchPosition position = lang::begin_launch(grid, block, std::exchange(current().next_loop, {}));
+    const lang::LaunchPosition position = lang::begin_launch(grid, block, take_loop_config());
     return nb::make_tuple(wrap(position.block), wrap(position.thread));
   });
   module.def("begin_loop", lang::begin_loop);
@@ -165,6 +165,8 @@ void bind_statements(nb::module_& module) {
 }
 
 }  // namespace
+
+lang::LoopConfig take_loop_config() { return std::exchange(current().next_loop, {}); }
 
 void bind_tracing(nb::module_& module) {
   const nb::class_<Program> program(module, "Program");

@@ -4,6 +4,16 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from raddle import types
+from raddle._activation import (
+    activate,
+    append,
+    deactivate,
+    deactivate_all_snodes,
+    is_active,
+    length,
+    no_activate,
+    rescale_index,
+)
 from raddle._argpack import ArgPack
 from raddle._bounds import set_bounds, with_bounds
 from raddle._capabilities import extension
@@ -96,7 +106,7 @@ from raddle.types import argpack, ref, sparse_matrix_builder, template
 from raddle.types import make_ndarray as ndarray
 
 if TYPE_CHECKING:
-    from raddle import ad, algorithms, experimental, linalg, math, profiler, simt, tools
+    from raddle import ad, algorithms, experimental, linalg, math, profiler, simt, sparse, tools
     from raddle._for_editors import (
         Matrix,
         Vector,
@@ -184,7 +194,7 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 
 # These are imported when first used.
-_LATE_MODULES = ("ad", "algorithms", "experimental", "linalg", "math", "profiler", "simt", "tools")
+_LATE_MODULES = ("ad", "algorithms", "experimental", "linalg", "math", "profiler", "simt", "sparse", "tools")
 _LATE_NAMES = {"GUI": "_gui", "hex_to_rgb": "_images", "rgb_to_hex": "_images"}
 
 
@@ -210,21 +220,22 @@ __all__ = [
     "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError", "RaddleWarning", "Recording", "SNode",
     "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField", "StructNdarray", "TaichiAssertionError",
     "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
-    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "ad", "algorithms", "amdgpu", "argpack", "arm64",
-    "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap",
-    "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store",
-    "atomic_sub", "atomic_xor", "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only",
-    "cast", "ceil", "cfg", "complex64", "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "dx11",
-    "dx12", "eig", "erf", "exp", "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field",
-    "float16", "float32", "float64", "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles",
-    "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl",
-    "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_logging_effective", "j",
-    "jk", "jkl", "jl", "k", "kernel", "kl", "l", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max",
-    "metal", "min", "ndarray", "ndrange", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler",
-    "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "reset",
+    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "activate", "ad", "algorithms", "amdgpu", "append",
+    "argpack", "arm64", "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and",
+    "atomic_compare_and_swap", "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or",
+    "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local",
+    "cache_read_only", "cast", "ceil", "cfg", "complex64", "complex128", "cos", "cpu", "cuda", "data_oriented",
+    "dataclass", "deactivate", "deactivate_all_snodes", "dx11", "dx12", "eig", "erf", "exp", "experimental", "expm1",
+    "extension", "external", "f16", "f32", "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp",
+    "from_dlpack", "func", "get_addr", "gles", "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16",
+    "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64",
+    "interpreter", "ir", "is_active", "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l",
+    "length", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray",
+    "ndrange", "no_activate", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler", "pyfunc", "randn",
+    "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "rescale_index", "reset",
     "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "simt", "sin", "solve",
-    "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "stop_grad", "svd", "sym_eig", "sync",
-    "tan", "tanh", "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1", "uint8",
-    "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "sparse", "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "stop_grad", "svd", "sym_eig",
+    "sync", "tan", "tanh", "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1",
+    "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

@@ -12,6 +12,15 @@ def _mode(name: str) -> _native.Bounds:
     return _native.Bounds[name]
 
 
+class _Bounded(ArrayArgument):
+    def __init__(self, array: Cells, mode: _native.Bounds) -> None:
+        super().__init__(array._reference().with_bounds(mode))
+        self._original = array
+
+    def _begin_for(self) -> list[_native.Expr]:
+        return self._original._begin_for()
+
+
 def set_bounds(mode: str) -> None:
     """Makes subscripts 'unchecked', 'checked' or 'clamped' for the rest of the kernel."""
     _native.set_bounds(_mode(mode))
@@ -21,7 +30,7 @@ def with_bounds(mode: str, array: Cells) -> Cells:
     """The field or ndarray with a mode of its own: `with_bounds("clamped", image)[i - 1, j]`."""
     if isinstance(array, StructCells):
         return array._map(lambda member: with_bounds(mode, member))
-    result = ArrayArgument(array._reference().with_bounds(_mode(mode)))
+    result = _Bounded(array, _mode(mode))
     result._is_clamped = mode == "clamped"
     return result
 

@@ -1,4 +1,4 @@
-"""Fields, and the trees of dense levels that lay them out."""
+"""Fields, and the trees of levels that lay them out."""
 
 import enum
 import itertools
@@ -11,6 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from raddle import _native, _runtime
+from raddle._lists import Lists
 from raddle._storage import Cells, Storage, integers
 from raddle.errors import RaddleArgumentError, RaddleLayoutError, RaddleRuntimeError, RaddleWarning
 
@@ -22,7 +23,7 @@ class Layout(enum.Enum):
     SOA = enum.auto()
 
 
-class Field(Storage):
+class Field(Lists, Storage):
     """An array whose shape and layout are constants in the kernels that use it."""
 
     def __init__(self, element: _native.ValueType, name: str = "") -> None:
@@ -50,6 +51,9 @@ class Field(Storage):
 
     def parent(self, n: int = 1) -> "SNode | None":
         return self.snode.parent(n)
+
+    def _begin_for(self) -> list[_native.Expr]:
+        return self.snode._begin_for() if self._view().is_sparse else super()._begin_for()
 
     def _discard(self) -> None:
         self._is_discarded = True
@@ -207,6 +211,10 @@ class Tree:
         self.waiting: list[Field] = []
         self.fields: weakref.WeakValueDictionary[int, Field] = weakref.WeakValueDictionary()
         self.is_closed = False
+        #: The fields of each dynamic level, which `append` fills.
+        self.listed: dict[int, list[Field]] = {}
+        #: Once allocated, any of its sparse fields. That leads to all its sparse levels.
+        self.sparse: _native.View | None = None
         _runtime.own(self)
 
     def check_open(self) -> None:
@@ -224,11 +232,13 @@ class Tree:
             views = dict(zip(map(id, fields), made, strict=True))
             joined = [whole._join([views[id(part)] for part in whole._components]) for whole in wholes]
             for field in fields:
-                field._attach(views[id(field)])
+                field._attach(view := views[id(field)])
+                if view.is_sparse:
+                    field.snode._tree.sparse = view
             for whole, view in zip(wholes, joined, strict=True):
                 whole._attach_whole(view)
             for tree in trees:
-                tree._discard()
+                tree.waiting, tree.is_closed = [], True
 
     def _linked(self) -> "tuple[list[Tree], list[MatrixField]]":
         """The trees that must share a buffer with this one, and the fields whose components are spread over them."""
@@ -243,7 +253,7 @@ class Tree:
         return sorted(trees, key=lambda tree: tree.serial), wholes
 
     def _discard(self) -> None:
-        self.waiting, self.is_closed = [], True
+        self.waiting, self.listed, self.sparse, self.is_closed = [], {}, None, True
 
 
 class SNode(Cells):
@@ -253,6 +263,9 @@ class SNode(Cells):
         self._parent, self._own_tree, self._level = parent, tree, level
         self.shape: tuple[int, ...] = tuple(tree.layout.extents(level)) if tree else ()
         self._offset: tuple[int, ...] = ()
+        #: Whether it or a level above is sparse.
+        self._is_sparse: bool = parent is not None and parent._is_sparse
+        self._has_sparse_below = False
 
     @property
     def _tree(self) -> Tree:
@@ -269,13 +282,65 @@ class SNode(Cells):
     def parent(self, n: int = 1) -> "SNode | None":
         return self if n == 0 else self._parent and self._parent.parent(n - 1)
 
-    def dense(self, axes: Sequence[Axis], dimensions: int | Sequence[int]) -> "SNode":
-        """A level that splits each of the axes into that many cells."""
+    def _begin_for(self) -> list[_native.Expr]:
+        return self._sparse().begin_for(self._offset) if self._is_sparse else super()._begin_for()
+
+    def _sparse(self) -> _native.SparseLevel:
+        if not self._is_sparse and not self._has_sparse_below:
+            raise RaddleArgumentError("this level is not sparse, and has no sparse level above or below it")
+        self._tree.allocate()
+        if self._tree.sparse is None:
+            raise RaddleRuntimeError("no field is placed under this tree's sparse levels, or the tree was discarded")
+        return _native.SparseLevel(self._tree.sparse, self._level)
+
+    def _add(self, kind: str, axes: Sequence[Axis], dimensions: int | Sequence[int], *options: int) -> "SNode":
         tree = self._tree
         tree.check_open()
-        extents = integers(dimensions, "a shape")
+        numbers, extents = [axis._number for axis in axes], integers(dimensions, "a shape")
         extents *= len(axes) if len(extents) == 1 else 1
-        return SNode(self, tree, tree.layout.dense(self._level, [axis._number for axis in axes], extents))
+        split = (numbers[0], extents[0]) if kind == "dynamic" else (numbers, extents)
+        node = SNode(self, tree, getattr(tree.layout, kind)(self._level, *split, *integers(options, "a size")))
+        if kind != "dense":
+            node._is_sparse = True
+            above: SNode | None = self
+            while above is not None and above._own_tree:
+                above._has_sparse_below, above = True, above._parent
+        return node
+
+    def dense(self, axes: Sequence[Axis], dimensions: int | Sequence[int]) -> "SNode":
+        """A level that splits each of the axes into that many cells."""
+        return self._add("dense", axes, dimensions)
+
+    def bitmasked(self, axes: Sequence[Axis], dimensions: int | Sequence[int]) -> "SNode":
+        """The same, but each cell is active or not. All take memory."""
+        return self._add("bitmasked", axes, dimensions)
+
+    def pointer(self, axes: Sequence[Axis], dimensions: int | Sequence[int], *, capacity: int = 0) -> "SNode":
+        """A level whose cells take memory only while they are active. At most `capacity` can be, if that is given."""
+        return self._add("pointer", axes, dimensions, capacity)
+
+    def hash(self, axes: Sequence[Axis], dimensions: int | Sequence[int], *, capacity: int = 0) -> "SNode":
+        """The same, with no table of every cell, so that the dimensions may be huge."""
+        return self._add("hash", axes, dimensions, capacity)
+
+    def dynamic(
+        self, axis: Sequence[Axis], dimension: int, chunk_size: int | None = None, *, capacity: int = 0
+    ) -> "SNode":
+        """A list of at most `dimension` cells. All its lists share `capacity` chunks, if that is given."""
+        if len(axis) != 1 or len(integers(dimension, "a length")) != 1:
+            raise RaddleArgumentError("a dynamic level has one axis and one dimension")
+        node = self._add("dynamic", axis, dimension, chunk_size or 0, capacity)
+        node._tree.listed[node._level] = []
+        return node
+
+    def deactivate_all(self) -> None:
+        """Deactivates every cell of this level, if it is sparse, and of the sparse levels under it."""
+        if self._own_tree is None:
+            for tree in _runtime.resources():
+                if isinstance(tree, Tree) and tree.sparse is not None:
+                    _native.SparseLevel(tree.sparse, self._level).deactivate_all()
+        elif self._is_sparse or self._has_sparse_below:
+            self._sparse().deactivate_all()
 
     def place(self, *fields: Cells | Sequence[Cells], offset: int | Sequence[int] | None = None) -> "SNode":
         """Gives the fields this level's shape. `offset` shifts their index range."""
@@ -290,6 +355,7 @@ class SNode(Cells):
                 raise RaddleArgumentError(f"only a field with no shape can be placed, but got {field!r}")
             tree.layout.place(self._level, field._element, origins)
             tree.waiting.append(field)
+            tree.listed.get(self._level, []).append(field)
             tree.fields[id(field)] = field
             field._node = SNode(self, tree, self._level)
             field._offset = field._node._offset = origins
@@ -312,11 +378,6 @@ class SNode(Cells):
 
     def _holds(self, node: "SNode | None") -> bool:
         return node is not None and (node is self or self._holds(node._parent))
-
-    def _sparse(self, *args: Any, **kwargs: Any) -> "SNode":
-        raise RaddleRuntimeError("sparse levels are not supported yet; use dense")
-
-    pointer = bitmasked = dynamic = _sparse
 
 
 def _to_place(item: Any) -> list[Any]:

@@ -27,6 +27,7 @@ class SNodeTree:
             for resource in _runtime.resources():
                 if isinstance(resource, KernelCompiler):
                     resource._discard()
+            self._tree._discard()
             self._tree = None
 
 

@@ -47,6 +47,10 @@ class Cells(MissingMembers):
         """The range of each index that a loop visits."""
         return bounds_of(self._reference())
 
+    def _begin_for(self) -> list[_native.Expr]:
+        """Starts a loop over these cells, and gives its indices."""
+        return _native.begin_for(self._bounds())
+
     def _fields(self) -> list[Any]:
         """What placing these cells places."""
         return [self]
@@ -116,7 +120,7 @@ class Cells(MissingMembers):
         array = self._reference()
         value = _native.as_expr(val)
         if array.rank:
-            array.at(_native.begin_for(bounds_of(array))).store(value)
+            array.at(self._begin_for()).store(value)
             _native.end_loop()
         else:
             array.at(None).store(value)

@@ -61,8 +61,8 @@ class StructCells(HasMembers, Cells):
         }
         return type(self)(StructType(kinds), found)
 
-    def _bounds(self) -> list[tuple[Any, Any]]:
-        return self._first._bounds()
+    def _begin_for(self) -> list[_native.Expr]:
+        return self._first._begin_for()
 
     @property
     def _first(self) -> Cells:

@@ -3,13 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from raddle._field import SNode
+from raddle._lists import Lists
 from raddle._struct_cells import StructStorage
 
 if TYPE_CHECKING:
     from raddle.types import StructType
 
 
-class StructField(StructStorage):
+class StructField(Lists, StructStorage):
     """`f[i].a` is a member of an element, and `f.a` is the field of that member."""
 
     name = ""
@@ -21,6 +22,9 @@ class StructField(StructStorage):
     def snode(self) -> SNode:
         node: SNode = self._fields()[0].snode
         return node
+
+    def _appended(self, val: Any) -> list[tuple[Any, Any]]:
+        return list(self._paired(self._type._cast(val)))
 
     def parent(self, n: int = 1) -> SNode | None:
         node: SNode | None = self._fields()[0].parent(n)

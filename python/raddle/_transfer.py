@@ -4,7 +4,7 @@ from typing import Any
 
 from raddle._field import Field
 from raddle._kernel import kernel
-from raddle._loops import grouped, static
+from raddle._loops import grouped, ndrange, static
 from raddle._storage import Storage
 from raddle.types import ndarray, template
 
@@ -14,7 +14,7 @@ def _copier(target_kind: object, source_kind: object) -> Any:
         if static(len(shift) == 0):
             target[None] = target.dtype(source[None])
         else:
-            for index in grouped(target):
+            for index in grouped(ndrange(*target._bounds())):
                 target[index] = target.dtype(source[index + shift])
 
     copy_cells.__annotations__ = {"target": target_kind, "source": source_kind, "shift": template()}

@@ -4,10 +4,9 @@ from typing import Any, NoReturn
 
 from raddle.errors import RaddleUnsupportedError
 
-_SPARSE = "sparse and quantised data are not supported yet"
+_QUANTISED = "quantised types are not supported yet"
 _NAMES = {
-    _SPARSE: """activate deactivate deactivate_all_snodes is_active no_activate append length rescale_index sparse
-        BitpackedFields types.quant""",
+    _QUANTISED: "BitpackedFields types.quant",
     "meshes are not supported yet": "Mesh MeshInstance mesh_local mesh_patch_idx",
     "CUPTI's metrics are not supported": """profiler.CuptiMetric profiler.collect_kernel_profiler_metrics
         profiler.get_predefined_cupti_metrics profiler.set_kernel_profiler_metrics
@@ -41,5 +40,5 @@ class _Member:
 class MissingMembers:
     """Of fields, ndarrays and levels."""
 
-    deactivate_all, quant_array = _Member(_SPARSE), _Member(_SPARSE)
+    quant_array = _Member(_QUANTISED)
     to_paddle, from_paddle = (_Member("Paddle is not supported; use to_numpy and from_numpy") for _ in range(2))

@@ -8,6 +8,7 @@
 
 #include "driver/annex.h"
 #include "driver/device_state.h"
+#include "driver/sparse_tree.h"
 #include "driver/view_state.h"
 
 namespace raddle {
@@ -29,17 +30,8 @@ std::int64_t padded(std::int64_t bytes) {
   return (((bytes + line - 1) / line) | 1) * line;
 }
 
-/// A level, or a member placed at one.
-struct Node {
-  int parent = 0;
-  std::vector<int> children;
-
-  std::vector<int> axes;
-  std::vector<std::int64_t> extents;
-
-  std::optional<ValueType> element;
-  std::vector<std::int64_t> origins;
-};
+using Node = driver::TreeNode;
+using Kind = lib::SparsePlan::Kind;
 
 /// In bytes. A member is a single cell.
 struct Placement {
@@ -76,6 +68,7 @@ Allocation make_buffer(const Device& device, std::int64_t bytes, std::int64_t ma
 }
 
 void add_view(std::vector<View>& views, View::State member, const Device& device, const Allocation& allocation) {
+  if (member.sparse) return views.push_back(View(std::make_shared<const View::State>(std::move(member))));
   member.device = device;
   member.buffer = allocation.buffer;
   member.annex = allocation.annex;
@@ -96,9 +89,29 @@ struct LayoutTree::Nodes {
 
   int add(Node node) {
     const auto number = static_cast<int>(all.size());
+    node.is_sparse = node.kind != Kind::dense || all[node.parent].is_sparse;
     all[node.parent].children.push_back(number);
     all.push_back(std::move(node));
     return number;
+  }
+
+  Level add_level(Kind kind, Level parent, std::span<const int> axes, std::span<const std::int64_t> extents,
+                  std::int64_t capacity = 0) {
+    check_level(parent);
+    if (axes.size() != extents.size())
+      reject(fmt::format("{} axes cannot take {} extents", axes.size(), extents.size()));
+    const int least = kind != Kind::dense || all[parent].is_sparse ? 1 : 0;
+    for (std::size_t split = 0; split < axes.size(); ++split) {
+      if (axes[split] < 0) reject(fmt::format("there is no axis {}", axes[split]));
+      if (std::ranges::count(axes, axes[split]) > 1) reject(fmt::format("a level splits axis {} twice", axes[split]));
+      if (extents[split] < least) reject(fmt::format("an axis cannot have an extent of {}", extents[split]));
+    }
+    if (capacity < 0) reject(fmt::format("a level cannot have a capacity of {}", capacity));
+    return add({.parent = parent,
+                .kind = kind,
+                .axes = {axes.begin(), axes.end()},
+                .extents = {extents.begin(), extents.end()},
+                .capacity = capacity});
   }
 
   /// Children come after their parents, so one sweep backwards sizes them all.
@@ -106,6 +119,7 @@ struct LayoutTree::Nodes {
     std::vector<Placement> placements(all.size());
     for (std::size_t number = all.size() - 1; number > 0; --number) {
       const Node& node = all[number];
+      if (node.is_sparse) continue;
       Placement& placement = placements[number];
       if (node.element) {
         placement.alignment = byte_size(node.element->scalar);
@@ -173,15 +187,37 @@ LayoutTree::LayoutTree(LayoutTree&&) noexcept = default;
 LayoutTree& LayoutTree::operator=(LayoutTree&&) noexcept = default;
 
 LayoutTree::Level LayoutTree::dense(Level parent, std::span<const int> axes, std::span<const std::int64_t> extents) {
+  return nodes_->add_level(Kind::dense, parent, axes, extents);
+}
+
+LayoutTree::Level LayoutTree::bitmasked(Level parent, std::span<const int> axes,
+                                        std::span<const std::int64_t> extents) {
+  return nodes_->add_level(Kind::bitmasked, parent, axes, extents);
+}
+
+LayoutTree::Level LayoutTree::pointer(Level parent, std::span<const int> axes, std::span<const std::int64_t> extents,
+                                      std::int64_t capacity) {
+  return nodes_->add_level(Kind::pointer, parent, axes, extents, capacity);
+}
+
+LayoutTree::Level LayoutTree::hash(Level parent, std::span<const int> axes, std::span<const std::int64_t> extents,
+                                   std::int64_t capacity) {
+  if (axes.empty()) reject("a hash level needs an axis");
+  return nodes_->add_level(Kind::hash, parent, axes, extents, capacity);
+}
+
+LayoutTree::Level LayoutTree::dynamic(Level parent, int axis, std::int64_t length, std::int64_t chunk,
+                                      std::int64_t capacity) {
   nodes_->check_level(parent);
-  if (axes.size() != extents.size()) reject(fmt::format("{} axes cannot take {} extents", axes.size(), extents.size()));
-  for (std::size_t split = 0; split < axes.size(); ++split) {
-    if (axes[split] < 0) reject(fmt::format("there is no axis {}", axes[split]));
-    if (std::ranges::count(axes, axes[split]) > 1) reject(fmt::format("a level splits axis {} twice", axes[split]));
-    if (extents[split] < 0) reject(fmt::format("an axis cannot have an extent of {}", extents[split]));
+  for (Level above = parent; above != root; above = nodes_->all[above].parent) {
+    if (std::ranges::count(nodes_->all[above].axes, axis) > 0) {
+      reject(fmt::format("a dynamic level needs an axis of its own, but a level above it splits axis {}", axis));
+    }
   }
-  return nodes_->add(
-      {.parent = parent, .axes = {axes.begin(), axes.end()}, .extents = {extents.begin(), extents.end()}});
+  if (chunk < 0) reject(fmt::format("a list cannot have chunks of {}", chunk));
+  const Level level = nodes_->add_level(Kind::list, parent, {&axis, 1}, {&length, 1}, capacity);
+  nodes_->all[level].chunk = chunk;
+  return level;
 }
 
 LayoutTree::Member LayoutTree::place(Level level, const ValueType& element, std::span<const std::int64_t> origins) {
@@ -219,8 +255,13 @@ std::vector<View> LayoutTree::allocate(const Device& device) const {
   const std::vector<Placement> placements = nodes_->measure();
   // The root has one cell, so its children gain nothing by lying together. Each gets a buffer, freed on its own.
   std::map<int, Allocation> allocations;
+  const std::map<int, View> sparse = driver::allocate_sparse(device, nodes_->all);
   std::vector<View> views;
   for (const int member : nodes_->members) {
+    if (sparse.contains(member)) {
+      views.push_back(sparse.at(member));
+      continue;
+    }
     const auto [top, offset] = nodes_->top_of(member, placements);
     Allocation& allocation = allocations[top];
     if (!allocation.buffer) allocation = make_buffer(device, placements[top].size, nodes_->margin(top, placements));
@@ -237,7 +278,12 @@ std::vector<View> LayoutTree::allocate_together(const Device& device, std::span<
     const Nodes& nodes = *tree->nodes_;
     const std::vector<Placement> placements = nodes.measure();
     std::map<int, std::int64_t> starts;
+    const std::map<int, View> sparse = driver::allocate_sparse(device, nodes.all);
     for (const int member : nodes.members) {
+      if (sparse.contains(member)) {
+        members.push_back(sparse.at(member).state());
+        continue;
+      }
       const auto [top, offset] = nodes.top_of(member, placements);
       if (starts.try_emplace(top, bytes).second) {
         bytes = checked_product(bytes + padded(placements[top].size), 1);

@@ -7,6 +7,7 @@
 
 #include "driver/observer.h"
 #include "driver/route.h"
+#include "driver/sparse_transfer.h"
 #include "driver/transfer.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
@@ -23,18 +24,7 @@ const View::State& writable(const View& view) {
 
 /// The view of a single cell.
 View cell_at(const View::State& view, std::span<const std::int64_t> subscript) {
-  const auto rank = static_cast<std::size_t>(view.rank());
-  if (subscript.size() != rank) {
-    throw Error(ErrorKind::index,
-                fmt::format("a field of rank {} needs {} indices, not {}", rank, rank, subscript.size()));
-  }
-  for (std::size_t number = 0; number < rank; ++number) {
-    const Layout::Axis& axis = view.layout.axes[number];
-    if (subscript[number] < axis.origin || subscript[number] >= axis.origin + axis.extent()) {
-      throw Error(ErrorKind::index, fmt::format("index {} is outside the range [{}, {}) of axis {}", subscript[number],
-                                                axis.origin, axis.origin + axis.extent(), number));
-    }
-  }
+  driver::check_subscript(view, subscript);
   std::vector<std::int64_t> first(subscript.begin(), subscript.end());
   first.resize(view.layout.axes.size());
   return View::State::finish({
@@ -69,6 +59,25 @@ void upload(const View::State& view, const void* host) {
 void driver::add_component_axis(Layout& layout, const Shape& shape) {
   if (shape.rank == 1) layout.axes.push_back({.digits = {{shape.rows, 1}}});
   if (shape.rank == 2) layout.axes.push_back({.digits = {{shape.rows, shape.columns}, {shape.columns, 1}}});
+}
+
+void driver::check_subscript(const View::State& view, std::span<const std::int64_t> subscript) {
+  const auto rank = static_cast<std::size_t>(view.rank());
+  if (subscript.size() != rank) {
+    throw Error(ErrorKind::index,
+                fmt::format("a field of rank {} needs {} indices, not {}", rank, rank, subscript.size()));
+  }
+  for (std::size_t number = 0; number < rank; ++number) {
+    const Layout::Axis& axis = view.layout.axes[number];
+    if (subscript[number] < axis.origin || subscript[number] >= axis.origin + axis.extent()) {
+      throw Error(ErrorKind::index, fmt::format("index {} is outside the range [{}, {}) of axis {}", subscript[number],
+                                                axis.origin, axis.origin + axis.extent(), number));
+    }
+  }
+}
+
+void driver::refuse_sparse(const View::State& view, std::string_view action) {
+  if (view.sparse) lang::fail(ErrorKind::argument, fmt::format("a sparse field cannot {}", action));
 }
 
 void driver::check_element(const ValueType& element) {
@@ -124,14 +133,19 @@ std::vector<std::int64_t> View::origins() const {
 
 std::int64_t View::cell_count() const {
   std::int64_t count = 1;
-  for (int axis = 0; axis < rank(); ++axis) count *= layout().axes[axis].extent();
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (__builtin_mul_overflow(count, layout().axes[axis].extent(), &count))
+      reject("the field has too many cells to count");
+  }
   return count;
 }
 
 const std::optional<Device>& View::device() const { return state().device; }
 bool View::is_writable() const { return state().writable; }
+bool View::is_sparse() const { return state().sparse != nullptr; }
 
 void View::copy_to(void* host) const {
+  if (is_sparse()) return driver::sparse::download(*this, host);
   if (const std::optional<Device>& device = state().device) {
     driver::refuse_in_recording(device->state(), "read an array from the host; read it after the replay");
     device->state().log.deliver();
@@ -141,6 +155,7 @@ void View::copy_to(void* host) const {
 }
 
 void View::copy_from(const void* host) const {
+  if (is_sparse()) return driver::sparse::upload(*this, host);
   overwrite(*this, {}, [&, &view = writable(*this)] { raddle::upload(view, host); });
 }
 
@@ -151,6 +166,7 @@ void View::assign(const View& source) const {
   }
   if (source.device() != device()) reject("cannot copy between views of different devices; go through the host");
   const State& cells = writable(*this);
+  if (is_sparse() || source.is_sparse()) return driver::sparse::assign(*this, source);
   if (cells.device) {
     if (const driver::Observing observer(*cells.device); observer) return observer->assign(*this, source);
   }
@@ -158,14 +174,17 @@ void View::assign(const View& source) const {
 }
 
 void View::fill(const void* cell) const {
+  if (is_sparse()) return driver::sparse::fill(*this, cell);
   overwrite(*this, {}, [&, &view = writable(*this)] { driver::fill(view, cell); });
 }
 
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {
+  if (is_sparse()) return driver::sparse::read(*this, subscript, cell);
   cell_at(state(), subscript).copy_to(cell);
 }
 
 void View::write(std::span<const std::int64_t> subscript, const void* cell) const {
+  if (is_sparse()) return driver::sparse::write(*this, subscript, cell);
   overwrite(*this, subscript, [&, one = cell_at(writable(*this), subscript)] { raddle::upload(one.state(), cell); });
 }
 

@@ -1,9 +1,11 @@
 // Views of part of a view, and of several as one.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "driver/sparse_tree.h"
 #include "driver/view_state.h"
 
 namespace raddle {
@@ -18,6 +20,7 @@ View::State draft(const View::State& view) {
 }
 
 View::State sliced(const View::State& whole, std::int64_t start, std::int64_t length, int axis, std::int64_t step) {
+  driver::refuse_sparse(whole, "be sliced outside a kernel");
   if (axis < 0 || axis >= whole.rank()) {
     throw Error(ErrorKind::index, fmt::format("axis {} is out of range for an array of rank {}", axis, whole.rank()));
   }
@@ -57,6 +60,7 @@ View View::component(int number) const {
     throw Error(ErrorKind::index, fmt::format("{} has no component {}", to_string(whole.element), number));
   }
   if (whole.element.shape.rank == 0) return *this;
+  if (is_sparse()) return driver::sparse_component(*this, number);
   const std::int64_t offset = Layout{{whole.layout.axes.back()}}.offset(std::array<std::int64_t, 1>{number});
   State part = draft(whole);
   part.address += offset * byte_size(whole.element.scalar);
@@ -77,6 +81,7 @@ std::optional<View> View::join(std::span<const View> components, const Shape& sh
       reject("the components of a field must be scalars of one type, with the same shape and offset");
     }
   }
+  if (std::ranges::any_of(components, &View::is_sparse)) return driver::join_sparse(components, shape);
   const auto offset = [&](int number) {
     const auto bytes = static_cast<std::int64_t>(components[number].state().address - first.state().address);
     return bytes / byte_size(first.element_type().scalar);

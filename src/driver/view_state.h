@@ -10,7 +10,8 @@
 namespace raddle {
 namespace driver {
 struct Annex;
-}
+struct SparsePart;
+}  // namespace driver
 
 struct View::State {
   static constexpr int all_components = -1;
@@ -34,6 +35,8 @@ struct View::State {
   int component = all_components;
   /// Shared by the views of one buffer. Another library's memory gets one only when it is given a derivative.
   mutable std::shared_ptr<driver::Annex> annex;
+  /// If there is one, the view has no memory of its own, and its layout gives only its range of indices.
+  std::shared_ptr<const driver::SparsePart> sparse;
 
   // What a launch asks of every view, worked out once.
   runtime::Address low = 0;  ///< Every scalar lies in [low, high).
@@ -51,10 +54,14 @@ namespace driver {
 void add_component_axis(Layout& layout, const Shape& shape);
 /// Throws unless the element has at least one component.
 void check_element(const ValueType& element);
+/// Throws unless the subscript names one of the view's cells.
+void check_subscript(const View::State& view, std::span<const std::int64_t> subscript);
+/// Throws if the view is sparse. `action` completes "a sparse field cannot...".
+void refuse_sparse(const View::State& view, std::string_view action);
 /// Whether the views may have a scalar in common. It is exact for whole fields and their components.
 bool may_overlap(const View::State& a, const View::State& b);
 inline bool same_cells(const View::State& a, const View::State& b) {
-  return a.address == b.address && a.element == b.element && a.layout == b.layout;
+  return a.address == b.address && a.element == b.element && a.layout == b.layout && a.sparse == b.sparse;
 }
 
 }  // namespace driver

@@ -1,13 +1,13 @@
 #include "raddle/embed/control.h"
 
-#include "raddle/embed/array.h"
+#include "raddle/driver/sparse.h"
+#include "raddle/embed/field.h"
 
 namespace raddle {
 namespace embed {
 namespace {
 
-std::vector<lang::Expr> begin_loop(std::span<const lang::Range> ranges, const std::optional<lang::Expr>& step,
-                                   const LoopRequest& request) {
+LoopConfig config_of(const LoopRequest& request) {
   LoopConfig config = request.config;
   config.serial = config.serial || !request.is_parallel;
   if (!config.serial && !lang::can_be_parallel()) {
@@ -15,10 +15,19 @@ std::vector<lang::Expr> begin_loop(std::span<const lang::Range> ranges, const st
                "parallel_for cannot stand inside an if_ or a loop, or after a return_; use for_, or move the condition "
                "inside the loop");
   }
-  std::vector<lang::Expr> indices =
-      step ? std::vector{lang::begin_for(ranges.front(), *step, config)} : lang::begin_for(ranges, config);
+  return config;
+}
+
+std::vector<lang::Expr> as_indices(std::vector<lang::Expr> indices, const LoopRequest& request) {
   for (lang::Expr& index : indices) index = as_index(index, request.index_type);
   return indices;
+}
+
+std::vector<lang::Expr> begin_loop(std::span<const lang::Range> ranges, const std::optional<lang::Expr>& step,
+                                   const LoopRequest& request) {
+  const LoopConfig config = config_of(request);
+  return as_indices(
+      step ? std::vector{lang::begin_for(ranges.front(), *step, config)} : lang::begin_for(ranges, config), request);
 }
 
 }  // namespace
@@ -47,6 +56,16 @@ std::vector<lang::Expr> begin_for(const lang::ArrayRef& cells, const LoopRequest
     bounds[axis] = {cells.origin(axis), lang::apply(Opcode::add, {cells.origin(axis), cells.extent(axis)})};
   }
   return begin_loop(bounds, std::nullopt, request);
+}
+
+std::vector<lang::Expr> begin_for(const UntypedField& field, const LoopRequest& request) {
+  const View& view = field.view();
+  if (!view.is_sparse()) return begin_for(field.cells(), request);
+  return as_indices(SparseLevel(view).begin_for(view.origins(), config_of(request)), request);
+}
+
+std::vector<lang::Expr> begin_for(const SparseLevel& level, const LoopRequest& request) {
+  return as_indices(level.begin_for({}, config_of(request)), request);
 }
 
 }  // namespace embed

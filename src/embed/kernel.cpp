@@ -13,17 +13,23 @@
 namespace raddle::embed {
 namespace {
 
+bool is_captured(const Passed& argument) { return argument.kind == Passed::Kind::field && argument.view->is_sparse(); }
+
 /// What a trace assumed of one argument, beyond its C++ type.
 struct Assumption {
   Layout layout;
   bool wide_indices = false;
+  /// A sparse field is captured, so the trace serves it alone.
+  std::shared_ptr<const driver::SparsePart> sparse;
 
   static Assumption of(const Passed& argument) {
+    if (is_captured(argument)) return {.sparse = argument.view->state().sparse};
     if (argument.kind == Passed::Kind::field) return {.layout = argument.view->layout()};
     return {.wide_indices = argument.view != nullptr && needs_wide_indices(*argument.view)};
   }
 
   [[nodiscard]] bool holds_for(const Passed& argument) const {
+    if (sparse || is_captured(argument)) return sparse == of(argument).sparse;
     return argument.kind == Passed::Kind::field ? layout == argument.view->layout()
                                                 : wide_indices == of(argument).wide_indices;
   }
@@ -45,6 +51,7 @@ class Flattened {
   explicit Flattened(std::span<const Passed> arguments) : flat_(count(arguments)) {
     std::size_t next = 0;
     for (const Passed& argument : arguments) {
+      if (is_captured(argument)) continue;
       if (argument.view != nullptr) {
         flat_[next++] = {.view = argument.view};
         continue;
@@ -62,7 +69,9 @@ class Flattened {
  private:
   static std::size_t count(std::span<const Passed> arguments) {
     std::size_t total = 0;
-    for (const Passed& argument : arguments) total += argument.view != nullptr ? 1 : argument.type.shape.size();
+    for (const Passed& argument : arguments) {
+      if (!is_captured(argument)) total += argument.view != nullptr ? 1 : argument.type.shape.size();
+    }
     return total;
   }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ir/builder.h"
@@ -51,6 +52,8 @@ class Context {
   [[nodiscard]] std::optional<std::uint32_t> random_slot() const { return random_slot_; }
   /// Present if the kernel prints or checks anything.
   [[nodiscard]] const std::optional<Reports>& reports() const { return reports_; }
+  /// For a pass that keeps the memories and slots of the other's function, and adds checks of its own.
+  void take_reports(Context& other) { reports_ = std::exchange(other.reports_, {}); }
   /// Checks that every construct has been ended.
   void finish() const;
 

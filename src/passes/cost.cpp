@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "ir/cold_routines.h"
+
 namespace raddle::passes {
 
 double estimate_turns(const ir::Function& function, const ir::Op& loop) {
   const double guess = loop.code == Opcode::parallel ? 1 << 16 : 32;
   if (loop.code == Opcode::while_) return guess;
   double turns = 1;
-  bool is_exact = true;
+  bool is_exact = std::ranges::none_of(function[loop.regions[0]].ops,
+                                       [&](ir::OpId id) { return function[id].code == Opcode::exit; });
   for (std::uint32_t bound = 0; bound < loop.operand_count - loop.result_count; bound += 2) {
     const ir::Interval begin = function[function.operand(loop, bound)].range;
     const ir::Interval end = function[function.operand(loop, bound + 1)].range;
@@ -18,11 +21,17 @@ double estimate_turns(const ir::Function& function, const ir::Op& loop) {
   return is_exact ? turns : std::min(turns, guess);
 }
 
+bool is_seldom_taken(const ir::Function& function, const ir::Op& op) {
+  return op.code == Opcode::if_ &&
+         std::ranges::any_of(function[op.regions[0]].ops, [&](ir::OpId id) { return ir::is_cold(function[id]); });
+}
+
 std::int64_t largest_call_frame(const ir::Function& function) {
   constexpr std::int64_t word = 8;
   constexpr std::int64_t linkage = 128;
   std::int64_t largest = 0;
   for (const auto& entry : function.routines()) {
+    if (ir::is_cold(*entry.second)) continue;
     // As if every argument were copied, and every value spilled.
     const ir::RegionId body = entry.second->regions[0];
     std::int64_t bytes = linkage + (2 * word * (function.slot_count + std::ssize(function[body].arguments)));

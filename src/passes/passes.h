@@ -11,6 +11,8 @@ namespace raddle::passes {
 /// The builder keeps every variable in memory, which makes tracing simple. This turns them into SSA values, except
 /// large arrays with run-time subscripts and the variables that a parallel loop shares and writes.
 ir::Function promote_locals(const ir::Function& function);
+/// The same, but every memory keeps its number, even if it is no longer used.
+ir::Function promote_locals_in_place(const ir::Function& function);
 
 /// Consecutive parallel loops over one range become one, if each iteration of the later needs only the same iteration
 /// of the earlier. That saves a pass over memory, and a launch or a barrier.

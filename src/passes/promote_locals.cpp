@@ -15,10 +15,10 @@ constexpr std::int64_t max_selected_size = 16;
 
 class Promoter : public Rewriter {
  public:
-  explicit Promoter(const Function& function)
+  Promoter(const Function& function, bool renumbers)
       : Rewriter(function), locals_(function.memories.size()), assigned_(function.regions.size()) {
     survey(Function::body, false);
-    place_memories();
+    place_memories(renumbers);
     position_ = 0;
     find_assigned(Function::body);
   }
@@ -57,11 +57,12 @@ class Promoter : public Rewriter {
   }
 
   /// Gives each memory its slots, or its number in the new function.
-  void place_memories() {
+  void place_memories(bool renumbers) {
     std::vector<MemoryId> arrays;
     for (std::uint32_t number = 0; number < locals_.size(); ++number) {
       Local& local = locals_[number];
       const Memory& memory = source.memories[number];
+      local.renumbered = {number};
       if (memory.space != Space::local && memory.space != Space::frame) {
         local.stays = true;
       } else if (local.stays) {
@@ -71,6 +72,7 @@ class Promoter : public Rewriter {
         slots_.resize(slots_.size() + memory.layout.span(), {.type = memory.cell(), .local = &local});
       }
     }
+    if (!renumbers) return;
     const std::vector<MemoryId> hosts = share_storage(source, arrays);
     out.function().memories.clear();
     for (std::size_t number = 0; number < locals_.size(); ++number) {
@@ -199,6 +201,8 @@ class Promoter : public Rewriter {
 
 }  // namespace
 
-Function promote_locals(const Function& function) { return Promoter(function).run(); }
+Function promote_locals(const Function& function) { return Promoter(function, true).run(); }
+
+Function promote_locals_in_place(const Function& function) { return Promoter(function, false).run(); }
 
 }  // namespace raddle::passes

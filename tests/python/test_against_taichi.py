@@ -76,8 +76,8 @@ def test_an_example_agrees_cell_by_cell_from_the_same_state(name, compiled_arch,
 def test_examples_are_compared_or_skipped_with_a_reason(compiled_arch, tmp_path):
     only = "--only=mpm88,algorithm/laplace,comet,fractal3d_ggui,circle_packing_image"
     report = python("tools/check_examples.py", "--arch", compiled_arch.name, only, "--results", tmp_path, "--jobs=2")
-    assert "2 ran, 3 skipped; all agree" in report
-    assert all(reason in report for reason in ("sparse levels are not", "GGUI is not", "it imports cairo, cv2"))
+    assert "3 ran, 2 skipped; all agree" in report
+    assert all(reason in report for reason in ("GGUI is not", "it imports cairo, cv2"))
 
 
 @pytest.mark.sweep

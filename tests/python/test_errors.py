@@ -304,7 +304,7 @@ def place_after_use():
         (lambda: ti.field(int, (2, 3)).from_numpy(np.zeros((3, 2))), r"expected an array of shape \(2, 3\)"),
         (lambda: ti.field(int, 2).copy_from(ti.field(int, 3)), "the same shape"),
         (lambda: ti.root.dense(ti.i, 2).place(ti.field(int, 2)), "only a field with no shape can be placed"),
-        (lambda: ti.root.pointer(ti.i, 2), "sparse levels are not supported yet"),
+        (lambda: ti.root.pointer(ti.i, 0), "cannot have an extent of 0"),
         (lambda: ti.root.dense(ti.i, 2)[0], "a level holds no values"),
         (place_after_use, "this tree is already in use"),
         (lambda: ti.types.ndarray(boundary="wrap"), "boundary must be"),

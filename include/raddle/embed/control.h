@@ -10,6 +10,11 @@
 
 namespace raddle {
 
+class SparseLevel;
+namespace embed {
+class UntypedField;
+}
+
 using LoopConfig = lang::LoopConfig;
 
 /// The indices from `begin` up to, and short of, `end`. A number converts to the range that counts to it.
@@ -56,6 +61,9 @@ struct LoopRequest {
 };
 std::vector<lang::Expr> begin_for(std::span<const Range> ranges, const LoopRequest& request);
 std::vector<lang::Expr> begin_for(const lang::ArrayRef& cells, const LoopRequest& request);
+/// Over the active cells, if they are sparse.
+std::vector<lang::Expr> begin_for(const UntypedField& field, const LoopRequest& request);
+std::vector<lang::Expr> begin_for(const SparseLevel& level, const LoopRequest& request);
 
 template <class Index, class Body, int... axes>
 void call_with_indices(const Body& body, const std::vector<lang::Expr>& indices,
@@ -82,6 +90,8 @@ void loop_over(const Domain& domain, const Body& body, bool is_parallel, const L
       indices = begin_for({&domain, 1}, request);
     } else if constexpr (std::is_same_v<Domain, Grid<Domain::axes>>) {
       indices = begin_for(domain.ranges, request);
+    } else if constexpr (requires { begin_for(domain, request); }) {
+      indices = begin_for(domain, request);
     } else {
       indices = begin_for(domain.cells(), request);
     }

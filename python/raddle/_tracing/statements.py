@@ -240,13 +240,12 @@ class Executor(Evaluator):
                 f"a loop runs over a range, an ndrange, a field or an ndarray; to unroll one over a "
                 f"{type(space).__name__}, wrap it in static()"
             )
-        bounds = space._bounds if isinstance(space, ndrange) else space._bounds()
-        indices = _native.begin_for(bounds or [(0, 1)])
+        indices = _native.begin_for(space._bounds) if isinstance(space, ndrange) else space._begin_for()
         if isinstance(items, grouped):
             # No vector is empty, but None is the whole subscript of a field with no axes.
-            self.bind(target, _native.declare(indices) if bounds else None)
+            self.bind(target, _native.declare(indices) if indices else None)
         else:
-            self._name_indices(target, indices[: len(bounds)], is_writable=isinstance(space, ndrange))
+            self._name_indices(target, indices, is_writable=isinstance(space, ndrange))
 
     def _name_indices(self, target: ast.expr, indices: list[_native.Expr], is_writable: bool) -> None:
         targets = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/cold_routines.h"
 #include "passes/affine.h"
 #include "passes/cost.h"
 #include "passes/effects.h"
@@ -91,7 +92,7 @@ std::string_view obstacle_to_lanes(const Function& task, RegionId body) {
   if (may_wait_for_other_iterations(task, body)) return "a `while` reads what other iterations write";
   std::string_view obstacle;
   task.walk(body, [&](const Op& op) {
-    if (!needs_own_thread(task, op)) return;
+    if (!needs_own_thread(task, op) || is_cold(op)) return;
     obstacle = op.code == Opcode::call       ? "it calls a recursive function"
                : op.code == Opcode::external ? "it calls external code that is not pure"
                                              : "it asks for its thread's index";

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ir/cold_routines.h"
 #include "ir/rewriter.h"
 #include "passes/cost.h"
 #include "passes/cpu/inner_loops.h"
@@ -82,7 +83,7 @@ class ScalarScheduler : public Rewriter {
 /// Notes the ops of a loop's body that `is_slow` picks.
 void remark_on(const Function& task, const Op& loop, const std::function<bool(const Op&)>& is_slow, Remarks& remarks) {
   task.walk(loop.regions[0], [&](const Op& op) {
-    if (!is_slow(op)) return;
+    if (!is_slow(op) || is_cold(op)) return;
     remarks.push_back({op.location, op.code == Opcode::load       ? "gather"
                                     : op.code == Opcode::store    ? "scatter"
                                     : op.code == Opcode::external ? "scalar call"

@@ -1,0 +1,130 @@
+#include "driver/sparse_transfer.h"
+
+#include "driver/sparse_tree.h"
+#include "raddle/driver/sparse.h"
+
+namespace raddle::driver::sparse {
+namespace {
+
+using lang::Expr;
+
+/// The body is given the field's cells.
+Program helper(const View& field, const std::string& name,
+               const std::function<void(Trace&, const lang::ArrayRef&)>& body) {
+  const auto& [tree, meaning] = *field.state().sparse;
+  return tree->program(name, meaning, [&](Trace& trace) { body(trace, trace.capture(field)); });
+}
+
+View dense_like(const View& field) {
+  return View::allocate(field.device().value(), field.element_type(),
+                        field.extents());  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+enum class Direction : std::uint8_t { out, into_active, into_all };
+
+/// Between the field and a plain array of its shape.
+void copy(const View& field, const View& array, Direction direction) {
+  const char* const name = std::array{"copy_out", "copy_into_active", "copy_into_all"}[static_cast<int>(direction)];
+  helper(field, name, [&](Trace& trace, const lang::ArrayRef& cells) {
+    const lang::ArrayRef plain = trace.array_parameter(array);
+    std::vector<lang::Range> all;
+    all.reserve(cells.rank());
+    for (int axis = 0; axis < cells.rank(); ++axis) all.push_back({lang::integer(Scalar::i32, 0), cells.extent(axis)});
+    const std::vector<Expr> ours =
+        direction == Direction::into_all ? lang::begin_for(all) : SparseLevel(field).begin_for();
+    std::vector<Expr> theirs = ours;
+    for (int axis = 0; axis < cells.rank(); ++axis)
+      theirs[axis] = lang::apply(Opcode::add, {ours[axis], cells.origin(axis)});
+    direction == Direction::out ? plain.at(ours).store(cells.at(theirs).load())
+                                : cells.at(theirs).store(plain.at(ours).load());
+    lang::end_loop();
+  }).launch(std::array{Argument{.view = &array}});
+}
+
+View to_dense(const View& field) {
+  const SparsePart& part = *field.state().sparse;
+  View array = dense_like(field);
+  if (part.meaning.members.size() == 1) {
+    copy(field, array, Direction::out);
+    return array;
+  }
+  // Components that were placed apart may be active in different cells.
+  for (int number = 0; number < field.element_type().shape.size(); ++number) {
+    copy(field.component(number), array.component(number), Direction::out);
+  }
+  return array;
+}
+
+}  // namespace
+
+std::vector<Expr> index_parameters(Trace& trace, std::size_t count) {
+  std::vector<Expr> indices(count);
+  for (Expr& index : indices) index = trace.value_parameter({Scalar::i32});
+  return indices;
+}
+
+std::vector<Argument> index_arguments(std::span<const std::int64_t> indices) {
+  std::vector<Argument> arguments;
+  for (const std::int64_t index : indices) arguments.push_back({static_cast<Bits>(index)});
+  return arguments;
+}
+
+void add_arguments(std::vector<Argument>& arguments, const ValueType& type, const void* cell) {
+  for (std::ptrdiff_t number = 0; number < type.shape.size(); ++number) {
+    arguments.push_back(
+        {read_bits(type.scalar, static_cast<const std::byte*>(cell) + (number * byte_size(type.scalar)))});
+  }
+}
+
+void download(const View& field, void* host) { to_dense(field).copy_to(host); }
+
+void upload(const View& field, const void* host) {
+  const View array = dense_like(field);
+  array.copy_from(host);
+  copy(field, array, Direction::into_active);
+}
+
+void assign(const View& to, const View& from) {
+  View array = from;
+  if (from.is_sparse()) {
+    array = to_dense(from);
+  } else if (!from.state().is_plain) {
+    array = dense_like(from);
+    array.assign(from);
+  }
+  to.is_sparse() ? copy(to, array, Direction::into_all) : to.assign(array);
+}
+
+void fill(const View& field, const void* cell) {
+  std::vector<Argument> arguments;
+  add_arguments(arguments, field.element_type(), cell);
+  helper(field, "fill", [&](Trace& trace, const lang::ArrayRef& cells) {
+    const Expr value = trace.value_parameter(field.element_type());
+    cells.at(SparseLevel(field).begin_for(field.origins())).store(value);
+    lang::end_loop();
+  }).launch(arguments);
+}
+
+void read(const View& field, std::span<const std::int64_t> subscript, void* cell) {
+  check_subscript(field.state(), subscript);
+  const ValueType& type = field.element_type();
+  std::vector<Bits> components(type.shape.size());
+  helper(field, "read", [&](Trace& trace, const lang::ArrayRef& cells) {
+    trace.add_result(type).store(cells.at(index_parameters(trace, subscript.size())).load());
+  }).launch(index_arguments(subscript), components);
+  for (std::size_t number = 0; number < components.size(); ++number) {
+    write_bits(type.scalar, components[number], static_cast<std::byte*>(cell) + (number * byte_size(type.scalar)));
+  }
+}
+
+void write(const View& field, std::span<const std::int64_t> subscript, const void* cell) {
+  check_subscript(field.state(), subscript);
+  std::vector<Argument> arguments = index_arguments(subscript);
+  add_arguments(arguments, field.element_type(), cell);
+  helper(field, "write", [&](Trace& trace, const lang::ArrayRef& cells) {
+    const lang::Place place = cells.at(index_parameters(trace, subscript.size()));
+    place.store(trace.value_parameter(field.element_type()));
+  }).launch(arguments);
+}
+
+}  // namespace raddle::driver::sparse
