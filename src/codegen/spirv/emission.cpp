@@ -191,6 +191,11 @@ Id Emission::opaque_zero() {
   return emit(OpShiftRightLogical, Scalar::u32, {grid(offsetof(runtime::vulkan::Grid, block_count)), word(31)});
 }
 
+Id Emission::opaque(Scalar scalar, Id value) {
+  const Id zero = opaque_zero();
+  return emit(OpBitwiseXor, scalar, {value, bit_width(scalar) == 64 ? emit(OpUConvert, scalar, {zero}) : zero});
+}
+
 Id Emission::grid(std::size_t offset) {
   return push_constant(static_cast<int>(offset / sizeof(std::uint32_t)), Scalar::u32);
 }

@@ -26,7 +26,7 @@ class Arithmetic {
     }
     if (scalar_ == Scalar::u1) return logical();
     if (bit_width(out_.holder(scalar_)) != bit_width(scalar_) || is_narrow_float(scalar_)) out_.unexpected(op_);
-    return is_float(scalar_) ? real() : integer();
+    return is_float(scalar_) ? real() : integer_despite_errata();
   }
 
  private:
@@ -59,6 +59,23 @@ class Arithmetic {
       default:              out_.unexpected(op_);
     }
     // clang-format on
+  }
+
+  /// NVIDIA's driver gets three things wrong if it recognises them.
+  Id integer_despite_errata() {
+    using enum Opcode;
+    const auto is_any = [&](auto... codes) { return ((op_.code == codes) || ...); };
+    const auto hide_operand = [&](int number) { x_[number] = out_.opaque(scalar_, x_[number]); };
+    // It counts the bits of a widened byte or short as if its sign were extended.
+    if (is_any(popcount, clz, ctz, reverse) && range(0).within({0, 0xffff})) hide_operand(0);
+    if (bit_width(scalar_) < 64) return integer();
+    // It takes a factor of 2^31 for a negative one of 32 bits.
+    if (is_any(mul, shl)) {
+      const Bits right = source_.constant(source_.operand(op_, 1)).value_or(0);
+      if (op_.code == mul ? right >> 31 == 1 : right == 31) hide_operand(1);
+    }
+    // It compares a lowest bit with a constant whose high word is rubbish. These ops can pick that bit out.
+    return is_any(bit_and, rem, sub) ? out_.opaque(scalar_, integer()) : integer();
   }
 
   Id integer() {

@@ -10,6 +10,10 @@ using enum spv::Op;
 
 Id resize(Emission& out, Id x, Scalar from, Scalar to) {
   if (from == to) return x;
+  if (bit_width(from) == 64 && bit_width(to) < 64) {
+    // NVIDIA's driver tests the lowest bit of a 64-bit integer wrongly, so it must not look through this.
+    return resize(out, out.opaque(Scalar::u32, out.emit(OpUConvert, Scalar::u32, {x})), Scalar::u32, to);
+  }
   const int held_from = bit_width(out.holder(from));
   const int held_to = bit_width(out.holder(to));
   if (held_from != held_to)
@@ -33,7 +37,7 @@ Id narrow_to_half(Emission& out, Id single) {
   const Id value = out.precise(out.emit(OpFConvert, half, {single}));
   const Id pair = out.emit(OpCompositeConstruct, out.vector_type(half, 2), {value, value});
   // NVIDIA's driver would drop the rounding of a half that is widened again.
-  const Id word = out.emit(OpBitwiseOr, Scalar::u32, {out.emit(OpBitcast, Scalar::u32, {pair}), out.opaque_zero()});
+  const Id word = out.opaque(Scalar::u32, out.emit(OpBitcast, Scalar::u32, {pair}));
   return from_word(out, word, Scalar::u32, Scalar::f16);
 }
 

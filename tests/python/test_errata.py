@@ -1,0 +1,46 @@
+"""Code that some driver has compiled wrongly."""
+
+import numpy as np
+import pytest
+
+import raddle as ti
+
+X = np.arange(-128, 128, dtype=np.int32)
+
+
+def mapped(function, dtype):
+    @ti.kernel
+    def run(x: ti.types.ndarray(), out: ti.types.ndarray()):
+        for i in x:
+            out[i] = function(x[i])
+
+    out = np.zeros(len(X), dtype)
+    run(X, out)
+    return out
+
+
+@pytest.mark.parametrize("dtype", [ti.i32, ti.i64])
+def test_the_lowest_bit_of_a_long_integer(compiled_arch, dtype):
+    out = ti.field(int, (7, 2, 6))
+
+    @ti.kernel
+    def run(rows: dtype):
+        for i, j in ti.ndrange(rows, 2):
+            out[i, j, (j & 1) * 3] = 1
+
+    run(7)
+    assert (out.to_numpy() == [[1, 0, 0, 0, 0, 0], [0, 0, 0, 1, 0, 0]]).all()
+
+
+def test_the_bits_of_a_widened_byte(compiled_arch):
+    counts = mapped(lambda x: ti.math.popcnt(ti.u16(ti.u8(x))), np.int32)
+    assert counts.tolist() == [(x & 255).bit_count() for x in X.tolist()]
+
+
+def test_a_widening_product_with_the_sign_bit(compiled_arch):
+    assert (mapped(lambda x: ti.i64(x) * ti.i64(2**31), np.int64) == X.astype(np.int64) << 31).all()
+    assert (mapped(lambda x: ti.i64(x) << 31, np.int64) == X.astype(np.int64) << 31).all()
+
+
+def test_a_shifted_negation_in_a_sum(compiled_arch):
+    assert (mapped(lambda x: (-x >> 3) + x * x, np.int32) == (-X >> 3) + X * X).all()
