@@ -8,6 +8,7 @@
 #include "passes/cost.h"
 #include "passes/cpu/blocks.h"
 #include "passes/cpu/cache_hints.h"
+#include "passes/cpu/gather_stencils.h"
 #include "passes/cpu/privatise.h"
 #include "passes/cpu/schedule.h"
 #include "passes/drop_marks.h"
@@ -42,6 +43,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   if (has_blocks(code)) step("form_blocks", form_blocks(code, target));
   step("fuse_loops", fuse_loops(code));
   step("sink_atomics", sink_atomics(code));
+  if (auto gathered = on_cpu ? gather_stencils(code) : std::nullopt) step("gather_stencils", std::move(*gathered));
   step("classify_atomics", classify_atomics(code));
   step("lower_layouts", lower_layouts(code));
   step("forward_memory", forward_memory(code));

@@ -59,3 +59,35 @@ def test_min_and_max_prefer_a_number_to_nan_at_any_width(arch, lanes, dtype):
     a, b, out = np.repeat(values, 8), np.tile(values, 8), np.zeros((2, 64), dtype)
     extremes(a, b, out)
     np.testing.assert_array_equal(out, [np.fmin(a, b), np.fmax(a, b)])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_updates_of_neighbours(cpu, seed):
+    """They are gathered, by a loop that is wider than the user's."""
+    dice = np.random.default_rng(seed)
+    rank, pad = 1 + seed % 3, 2
+    size = dice.choice([0, 1, 3, 20, 37], rank, p=[0.05, 0.15, 0.2, 0.3, 0.3]).tolist()
+    shifts = dice.integers(-pad, pad + 1, (3, rank)).tolist()
+    start = dice.integers(-9, 9, (2, *(n + 2 * pad for n in size), 2), np.int32)
+    in_array = seed % 2 == 0
+    cells = (ti.Vector.ndarray if in_array else ti.Vector.field)(2, int, start.shape[:-1])
+    cells.from_numpy(start)
+
+    @ti.kernel
+    def spread(cells: ti.types.ndarray() if in_array else ti.template(), t: int):
+        for position in ti.grouped(ti.ndrange(*[(pad, pad + n) for n in size])):
+            amount = cells[t + 1, position]
+            cells[t + 1, position] = 0
+            for k in ti.static(range(3)):
+                if amount.x > k - 4:
+                    cells[t, position + shifts[k]][k % 2] += amount.y * (k + 1)
+
+    def window(shift):
+        return tuple(slice(pad + s, pad + s + n) for s, n in zip(shift, size, strict=True))
+
+    expected, amounts = start.copy(), start[1][window([0] * rank)]
+    expected[1][window([0] * rank)] = 0
+    for k, shift in enumerate(shifts):
+        expected[0][window(shift)][..., k % 2] += (amounts[..., 0] > k - 4) * amounts[..., 1] * (k + 1)
+    spread(cells, 0)
+    np.testing.assert_array_equal(cells.to_numpy(), expected)

@@ -9,6 +9,7 @@
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "passes/blocks/blocks.h"
+#include "passes/cpu/gather_stencils.h"
 #include "passes/cpu/privatise.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/merge_accesses.h"
@@ -27,6 +28,7 @@ const std::map<std::string, Pass>& passes() {
       {"promote_locals", promote_locals},
       {"fuse_loops", fuse_loops},
       {"sink_atomics", sink_atomics},
+      {"gather_stencils", [](const ir::Function& f) { return gather_stencils(f).value_or(f); }},
       {"classify_atomics", classify_atomics},
       {"lower_layouts", lower_layouts},
       {"forward_memory", forward_memory},
