@@ -30,11 +30,13 @@ from typing import Any
 #: Options that take an example through other code.
 VARIANTS = ["simulation/implicit_fem --use_sparse", "simulation/stable_fluid --use-sp-mat"]
 #: What a solver leaves in its work vectors once it has converged is rounding error, so they are not compared.
-LEFTOVERS = {"simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"]}
+LEFTOVERS = {"simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"], "autodiff/minimization": ["L"]}
 #: One field depends on the time of day, and the other on what lies past the edge of a field.
 UNDEFINED = {"simulation/initial_value_problem": ["dirs"], "simulation/eulerfluid2d": ["divField"]}
 #: After this it takes the angle of a gradient that is only rounding error, and Taichi differs from itself by fast_math.
 MOST_FRAMES = {"simulation/snow_phaseField": 1}
+#: Until they land, their elastic energy is only rounding error.
+FEWEST_FRAMES = {"simulation/fem99": 60, "simulation/fem128": 60}
 #: An example that imports anything else is not started, since some download their data.
 PACKAGES = {"matplotlib", "mpl_toolkits", "numpy", "taichi", *sys.stdlib_module_names}
 UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)")
@@ -87,7 +89,7 @@ def run_taichi(example: str, args: argparse.Namespace) -> Report:
         # Raddle goes first, so that Taichi spends no time on what cannot be compared.
         if match := UNSUPPORTED.match(run(example, "raddle", args.arch, frames=1).get("error", "")):
             raise SkipError(match[1])
-        frames = MOST_FRAMES.get(example, args.frames)
+        frames = MOST_FRAMES.get(example, max(args.frames, FEWEST_FRAMES.get(example, 0)))
         report = run(example, "taichi", args.arch, frames=frames, seconds=args.seconds, seed=0)
         if report["status"] != "ok":  # Not kept, since the cure may be to install something.
             raise SkipError(f"on Taichi, {report.get('error', report['status'])}")

@@ -140,6 +140,33 @@ def test_max_reduction_over_only_negative_floats():
     assert into_local() == data.max()
 
 
+def test_gradient_through_a_long_inner_loop_with_carried_state():
+    n, steps = 4, 300
+    start = np.linspace(0.2, 1.1, n).astype(np.float32)
+    rate = ti.field(ti.f32, shape=n, needs_grad=True)
+    loss = ti.field(ti.f32, shape=(), needs_grad=True)
+    rate.from_numpy(start)
+
+    @ti.kernel
+    def relax():
+        for i in rate:
+            state = 0.0
+            for _ in range(steps):
+                state = 0.99 * state + 0.01 * rate[i] * ti.cos(state)
+            loss[None] += state
+
+    with ti.ad.Tape(loss=loss):
+        relax()
+
+    r = start.astype(np.float64)
+    state, slope = np.zeros(n), np.zeros(n)
+    for _ in range(steps):
+        slope = 0.99 * slope + 0.01 * (np.cos(state) - r * np.sin(state) * slope)
+        state = 0.99 * state + 0.01 * r * np.cos(state)
+    np.testing.assert_allclose(loss[None], state.sum(), rtol=1e-3)
+    np.testing.assert_allclose(rate.grad.to_numpy(), slope, rtol=1e-3)
+
+
 def test_writes_reach_a_column_major_numpy_argument():
 
     @ti.kernel

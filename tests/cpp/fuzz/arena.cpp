@@ -35,7 +35,7 @@ lang::ArrayRef Arena::name(const View& view, bool is_plain, bool is_borrowed) {
 
 Storage Arena::adopt(const View& view, bool is_plain) {
   const auto [scalar, shape] = view.element_type();
-  Storage storage{{name(view, is_plain, false)}, view.origins(), view.extents(), is_float(scalar) && dice_.one_in(3)};
+  Storage storage{{name(view, is_plain, false)}, view.origins(), view.extents(), should_hold_counts(scalar)};
   view.copy_from(random_bytes(scalar, view.cell_count() * shape.size(), storage.holds_counts).data());
   owned_.push_back(view);
   if (dice_.one_in(3)) {
@@ -65,7 +65,7 @@ Storage Arena::borrow(const std::vector<std::int64_t>& extents) {
     size *= all_extents[axis];
   }
 
-  Storage storage{{}, std::vector<std::int64_t>(extents.size()), extents, is_float(element.scalar) && dice_.one_in(3)};
+  Storage storage{{}, std::vector<std::int64_t>(extents.size()), extents, should_hold_counts(element.scalar)};
   borrowed_.push_back(
       {element.scalar, random_bytes(element.scalar, size / byte_size(element.scalar), storage.holds_counts)});
   const View view = View::borrow(&borrowed_.back().bytes[start], element, all_extents, strides, true);
@@ -74,7 +74,7 @@ Storage Arena::borrow(const std::vector<std::int64_t>& extents) {
 }
 
 std::vector<Storage> Arena::allocate(std::vector<std::int64_t> extents) {
-  const int kind = dice_.below(6);
+  const int kind = dice_.between(dice_.is_smooth() ? 1 : 0, 5);
   if (kind == 0) return {borrow(extents)};
   std::vector<std::int64_t> origins(extents.size());
   bool is_plain = !dice_.one_in(4);

@@ -27,6 +27,7 @@ class Arena {
   lang::Expr parameter(Scalar type, Bits bits);
 
   [[nodiscard]] const std::vector<Argument>& arguments() const { return arguments_; }
+  [[nodiscard]] const std::vector<View>& owned() const { return owned_; }
   /// Every scalar of each allocation, gaps in borrowed memory too, with all NaNs alike.
   [[nodiscard]] std::vector<std::vector<Bits>> contents() const;
 
@@ -36,6 +37,7 @@ class Arena {
     std::vector<std::byte> bytes;
   };
 
+  bool should_hold_counts(Scalar type) { return is_float(type) && !dice_.is_smooth() && dice_.one_in(3); }
   std::vector<std::byte> random_bytes(Scalar type, std::int64_t count, bool counts);
   Storage borrow(const std::vector<std::int64_t>& extents);
   Storage adopt(const View& view, bool is_plain);

@@ -10,10 +10,20 @@
 
 namespace raddle::fuzz {
 
+enum class Flavour : std::uint8_t {
+  exact,   ///< Any type and any value, but results that do not depend on the order of iterations, even in a last bit.
+  smooth,  ///< Every float is an f64 of modest size, with no ties among inputs, so that finite differences mean
+           ///< something.
+};
+
 /// The generator's choices. The standard's distributions differ between libraries, so this uses none.
 class Dice {
  public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  explicit Dice(std::uint64_t seed, Flavour flavour = Flavour::exact) : engine_(seed), flavour_(flavour) {}
+
+  [[nodiscard]] bool is_smooth() const { return flavour_ == Flavour::smooth; }
+  /// From -1 to 1.
+  double real() { return std::ldexp(static_cast<double>(engine_()), -63) - 1; }
 
   int below(std::size_t count) { return static_cast<int>(engine_() % count); }
   /// Inclusive.
@@ -29,7 +39,10 @@ class Dice {
     return options[below(options.size())];
   }
 
-  Scalar scalar() { return one_in(2) ? pick({Scalar::i32, Scalar::f32}) : static_cast<Scalar>(below(scalar_count)); }
+  Scalar scalar() {
+    if (is_smooth()) return one_in(5) ? pick({Scalar::i32, Scalar::u8, Scalar::u1}) : Scalar::f64;
+    return one_in(2) ? pick({Scalar::i32, Scalar::f32}) : static_cast<Scalar>(below(scalar_count));
+  }
   Scalar integer_type() { return one_in(2) ? Scalar::i32 : static_cast<Scalar>(between(1, 8)); }
   Shape shape() {
     return one_in(3)
@@ -40,7 +53,8 @@ class Dice {
   /// Mostly small, sometimes at the edge of the type.
   Bits bits(Scalar type) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
-    const int kind = below(10);
+    if (is_smooth() && is_float(type)) return bits_from_double(type, real());
+    const int kind = is_smooth() ? 2 : below(10);
     if (kind == 0) {
       const Bits any = engine_();
       return type == Scalar::u1 ? any & 1 : read_bits(type, &any);
@@ -53,6 +67,7 @@ class Dice {
 
  private:
   std::mt19937_64 engine_;
+  Flavour flavour_;
 };
 
 }  // namespace raddle::fuzz

@@ -12,7 +12,7 @@ Expr Generator::constant(Scalar type) { return lang::constant(type, dice_.bits(t
 Expr Generator::small(int depth) { return op(bit_and, scalar(Scalar::i32, depth), 7); }
 
 Expr Generator::leaf(Scalar type) {
-  const int kind = dice_.below(12);
+  const int kind = dice_.is_smooth() && is_float(type) && dice_.one_in(2) ? 11 : dice_.below(12);
   if (kind < 2) return constant(type);
   if (kind == 2) return arena_.parameter(type, dice_.bits(type));
   if (kind < 5) return lang::cast(term().value, type);
@@ -74,7 +74,7 @@ Expr Generator::integer_op(Scalar type, int depth) {
   const int kind = dice_.below(16);
   if (kind < 2) return lang::apply(dice_.pick({neg, abs, bit_not, popcount, clz}), {a});
   if (kind == 2) return op(pow, a, small(depth));
-  if (kind == 3 && bit_width(type) > 8) {
+  if (kind == 3 && bit_width(type) > 8 && !dice_.is_smooth()) {
     const Expr real = scalar(bit_width(type) == 16   ? Scalar::f16
                              : bit_width(type) == 32 ? Scalar::f32
                                                      : Scalar::f64,
@@ -86,7 +86,25 @@ Expr Generator::integer_op(Scalar type, int depth) {
   return op(code, a, kind < 9 ? constant(type) : scalar(type, depth));
 }
 
+/// It keeps clear of poles, and of slopes too steep for finite differences.
+Expr Generator::smooth_op(int depth) {
+  const Expr a = scalar(Scalar::f64, depth);
+  const Expr bounded = squashed(a);
+  const Expr positive = op(add, bounded, 1);
+  const int kind = dice_.below(32);
+  if (kind == 0) return lang::apply(dice_.pick({sin, cos, tan, asin, acos, atan, tanh, erf}), {bounded});
+  if (kind == 1) return lang::apply(dice_.pick({exp, expm1, log, log1p}), {positive});
+  if (kind < 4) return lang::apply(dice_.pick({sqrt, rsqrt}), {positive});
+  if (kind < 8) return lang::apply(dice_.pick({neg, abs, abs, floor, round}), {a});
+  const Expr b = scalar(Scalar::f64, depth);
+  if (kind == 8) return op(dice_.pick({pow, atan2}), positive, squashed(b));
+  if (kind < 13) return op(dice_.pick({div, div, floor_mod}), b, positive);
+  if (kind < 16) return lang::apply(fma, {bounded, b, scalar(Scalar::f64, depth)});
+  return op(dice_.pick({add, sub, mul, mul, min, max}), a, b);
+}
+
 Expr Generator::real_op(Scalar type, int depth) {
+  if (dice_.is_smooth()) return smooth_op(depth);
   const int kind = dice_.below(24);
   if (kind == 0) return lang::bit_cast(scalar(integer_type(bit_width(type), true), depth), type);
   const Expr a = scalar(type, depth);

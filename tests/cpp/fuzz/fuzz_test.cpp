@@ -1,11 +1,9 @@
-// For a longer run: RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=20000 fuzz_tests
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "codegen/compiler.h"
-#include "fuzz/generator.h"
+#include "fuzz/random_kernel.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
@@ -17,38 +15,6 @@
 namespace raddle::fuzz {
 namespace {
 
-using Contents = std::vector<std::vector<Bits>>;
-
-class RandomKernel {
- public:
-  RandomKernel(const Device& device, std::uint64_t seed)
-      : dice_(seed), trace_(device, fmt::format("seed_{}", seed)), arena_(device, trace_, dice_) {
-    Generator(arena_, dice_).kernel();
-    program_ = trace_.finish();
-  }
-
-  [[nodiscard]] const Program& program() const { return program_; }
-  [[nodiscard]] const std::vector<Argument>& arguments() const { return arena_.arguments(); }
-
-  /// Each allocation after a launch, and then the results.
-  [[nodiscard]] Contents run() const {
-    std::vector<Scalar> types;
-    for (const ValueType& type : program_.result_types()) types.insert(types.end(), type.shape.size(), type.scalar);
-    std::vector<Bits> results(types.size());
-    program_.launch(arguments(), results);
-    std::ranges::transform(types, results, results.begin(), canonical);
-    Contents contents = arena_.contents();
-    contents.push_back(results);
-    return contents;
-  }
-
- private:
-  Dice dice_;
-  Trace trace_;
-  Arena arena_;
-  Program program_;
-};
-
 std::string first_difference(const Contents& found, const Contents& expected) {
   for (std::size_t part = 0; part < expected.size(); ++part) {
     const auto [left, right] = std::ranges::mismatch(found[part], expected[part]);
@@ -57,29 +23,6 @@ std::string first_difference(const Contents& found, const Contents& expected) {
                        part + 1 == expected.size() ? "the results" : fmt::format("allocation {}", part), *left, *right);
   }
   return "";
-}
-
-std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
-  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
-
-/// `check` describes what is wrong with a seed's kernel, if anything is.
-void for_each_seed(std::uint64_t default_count, const std::function<std::string(std::uint64_t)>& check) {
-  const std::uint64_t first = setting("RADDLE_FUZZ_FIRST", 0);
-  const std::uint64_t count = setting("RADDLE_FUZZ_COUNT", default_count);
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    if (count != default_count) fmt::print(stderr, "seed {}\r", seed);  // A crash leaves its seed on the screen.
-    std::string fault;
-    try {
-      fault = check(seed);
-    } catch (const Error& error) {
-      fault = error.what();
-    }
-    if (fault.empty()) continue;
-    ADD_FAILURE() << "seed " << seed << ": " << fault;
-    EXPECT_NO_THROW(fmt::print("{}", RandomKernel(Device(Arch::interpreter), seed).program().ir()));
-  }
 }
 
 bool depends_on_subnormals(const DeviceOptions& options, std::uint64_t seed, const Contents& expected) {

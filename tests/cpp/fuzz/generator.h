@@ -1,4 +1,5 @@
-// Random kernels whose results are exact, so that every back end must match the interpreter bit for bit.
+// Random kernels whose results are exact, so that every back end must match the interpreter bit for bit; or, for
+// testing derivatives, the same but for rounding.
 //
 // Two things make them so. Subscripts are in range by construction. And before each parallel loop, everything that it
 // shares is given one role, under which the order of the iterations cannot show.
@@ -88,6 +89,7 @@ class Generator {
   Expr condition(int depth);
   Expr integer_op(Scalar type, int depth);
   Expr real_op(Scalar type, int depth);
+  Expr smooth_op(int depth);
   Expr matrix_op(Scalar type, int depth);
   Expr guarded_load();
   /// A number from 0 to 7.
@@ -103,6 +105,8 @@ class Generator {
   bool strays(int count) { return dice_.one_in(is_pipeline_ ? 10 * count : count); }
   /// Gives each iteration its own cells, if there are enough.
   bool share_out(Target& target, const std::vector<Term>& indices);
+  /// Keeps each iteration to a few cells at its own position, which overlap its neighbours', if there are enough.
+  static void make_stencil(Target& target, const std::vector<Term>& indices);
 
   // statements.cpp
   template <class Body>
@@ -110,6 +114,7 @@ class Generator {
   void allocate(const std::vector<std::int64_t>& extents);
   void declare();
   void write(const Target& target);
+  Expr digest();
   void write_all_owned();
   void statements(int count);
   void statement();
@@ -134,5 +139,7 @@ class Generator {
 inline Expr i32(std::int64_t value) { return lang::integer(Scalar::i32, value); }
 inline Expr op(Opcode code, const Expr& a, const Expr& b) { return lang::apply(code, {a, b}); }
 inline Expr op(Opcode code, const Expr& a, std::int64_t b) { return op(code, a, lang::integer(a.scalar(), b)); }
+/// Between -1/2 and 1/2.
+inline Expr squashed(const Expr& a) { return op(Opcode::div, a, op(Opcode::add, op(Opcode::mul, a, a), 1)); }
 
 }  // namespace raddle::fuzz

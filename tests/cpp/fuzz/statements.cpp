@@ -15,6 +15,7 @@ constexpr int longest_loop = 70;
 /// A combiner that is exact in any order, if the target has one.
 std::optional<Opcode> exact_combiner(const Target& target, Dice& dice) {
   if (!is_float(target.scalar())) return dice.pick({add, add, add, sub, mul, min, max, bit_and, bit_or, bit_xor});
+  if (dice.is_smooth()) return dice.one_in(8) ? dice.pick({min, max}) : dice.pick({add, add, sub});
   if (!target.storage.holds_counts) return dice.pick({min, max});
   return is_narrow_float(target.scalar()) ? std::nullopt : std::optional(add);
 }
@@ -35,7 +36,7 @@ void Generator::allocate(const std::vector<std::int64_t>& extents) {
 
 void Generator::declare() {
   const ValueType type{dice_.scalar(), dice_.one_in(12) ? Shape::vector(20) : dice_.shape()};
-  const bool holds_counts = is_float(type.scalar) && scope_.depth == 0 && dice_.one_in(2);
+  const bool holds_counts = is_float(type.scalar) && scope_.depth == 0 && !dice_.is_smooth() && dice_.one_in(2);
   const Expr initial = holds_counts            ? small(0)
                        : type.shape.size() > 6 ? leaf(type.scalar)
                                                : value(type, expression_depth_);
@@ -71,21 +72,31 @@ void Generator::write(const Target& target) {
   }
 }
 
-/// Lets what was computed show in memory.
-void Generator::write_all_owned() {
-  Expr digest = lang::integer(Scalar::i32, 0);
+/// Of the locals.
+Expr Generator::digest() {
+  Expr sum = lang::integer(Scalar::i32, 0);
   for (const Target& target : scope_.targets) {
     if (!target.local || !target.is_readable()) continue;
     const Expr cell = target.local->load();
+    if (dice_.is_smooth()) {
+      sum = op(add, sum, squashed(lang::cast(lang::reduce(add, cell), Scalar::f64)));
+      continue;
+    }
     const Expr whole = lang::cast(is_float(cell.scalar()) ? op(mul, cell, 8) : cell, Scalar::i32);
-    digest = op(add, op(mul, digest, 3), lang::reduce(bit_xor, whole));
+    sum = op(add, op(mul, sum, 3), lang::reduce(bit_xor, whole));
   }
+  return sum;
+}
+
+/// Lets what was computed show in memory.
+void Generator::write_all_owned() {
+  const Expr locals = digest();
   for (const Target& target : std::vector(scope_.targets)) {
     if (target.role != Role::owned) continue;
     write(target);
     if (target.storage.holds_counts || dice_.one_in(2)) continue;
     const Place place = place_in(target, 0);
-    place.store(op(add, place.load(), digest));
+    place.store(op(add, place.load(), locals));
   }
 }
 
@@ -232,6 +243,9 @@ void Generator::assign_role(Target& target, const std::vector<Term>& indices, bo
   } else if (kind == 7 && dice_.one_in(2)) {
     target.role = is_integer(target.scalar()) && dice_.one_in(2) ? Role::ticketed : Role::flagged;
   }
+  if (target.role == Role::owned) return;
+  target.shares.clear();
+  if (!target.local && !is_pipeline_ && !dice_.one_in(3)) make_stencil(target, indices);
 }
 
 Generator::Domain Generator::domain() {
@@ -239,9 +253,10 @@ Generator::Domain Generator::domain() {
   Domain domain;
   auto& [ranges, indices, room, turns, config] = domain;
   for (int axis = 0; axis < rank; ++axis) {
-    const int count = axis < rank - 1                 ? dice_.pick({1, 2, 3, 5, 9})
-                      : rank == 1 && dice_.one_in(10) ? dice_.pick({1000, 4099})
-                                                      : dice_.pick({0, 1, 3, 8, 15, 16, 17, 31, 32, 33, 64, 70, 131});
+    int count = axis < rank - 1                 ? dice_.pick({1, 2, 3, 5, 9})
+                : rank == 1 && dice_.one_in(10) ? dice_.pick({1000, 4099})
+                                                : dice_.pick({0, 1, 3, 8, 15, 16, 17, 31, 32, 33, 64, 70, 131});
+    if (dice_.is_smooth()) count %= axis < rank - 1 ? 5 : 37;  // These kernels are interpreted many times.
     const int low = dice_.one_in(3) ? dice_.between(-5, 5) : 0;
     ranges.push_back({known(low), known(low + count)});
     // Bounds that an earlier task computed, and 64-bit ones.
@@ -249,7 +264,8 @@ Generator::Domain Generator::domain() {
     if (dice_.one_in(16)) ranges.back().end = arena_.parameter(Scalar::i64, low + count);
     indices.push_back({{}, low, low + std::max(count, 1) - 1});
     const int spread = is_pipeline_ ? 1 : dice_.pick({1, 1, 1, 2, 3});
-    room.push_back((std::int64_t{std::max(count, 1)} * spread) + dice_.pick({0, 0, is_pipeline_ ? 1 : 2}));
+    room.push_back((std::int64_t{std::max(count, 1)} * spread) +
+                   dice_.pick({0, is_pipeline_ ? 0 : 1, is_pipeline_ ? 1 : 2}));
     turns *= std::max(count, 1);
   }
   config = {.block_size = dice_.pick({0, 0, 32, 96}),
@@ -299,6 +315,7 @@ void Generator::kernel() {
   }
   statements_left_ = size;
   statements(dice_.below(size + 1));
+  if (dice_.is_smooth()) place_in(Target(scope_.targets.front()), 0).atomic(add, digest());
 
   Trace& trace = Trace::current();
   trace.add_result({Scalar::u32}).store(scope_.tickets->load());

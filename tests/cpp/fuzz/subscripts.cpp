@@ -72,6 +72,8 @@ Place Generator::place_in(const Target& target, int depth) {
         const auto& [first, width] = target.shares[axis];
         const bool is_fixed = is_pipeline_ || dice_.one_in(2);
         indices.push_back(op(add, first, is_fixed ? i32(dice_.below(width)) : index(i32(0), i32(width), 0, width, -1)));
+      } else if (!target.shares.empty()) {
+        indices.push_back(op(add, target.shares[axis].first, dice_.below(target.shares[axis].width)));
       } else {
         indices.push_back(index(array.origin(axis), array.extent(axis), static_cast<int>(target.storage.origins[axis]),
                                 static_cast<int>(target.storage.extents[axis]), depth));
@@ -81,6 +83,16 @@ Place Generator::place_in(const Target& target, int depth) {
   }
   return place.type().shape.rank > 0 && dice_.one_in(2) ? place.element(component_indices(place.type().shape, -1))
                                                         : place;
+}
+
+void Generator::make_stencil(Target& target, const std::vector<Term>& indices) {
+  const Storage& storage = target.storage;
+  const auto has_room = [](const Term& index, std::int64_t extent) { return count_of(index) <= extent; };
+  if (!std::ranges::equal(indices, storage.extents, has_room)) return;
+  for (std::size_t axis = 0; const Term& index : indices) {
+    const auto width = static_cast<int>(std::min<std::int64_t>(storage.extents[axis] - count_of(index) + 1, 3));
+    target.shares.push_back({op(add, index.value, storage.origins[axis++] - index.low), width});
+  }
 }
 
 bool Generator::share_out(Target& target, const std::vector<Term>& indices) {

@@ -1,0 +1,72 @@
+// For a longer run: RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=20000 fuzz_tests
+#pragma once
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+
+#include "fuzz/generator.h"
+
+namespace raddle::fuzz {
+
+using Contents = std::vector<std::vector<Bits>>;
+
+class RandomKernel {
+ public:
+  RandomKernel(const Device& device, std::uint64_t seed, Flavour flavour = Flavour::exact)
+      : dice_(seed, flavour), trace_(device, fmt::format("seed_{}", seed)), arena_(device, trace_, dice_) {
+    Generator(arena_, dice_).kernel();
+    program_ = trace_.finish();
+  }
+
+  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] const std::vector<Argument>& arguments() const { return arena_.arguments(); }
+  [[nodiscard]] const std::vector<View>& allocations() const { return arena_.owned(); }
+
+  /// Each allocation after a launch, and then the results.
+  [[nodiscard]] Contents run() const {
+    std::vector<Scalar> types;
+    for (const ValueType& type : program_.result_types()) types.insert(types.end(), type.shape.size(), type.scalar);
+    std::vector<Bits> results(types.size());
+    program_.launch(arguments(), results);
+    std::ranges::transform(types, results, results.begin(), canonical);
+    Contents contents = arena_.contents();
+    contents.push_back(results);
+    return contents;
+  }
+
+ private:
+  Dice dice_;
+  Trace trace_;
+  Arena arena_;
+  Program program_;
+};
+
+inline std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
+  const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+/// `check` describes what is wrong with a seed's kernel, if anything is.
+inline void for_each_seed(std::uint64_t default_count, const std::function<std::string(std::uint64_t)>& check,
+                          Flavour flavour = Flavour::exact) {
+  const std::uint64_t first = setting("RADDLE_FUZZ_FIRST", 0);
+  const std::uint64_t count = setting("RADDLE_FUZZ_COUNT", default_count);
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    if (count != default_count) fmt::print(stderr, "seed {}\r", seed);  // A crash leaves its seed on the screen.
+    std::string fault;
+    try {
+      fault = check(seed);
+    } catch (const Error& error) {
+      fault = error.what();
+    }
+    if (fault.empty()) continue;
+    ADD_FAILURE() << "seed " << seed << ": " << fault;
+    EXPECT_NO_THROW(fmt::print("{}", RandomKernel(Device(Arch::interpreter), seed, flavour).program().ir()));
+  }
+}
+
+}  // namespace raddle::fuzz
