@@ -21,15 +21,15 @@ def mapped(function, dtype):
 
 @pytest.mark.parametrize("dtype", [ti.i32, ti.i64])
 def test_the_lowest_bit_of_a_long_integer(compiled_arch, dtype):
-    out = ti.field(int, (7, 2, 6))
+    out = ti.field(float, (2, 31))
 
     @ti.kernel
-    def run(rows: dtype):
-        for i, j in ti.ndrange(rows, 2):
-            out[i, j, (j & 1) * 3] = 1
+    def run(begin: dtype, value: float):
+        for j, k in ti.ndrange(2, (begin, 31)):
+            out[j, k] = min(value, -8.0)
 
-    run(7)
-    assert (out.to_numpy() == [[1, 0, 0, 0, 0, 0], [0, 0, 0, 1, 0, 0]]).all()
+    run(2, -9)
+    assert (out.to_numpy() == [0, 0] + [-9] * 29).all()
 
 
 def test_the_bits_of_a_widened_byte(compiled_arch):

@@ -188,12 +188,13 @@ Id Emission::push_constant(int member, Scalar scalar) {
 }
 
 Id Emission::opaque_zero() {
-  return emit(OpShiftRightLogical, Scalar::u32, {grid(offsetof(runtime::vulkan::Grid, block_count)), word(31)});
+  return glsl(GLSLstd450SMin, Scalar::u32, {grid(offsetof(runtime::vulkan::Grid, block_count)), word(0)});
 }
 
 Id Emission::opaque(Scalar scalar, Id value) {
   const Id zero = opaque_zero();
-  return emit(OpBitwiseXor, scalar, {value, bit_width(scalar) == 64 ? emit(OpUConvert, scalar, {zero}) : zero});
+  // Two exclusive ors would cancel.
+  return emit(OpBitwiseOr, scalar, {value, bit_width(scalar) == 64 ? emit(OpUConvert, scalar, {zero}) : zero});
 }
 
 Id Emission::grid(std::size_t offset) {

@@ -62,7 +62,7 @@ class Emission {
   Id built_in(spv::BuiltIn which, bool is_vector = false);
   /// A member of `runtime::vulkan::Grid`, by its offset.
   Id grid(std::size_t offset);
-  /// A u32 that a driver cannot tell is zero.
+  /// A u32 that a driver cannot tell is zero, in any bit.
   Id opaque_zero();
   /// The same integer, of 32 or 64 bits, but a driver cannot tell where its low word came from.
   Id opaque(Scalar scalar, Id value);
