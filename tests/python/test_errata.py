@@ -44,3 +44,19 @@ def test_a_widening_product_with_the_sign_bit(compiled_arch):
 
 def test_a_shifted_negation_in_a_sum(compiled_arch):
     assert (mapped(lambda x: (-x >> 3) + x * x, np.int32) == (-X >> 3) + X * X).all()
+
+
+def test_a_loop_that_counts_up_to_zero(compiled_arch):
+    @ti.func
+    def total(x):
+        result = 0
+        for k in range(-40, 1):
+            turns = x & 3
+            while turns > 0:
+                result, turns = result * 3 + k + 1, turns - 1
+        return result
+
+    expected = np.zeros_like(X)
+    for k, turn in np.ndindex(41, 3):
+        expected = np.where(turn < X & 3, expected * 3 + k - 39, expected)
+    assert (mapped(total, np.int32) == expected).all()

@@ -164,6 +164,13 @@ class TaskEmitter : Emission {
     define(op.result(), std::move(picked));
   }
 
+  /// NVIDIA's driver may drop the last turn of a loop that counts up to 0.
+  Id end_of(const ir::Op& loop) {
+    const ir::Value end = source.operand(loop, 1);
+    const bool ends_on_zero = source.constant(end) == 1 && !source[source.operand(loop, 0)].range.is_non_negative();
+    return ends_on_zero ? opaque(source.type(end).scalar, (*this)[end]) : (*this)[end];
+  }
+
   /// The join's label, for the branch that will end the current block.
   Id lead_to(Join& join, std::span<const ir::Value> values) {
     join.arrivals.push_back({current_block(), lanes(values)});
@@ -222,7 +229,7 @@ class TaskEmitter : Emission {
     begin_block(first);
     Join* outer = std::exchange(after_loop_, &after);
     const Id index = counts ? (*this)[body.arguments[0]] : 0;
-    if (counts) leave_loop_if(emit(OpSGreaterThanEqual, Scalar::u1, {index, operand(op, 1)}), source.carried(op));
+    if (counts) leave_loop_if(emit(OpSGreaterThanEqual, Scalar::u1, {index, end_of(op)}), source.carried(op));
     emit_region(op.regions[0]);
     // What follows an endless loop must still seem reachable.
     if (after.arrivals.empty()) leave_loop_if(constant(Scalar::u1, 0), source.carried(op));
