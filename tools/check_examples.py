@@ -30,7 +30,11 @@ from typing import Any
 #: Options that take an example through other code.
 VARIANTS = ["simulation/implicit_fem --use_sparse", "simulation/stable_fluid --use-sp-mat"]
 #: What a solver leaves in its work vectors once it has converged is rounding error, so they are not compared.
-LEFTOVERS = {"simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"], "autodiff/minimization": ["L"]}
+LEFTOVERS = {
+    "simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"],
+    "autodiff/minimization": ["L"],
+    "algorithm/mgpcg": ["p", *(f"z[{level}]" for level in range(4))],
+}
 #: One field depends on the time of day, and the other on what lies past the edge of a field.
 UNDEFINED = {"simulation/initial_value_problem": ["dirs"], "simulation/eulerfluid2d": ["divField"]}
 #: After this it takes the angle of a gradient that is only rounding error, and Taichi differs from itself by fast_math.

@@ -88,9 +88,24 @@ class Planner {
     return array;
   }
 
+  /// Lists with all their cells in place need no lookup, but take time and memory for the empty ones.
+  [[nodiscard]] bool is_cheap_whole(const TreeNode& list, const Level& owner) const {
+    std::int64_t cell_bytes = 0;
+    for (const int child : list.children) {
+      const std::optional<ValueType>& element = nodes_[child].element;
+      if (!element) return false;
+      cell_bytes += std::int64_t{element->shape.size()} * byte_size(element->scalar);
+    }
+    return list.capacity == 0 && owner.pool == root &&
+           product(product(owner.per_block, list.extents[0]), cell_bytes) <= limits_.whole_list_bytes;
+  }
+
   int add_list(const TreeNode& node, int parent) {
     const std::int64_t length = node.extents[0];
     if (length > max_number / 2) reject(fmt::format("a list holds fewer than 2^30 cells, not {}", length));
+    if (is_cheap_whole(node, plan_.levels[parent])) {
+      return add_level(Kind::list, add_level(Kind::dense, parent, node.axes, {1}), node.axes, {length});
+    }
     // This balances the table of chunks against the last chunk's empty part.
     const std::int64_t usual = std::max(32, 1 << (std::bit_width(static_cast<std::uint64_t>(length)) / 2));
     const std::int64_t chunk = std::min(node.chunk > 0 ? node.chunk : usual, length);

@@ -14,8 +14,9 @@ struct SparseLayout {
 };
 
 struct PoolLimits {
-  std::int64_t bytes = 0;        ///< Of a pool with no capacity of its own.
-  std::int64_t idle_blocks = 0;  ///< How many to add for those that may be taken and never used.
+  std::int64_t bytes = 0;             ///< Of a pool with no capacity of its own.
+  std::int64_t whole_list_bytes = 0;  ///< Of a dynamic level that does without a pool.
+  std::int64_t idle_blocks = 0;       ///< How many to add for those that may be taken and never used.
 };
 
 /// Throws if the tree is too large to number.

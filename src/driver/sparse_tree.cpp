@@ -18,7 +18,10 @@ PoolLimits limits_of(const Device& device) {
   // The system gives a pool its pages as they are touched, but refuses a mapping that it could never fill.
   const std::int64_t host_bytes =
       std::min<std::int64_t>(4 * gibibyte, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2);
-  return {is_gpu(device) ? gibibyte : host_bytes, device.capabilities().has(Feature::forward_progress) ? 0 : 16};
+  // As much as can be cleared in a fraction of a millisecond.
+  const std::int64_t whole_list_bytes = gibibyte / (is_gpu(device) ? 8 : 128);
+  return {is_gpu(device) ? gibibyte : host_bytes, whole_list_bytes,
+          device.capabilities().has(Feature::forward_progress) ? 0 : 16};
 }
 
 View allocate_array(const Device& device, const SparsePlan::Array& array) {

@@ -177,8 +177,9 @@ Expr SparseCells::is_marked(int level, const Expr& cell) {
   if (node.kind == Kind::dense) return is_marked(node.parent, cell / node.cells);
   if (node.kind == Kind::bitmasked) return pools.row(node.marks, cell).load() > 0;
   const Level& chunks = plan.levels[node.parent];
-  const Expr home = pools.row(chunks.homes, cell / node.cells).load();
-  const Expr entry = limited(home - 1, plan.arrays[chunks.marks].length - 1);
+  Expr entry = cell / node.cells;
+  if (chunks.has_pool())
+    entry = limited(pools.row(chunks.homes, entry).load() - 1, plan.arrays[chunks.marks].length - 1);
   const Expr length = min(pools.row(node.marks, entry / chunks.cells).load(), node.shape[list_axis(level)]);
   return ((entry % chunks.cells) * node.cells) + (cell % node.cells) < length;
 }
@@ -302,23 +303,22 @@ Expr SparseCells::length(int list, const Position& at) {
   return where(at.in_range, limited(length, plan.levels[list].shape[list_axis(list)]), 0);
 }
 
-Expr SparseCells::append(int list, const Position& at) {
+Expr SparseCells::append(int list, Scalars indices) {
+  const Position at = position(plan.owner(list), indices);
   const Level& node = plan.levels[list];
   const int axis = list_axis(list);
   const Expr longest = int32(node.shape[axis]);
   const Expr owner = activate(plan.owner(list), at);
-  const auto reserve = [&] {
-    const Place length = pools.row(node.marks, owner).relaxed(Scope::device);
-    const Expr index = length.atomic(Opcode::add, int32(1));
-    only_if(index >= longest, [&] {
-      length.atomic(Opcode::min, longest);
-      const std::string complaint = fmt::format("a list is full: its dynamic level has room for {}", node.shape[axis]);
-      check(boolean(false), ErrorKind::device, std::array{Piece{complaint}});
-    });
-    return index;
-  };
-  Scalars indices = at.indices;
-  indices[axis] = either(at.in_range & is_kept(plan.owner(list), owner), reserve, longest);
+  const Expr exists = at.in_range & is_kept(plan.owner(list), owner);
+  // Adding 0 where there is no such list keeps every lane on, which is twice as fast.
+  const Place length = pools.row(node.marks, owner).relaxed(Scope::device);
+  const Expr index = length.atomic(Opcode::add, cast(exists, Scalar::i32));
+  only_if(exists & (index >= longest), [&] {
+    length.atomic(Opcode::min, longest);
+    const std::string complaint = fmt::format("a list is full: its dynamic level has room for {}", node.shape[axis]);
+    check(boolean(false), ErrorKind::device, std::array{Piece{complaint}});
+  });
+  indices[axis] = where(exists, index, longest);
   note_activation();
 
   const Position added = position(list, indices);
@@ -331,8 +331,13 @@ void SparseCells::clear(int list, const Position& at) {
   const Expr owner = find(plan.owner(list), at);
   const Expr cells = length(list, at);
   only_if(cells > 0, [&] {
-    count(int32(0), ((cells - 1) / node.cells) + 1,
-          [&](const Expr& chunk) { pools.unlink(node.parent, (owner * plan.levels[node.parent].cells) + chunk); });
+    const Level& chunks = plan.levels[node.parent];
+    if (chunks.has_pool()) {
+      count(int32(0), ((cells - 1) / node.cells) + 1,
+            [&](const Expr& chunk) { pools.unlink(node.parent, (owner * chunks.cells) + chunk); });
+    } else {
+      count(int32(0), cells, [&](const Expr& index) { pools.wipe_cell(list, (owner * node.cells) + index); });
+    }
     pools.row(node.marks, owner).relaxed(Scope::device).atomic(Opcode::replace, int32(0));
   });
   note_litter(node.parent);

@@ -40,9 +40,9 @@ class SparseCells {
 
   // These take the position of the list's owner.
   lang::Expr length(int list, const Position& at);
-  /// The index of a new, active cell, or one that is out of range.
-  lang::Expr append(int list, const Position& at);
   void clear(int list, const Position& at);
+  /// The index of a new, active cell, or one that is out of range. It takes the owner's indices before any clamping.
+  lang::Expr append(int list, Scalars indices);
 
   /// Whether a cell of a block that is in use is active.
   lang::Expr is_marked(int level, const lang::Expr& cell);

@@ -21,7 +21,8 @@ struct SparsePlan {
   static constexpr int root = 0;
   static constexpr int none = -1;
 
-  /// A user's dynamic level is a `pointer` to chunks, and under it a `list`, which is dense but has a length.
+  /// A user's dynamic level is a `pointer` to chunks, and under it a `list`, which is dense but has a length. If
+  /// its lists are small in all, each is one chunk of a `dense` level.
   enum class Kind : std::uint8_t { dense, bitmasked, list, pointer, hash };
 
   struct Level {

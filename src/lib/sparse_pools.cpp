@@ -162,6 +162,7 @@ void SparsePools::wipe_cell(int level, const Expr& cell) {
   for (int array = 0; array < std::ssize(plan.arrays); ++array) {
     const SparsePlan::Array& part = plan.arrays[array];
     if (part.pool != plan.levels[level].pool || !plan.is_within(part.level, level)) continue;
+    if (array == plan.levels[level].marks && plan.levels[level].kind == Kind::list) continue;
     const std::int64_t rows = part.rows / plan.levels[level].per_block;
     if (rows == 1) {
       wipe_row(array, cell);
@@ -251,7 +252,20 @@ void SparsePools::collect(int pool) {
   freed.store(int32(0));
 }
 
+void SparsePools::wipe_whole_lists(int list) {
+  const SparsePlan::Level& level = plan.levels[list];
+  in_parallel({int32(0), int32(level.per_block / level.cells), int32(0), int32(level.cells)}, [&](const Scalars& cell) {
+    only_if(cell[1] < row(level.marks, cell[0]).load(), [&] { wipe_cell(list, (cell[0] * level.cells) + cell[1]); });
+  });
+}
+
 void SparsePools::empty(int top) {
+  const auto is_whole_list = [&](int level) {
+    return plan.levels[level].kind == Kind::list && plan.levels[level].pool == SparsePlan::root;
+  };
+  for (int level = top; level < std::ssize(plan.levels); ++level) {
+    if (is_whole_list(level) && plan.is_within(level, top)) wipe_whole_lists(level);
+  }
   std::vector<int> emptied;
   for (int pool = 0; pool < std::ssize(plan.levels); ++pool) {
     const SparsePlan::Level& level = plan.levels[pool];
@@ -261,7 +275,7 @@ void SparsePools::empty(int top) {
       if (part.pool != pool || part.level == SparsePlan::none || !plan.is_sparse(part.level, top)) continue;
       // Entries are far more than blocks, so each block clears its own.
       const SparsePlan::Level& subject = plan.levels[part.level];
-      if (!subject.has_pool() || subject.marks != array) arrays.push_back(array);
+      if (subject.marks == array ? !subject.has_pool() : !is_whole_list(part.level)) arrays.push_back(array);
     }
     if (arrays.empty()) continue;
     if (pool == SparsePlan::root) {

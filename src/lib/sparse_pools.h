@@ -65,6 +65,8 @@ class SparsePools {
   Scalars key_of(int pool, const lang::Expr& block);
   lang::Expr is_reachable(int pool, const lang::Expr& block);
   void wipe_row(int array, const lang::Expr& index);
+  /// Zeroes the cells of lists that have no pool, as far as their lengths.
+  void wipe_whole_lists(int list);
   /// A loop over the rows of the blocks from `begin` to `end`, which `block_at` names.
   void wipe_blocks(const std::vector<int>& arrays, const lang::Expr& begin, const lang::Expr& end,
                    const std::function<lang::Expr(const lang::Expr&)>& block_at,

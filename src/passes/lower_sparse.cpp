@@ -207,14 +207,18 @@ class SparseLowering : public Rewriter {
     });
   }
 
-  Position position_of(const Op& op, const SparseCells& tree, int level) {
+  Scalars indices_of(const Op& op, const SparseCells& tree, int level) {
     const SparsePlan::Level& node = tree.plan.levels[level];
     Scalars indices(node.shape.size(), int32(0));
     for (std::size_t number = 0; number < node.axes.size(); ++number) {
       const Expr index = context_.wrap(map(source.subscript(op)[number]));
       indices[node.axes[number]] = index - source[op.memory].layout.axes[number].origin;
     }
-    return tree.position(level, std::move(indices));
+    return indices;
+  }
+
+  Position position_of(const Op& op, const SparseCells& tree, int level) {
+    return tree.position(level, indices_of(op, tree, level));
   }
 
   void lower(const Op& op, const SparseMeaning& meaning) {
@@ -232,9 +236,10 @@ class SparseLowering : public Rewriter {
         return;
       }
       case Role::lengths: {
-        const Position at = position_of(op, tree, tree.plan.owner(level));
-        if (op.code == Opcode::store) return tree.clear(level, at);
-        return give(op.code == Opcode::load ? tree.length(level, at) : tree.append(level, at));
+        const int owner = tree.plan.owner(level);
+        if (op.code == Opcode::atomic) return give(tree.append(level, indices_of(op, tree, owner)));
+        const Position at = position_of(op, tree, owner);
+        return op.code == Opcode::load ? give(tree.length(level, at)) : tree.clear(level, at);
       }
       case Role::empty:
         end_task();

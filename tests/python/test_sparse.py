@@ -327,9 +327,10 @@ def test_a_full_pool_raises_and_corrupts_nothing(arch, kind):
     assert x.to_numpy().sum() == 1
 
 
-def test_a_full_list_raises_and_keeps_what_fitted(arch):
+@pytest.mark.parametrize("capacity", [0, 6], ids=["whole", "in chunks"])
+def test_a_full_list_raises_and_keeps_what_fitted(arch, capacity):
     x = ti.field(ti.i32)
-    ti.root.dense(ti.i, 2).dynamic(ti.j, 5, chunk_size=2).place(x)
+    ti.root.dense(ti.i, 2).dynamic(ti.j, 5, chunk_size=2, capacity=capacity).place(x)
 
     @ti.kernel
     def flood():

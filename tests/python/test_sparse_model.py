@@ -50,7 +50,9 @@ class Model:
             parent = self.levels[-1] if self.levels else None
             if kind == "dynamic":
                 extents = (1, 1, rng.randint(3, 7))
-                node = node.dynamic(ti.k, extents[2], chunk_size=rng.choice([1, 2, 3, None]))
+                node = node.dynamic(
+                    ti.k, extents[2], chunk_size=rng.choice([1, 2, 3, None]), capacity=rng.choice([0, 9999])
+                )
             else:
                 axes = rng.choice([[0, 1], [1, 0], [0], [1]]) if parent else [0, 1]
                 extents = tuple(rng.choice([2, 3, 4]) if axis in axes else 1 for axis in range(3))
@@ -209,7 +211,12 @@ def random_kinds(seed):
             return kinds
 
 
-TREES = ["pointer bitmasked pointer dense", "dense hash dynamic", "bitmasked dynamic hash bitmasked"]
+TREES = [
+    "pointer bitmasked pointer dense",
+    "dense hash dynamic",
+    "bitmasked dynamic hash bitmasked",
+    "bitmasked dynamic",
+]
 
 
 @pytest.mark.parametrize("kinds", TREES)

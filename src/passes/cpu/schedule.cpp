@@ -92,9 +92,29 @@ void remark_on(const Function& task, const Op& loop, const std::function<bool(co
   });
 }
 
-}  // namespace
+/// A light loop that draws tickets from a small table of counters, as in binning particles, would spend its time
+/// passing their cache lines from core to core. One thread needs no atomics at all.
+bool is_faster_alone(const Function& task, const Op& loop, int workers) {
+  constexpr std::int64_t most_counters = 1 << 16;
+  constexpr double cost_of_a_contended_atomic = 100;
+  constexpr double cost_of_an_update = 4;
+  constexpr double gain_from_lanes = 4;
+  const RegionId body = loop.regions[0];
+  double tickets = 0;
+  for (const OpId id : task[body].ops) {
+    const Op& op = task[id];
+    if (op.code != Opcode::atomic || op.combiner != Opcode::add || !is_integer(task[op.memory].scalar)) continue;
+    const bool is_small = task[op.memory].span_bound().value_or(most_counters + 1) <= most_counters;
+    if (is_small && task[task.subscript(op)[0]].region == body) ++tickets;
+  }
+  if (tickets == 0 || workers == 1 || !obstacle_to_lanes(task, body).empty()) return false;
+  const double rest =
+      estimate(task, body, [](const Op& op) { return op.code == Opcode::atomic ? 0 : info(op.code).cost; });
+  return ((rest / gain_from_lanes) + (tickets * cost_of_an_update)) * (workers - 1) <
+         tickets * cost_of_a_contended_atomic;
+}
 
-Task schedule_cpu(const Function& task, const Target& target) {
+Task schedule_for(const Function& task, const Target& target) {
   InnerLoops scalar = vectorise_inner_loops(task, target);
   const std::vector<OpId>& ops = task[Function::body].ops;
   if (ops.empty() || task[ops.back()].code != Opcode::parallel) {
@@ -132,6 +152,23 @@ Task schedule_cpu(const Function& task, const Target& target) {
   };
   remark_on(task, loop, is_atomic, scalar.remarks);
   return {ScalarScheduler(scalar.function, scalar_cost, target).run(), launch, std::move(scalar.remarks)};
+}
+
+}  // namespace
+
+Task schedule_cpu(const Function& task, const Target& target) {
+  const std::vector<OpId>& ops = task[Function::body].ops;
+  const Op* const loop = ops.empty() || task[ops.back()].code != Opcode::parallel ? nullptr : &task[ops.back()];
+  if (loop == nullptr || LoopHints::unpack(loop->immediate).max_threads != 0 ||
+      !is_faster_alone(task, *loop, target.workers)) {
+    return schedule_for(task, target);
+  }
+  Target alone = target;
+  alone.workers = 1;
+  Task scheduled = schedule_for(task, alone);
+  scheduled.shape.max_threads = 1;
+  scheduled.remarks.push_back({loop->location, "on one thread: more would contend for its counters"});
+  return scheduled;
 }
 
 }  // namespace raddle::passes
