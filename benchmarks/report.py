@@ -23,6 +23,10 @@ GOALS = {
     "cuda": "speed=1.7,median=1.25,worst=0.98,compile=3,launch=10",
     "vulkan": "median=1.1,worst=0.9,launch=5",
 }
+#: All but `dot`, whose f32 sum stops growing there at a small part of the answer.
+RIGHT_ON_TAICHIS_VULKAN = (
+    "triad,stencil,nbody,mandelbrot,black_scholes,raymarch,lattice_boltzmann,svd3,mpm,histogram,spmv,launch"
+)
 
 
 def sections(arch: str) -> dict[str, list[str]]:
@@ -44,6 +48,8 @@ def sections(arch: str) -> dict[str, list[str]]:
     if arch == "vulkan":
         beside_cuda = ["compare.py", "--modules", "raddle:vulkan,raddle:cuda", "--at-least", "speed=0.8"]
         commands = {name: commands[name] for name in ("kernels", "varied", "primitives", "replay")}
+        if has_taichi:
+            commands["kernels"] += ["--only", RIGHT_ON_TAICHIS_VULKAN]
         commands["cuda"] = beside_cuda if has_cuda else []
     return {name: [*command, "--arch", arch] for name, command in commands.items() if command}
 

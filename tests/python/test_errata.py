@@ -60,3 +60,14 @@ def test_a_loop_that_counts_up_to_zero(compiled_arch):
     for k, turn in np.ndindex(41, 3):
         expected = np.where(turn < X & 3, expected * 3 + k - 39, expected)
     assert (mapped(total, np.int32) == expected).all()
+
+
+def test_the_largest_of_some_negations(compiled_arch):
+    @ti.func
+    def largest(x):
+        result = -100
+        for k in range(7, x):
+            result = max(result, -k)
+        return result
+
+    assert (mapped(largest, np.int32) == np.where(X > 7, -7, -100)).all()

@@ -194,7 +194,7 @@ Id Emission::opaque_zero() {
 Id Emission::opaque(Scalar scalar, Id value) {
   const Id zero = opaque_zero();
   // Two exclusive ors would cancel.
-  return emit(OpBitwiseOr, scalar, {value, bit_width(scalar) == 64 ? emit(OpUConvert, scalar, {zero}) : zero});
+  return emit(OpBitwiseOr, scalar, {value, bit_width(holder(scalar)) == 32 ? zero : emit(OpUConvert, scalar, {zero})});
 }
 
 Id Emission::grid(std::size_t offset) {

@@ -64,7 +64,7 @@ class Emission {
   Id grid(std::size_t offset);
   /// A u32 that a driver cannot tell is zero, in any bit.
   Id opaque_zero();
-  /// The same integer, of 32 or 64 bits, but a driver cannot tell where its low word came from.
+  /// The same integer, but a driver cannot tell where its low word came from.
   Id opaque(Scalar scalar, Id value);
   /// The u64 in one of `parameter_slots`.
   Id slot(std::uint32_t number);

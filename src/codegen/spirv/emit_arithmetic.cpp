@@ -61,19 +61,20 @@ class Arithmetic {
     // clang-format on
   }
 
-  /// NVIDIA's driver gets three things wrong if it recognises them.
+  /// NVIDIA's driver gets these wrong if it recognises them.
   Id integer_despite_errata() {
     using enum Opcode;
     const auto is_any = [&](auto... codes) { return ((op_.code == codes) || ...); };
     const auto hide_operand = [&](int number) { x_[number] = out_.opaque(scalar_, x_[number]); };
     // It counts the bits of a widened byte or short as if its sign were extended.
     if (is_any(popcount, clz, ctz, reverse) && range(0).within({0, 0xffff})) hide_operand(0);
-    if (bit_width(scalar_) < 64) return integer();
+    const Bits right = op_.operand_count > 1 ? source_.constant(source_.operand(op_, 1)).value_or(0) : 0;
+    // It fuses a negation into instructions that then ignore or misapply it.
+    const bool negates = op_.code == neg || (op_.code == mul && right == bits_from_integer(scalar_, -1)) ||
+                         (op_.code == sub && source_.constant(source_.operand(op_, 0)) == 0);
+    if (bit_width(scalar_) < 64) return negates ? out_.opaque(scalar_, integer()) : integer();
     // It takes a factor of 2^31 for a negative one of 32 bits.
-    if (is_any(mul, shl)) {
-      const Bits right = source_.constant(source_.operand(op_, 1)).value_or(0);
-      if (op_.code == mul ? right >> 31 == 1 : right == 31) hide_operand(1);
-    }
+    if ((op_.code == mul && right >> 31 == 1) || (op_.code == shl && right == 31)) hide_operand(1);
     // It compares a lowest bit with a constant whose high word is rubbish. These ops can pick that bit out.
     return is_any(bit_and, rem, sub) ? out_.opaque(scalar_, integer()) : integer();
   }
