@@ -27,6 +27,7 @@
 #include "raddle/embed/recursive.h"
 #include "raddle/embed/report.h"
 #include "raddle/embed/simt.h"
+#include "raddle/embed/sparse.h"
 #include "raddle/embed/struct.h"
 #include "raddle/embed/struct_cells.h"
 #include "raddle/embed/value.h"

@@ -57,6 +57,7 @@ void SparseCells::note_activation() {
 
 void SparseCells::note_deactivation() {
   note_activation();
+  glimpsed_.clear();
   active_.clear();
 }
 
@@ -85,7 +86,11 @@ Position SparseCells::position(int level, Scalars indices) const {
 Position SparseCells::parent_of(int level, const Position& at) const {
   Position parent = at;
   for (const int axis : plan.levels[level].split) {
-    parent.indices[axis] = at.indices[axis] / plan.levels[level].extents[axis];
+    const std::int64_t extent = plan.levels[level].extents[axis];
+    parent.indices[axis] = at.indices[axis] / extent;
+    if (at.brackets.empty()) continue;
+    const auto& [low, high, spread] = at.brackets[axis];
+    parent.brackets[axis] = {low / extent, high / extent, (spread + extent - 1) / extent};
   }
   return parent;
 }
@@ -142,20 +147,37 @@ Expr SparseCells::is_kept(int level, const Expr& cell) const {
   return node.pool == root ? boolean(true) : cell < plan.levels[node.pool].bin() * node.per_block;
 }
 
-Expr SparseCells::reach(int level, const Position& at, bool fresh) {
+Expr SparseCells::reach_between(int pool, const Position& at, Look look, Position corner, std::size_t axis) {
+  if (axis == at.brackets.size()) return reach(pool, corner, look);
+  const auto from = [&](const Expr& index) {
+    corner.indices[axis] = index;
+    return reach_between(pool, at, look, corner, axis + 1);
+  };
+  const Expr& index = at.indices[axis];
+  const auto& [low, high, spread] = at.brackets[axis];
+  if (spread > 1 || index.components() == low.components() || index.components() == high.components())
+    return from(index);
+  const Expr lower = from(low);
+  return where(equal(index, low), lower, from(high));
+}
+
+Expr SparseCells::reach(int level, const Position& at, Look look) {
   if (level == root) return int32(0);
   if (const std::optional<Expr> cell = recall(active_, level, at)) return where(is_kept(level, *cell), *cell, 0);
-  if (const std::optional<Expr> cell = recall(found_, level, at)) return *cell;
+  Known& known = look == Look::current ? found_ : glimpsed_;
+  if (const std::optional<Expr> cell = recall(known, level, at)) return *cell;
   const Level& node = plan.levels[level];
-  const Expr parent = reach(node.parent, parent_of(level, at), fresh);
-  const Expr cell = node.kind == Kind::hash      ? pools.search(level, hash_key(level, parent, at), fresh).block
-                    : node.kind == Kind::pointer ? pools.follow(level, within(level, parent, at), fresh)
-                                                 : within(level, parent, at);
-  return fresh == needs_fresh_loads() ? remember(found_, level, at, cell) : cell;
+  if (node.has_pool() && !at.brackets.empty()) return reach_between(level, at, look, {at.indices, boolean(true)});
+  const Expr parent = reach(node.parent, parent_of(level, at), look);
+  const bool fresh = look == Look::current && needs_fresh_loads();
+  return remember(known, level, at,
+                  node.kind == Kind::hash      ? pools.search(level, hash_key(level, parent, at), fresh).block
+                  : node.kind == Kind::pointer ? pools.follow(level, within(level, parent, at), fresh)
+                                               : within(level, parent, at));
 }
 
 Expr SparseCells::find(int level, const Position& at) {
-  const Expr cell = reach(level, at, needs_fresh_loads());
+  const Expr cell = reach(level, at);
   return plan.levels[level].pool == root ? cell : where(at.in_range, cell, 0);
 }
 
@@ -224,14 +246,14 @@ Expr SparseCells::add_block_by_call(int pool, const Position& at) {
   return context.emit_call(Opcode::call, entry->second, {}, arguments, std::array{ValueType{Scalar::i32}})[0];
 }
 
-// A stale load can only miss a block, which sends the thread the slow way. So these need not be fresh.
+// A glimpse is enough, since missing a block only sends the thread the slow way.
 Expr SparseCells::activate_block(int pool, const Position& at, bool is_uniform) {
   const std::int64_t bin = plan.levels[pool].bin();
-  const Expr seen = where(at.in_range, reach(pool, at, false), bin);
+  const Expr seen = where(at.in_range, reach(pool, at, Look::glimpse), bin);
   const auto slowly = [&] {
     Expr block = on_gpu_ || is_in_routine_ ? add_block(pool, at) : add_block_by_call(pool, at);
     note_activation();
-    if (is_uniform && !on_gpu_) block = reach(pool, at, false);
+    if (is_uniform && !on_gpu_) block = reach(pool, at);
     return where(block > 0, block, bin);
   };
   return limited(either(equal(seen, 0), slowly, seen), bin);
@@ -241,7 +263,7 @@ Expr SparseCells::activate_block(int pool, const Position& at, bool is_uniform) 
 void SparseCells::lengthen(int list, const Position& at) {
   const Level& node = plan.levels[list];
   const int axis = list_axis(list);
-  Position chunk = parent_of(list, at);
+  Position chunk = parent_of(list, {at.indices, at.in_range});
   const Expr owner = activate(plan.owner(list), parent_of(node.parent, chunk));
   const Expr length = pools.row(node.marks, owner).load();
   only_if(at.in_range & is_kept(plan.owner(list), owner) & (length <= at.indices[axis]), [&] {
@@ -286,12 +308,12 @@ void SparseCells::deactivate(int level, const Position& at) {
     const Expr cell = find(level, at);
     only_if(is_active(level, at), [&] { pools.wipe_cell(level, cell); });
   } else {
-    const Expr parent = reach(node.parent, parent_of(level, at), needs_fresh_loads());
+    const Expr parent = reach(node.parent, parent_of(level, at));
     SparsePools::Found found;
     if (node.kind == Kind::hash) {
       found = pools.search(level, hash_key(level, parent, at), needs_fresh_loads());
     } else {
-      found = {reach(level, at, needs_fresh_loads()), within(level, parent, at)};
+      found = {reach(level, at), within(level, parent, at)};
     }
     only_if(at.in_range & (found.block > 0), [&] { pools.unlink(level, found.entry); });
   }

@@ -14,6 +14,15 @@ namespace raddle::lib {
 struct Position {
   Scalars indices;      ///< Clamped to the level's shape.
   lang::Expr in_range;  ///< Whether that changed nothing.
+
+  /// The lowest and highest index of nearby accesses on one axis, clamped, and at most how far apart they are. If these
+  /// are in neighbouring blocks, all the accesses between them share their lookups.
+  struct Bracket {
+    lang::Expr low;
+    lang::Expr high;
+    std::int64_t spread = 0;
+  };
+  std::vector<Bracket> brackets;  ///< For every axis, or none.
 };
 
 /// Builds accesses in the order in which a task makes them, and remembers which cells it has found so far.
@@ -77,8 +86,12 @@ class SparseCells {
   [[nodiscard]] bool needs_fresh_loads() const { return on_gpu_ && has_changed_; }
   [[nodiscard]] int list_axis(int list) const { return plan.levels[list].split.front(); }
 
+  /// A glimpse may miss a block that has been activated in this task.
+  enum class Look : std::uint8_t { current, glimpse };
+
   /// `find`, for the clamped position.
-  lang::Expr reach(int level, const Position& at, bool fresh);
+  lang::Expr reach(int level, const Position& at, Look look = Look::current);
+  lang::Expr reach_between(int pool, const Position& at, Look look, Position corner, std::size_t axis = 0);
   /// With `is_uniform`, the compiler can see that lanes which agree on the position agree on the result.
   lang::Expr activate(int level, const Position& at, bool is_uniform);
   lang::Expr activate_block(int pool, const Position& at, bool is_uniform);
@@ -90,8 +103,10 @@ class SparseCells {
   bool on_gpu_;
   bool has_changed_ = false;
   bool is_in_routine_ = false;
-  Known found_;   ///< Until the next activation.
-  Known active_;  ///< Until the next deactivation.
+  Known found_;  ///< Until the next activation.
+  // Until the next deactivation.
+  Known glimpsed_;
+  Known active_;
   std::map<std::pair<int, std::string>, std::int64_t> routines_;
 };
 

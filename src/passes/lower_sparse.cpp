@@ -13,6 +13,7 @@
 #include "passes/effects.h"
 #include "passes/ownership.h"
 #include "passes/passes.h"
+#include "passes/sparse_stencils.h"
 
 namespace raddle::passes {
 namespace {
@@ -31,9 +32,6 @@ using Member = std::pair<const SparsePlan*, int>;
 
 /// A read may straddle two groups of cells on this many axes, and still be a load from each.
 constexpr int max_straddled_axes = 3;
-
-/// A GPU thread that takes several cells looks up their neighbours once. Enough threads must be left for a few warps.
-std::int64_t cells_per_thread(std::int64_t cells) { return cells % 256 == 0 ? 4 : cells % 64 == 0 ? 2 : 1; }
 
 class SparseLowering : public Rewriter {
  public:
@@ -65,12 +63,12 @@ class SparseLowering : public Rewriter {
   /// The parallel loop over active cells that is being rewritten. It takes a group at a time: the cells of its level
   /// that share a parent.
   struct Visit {
-    const Op* loop;
-    const SparsePlan::Level* level;
-    Scalars indices;  ///< From 0, on every axis of the tree; as are the next two.
-    Scalars group;
+    const Op* loop = nullptr;
+    const SparsePlan::Level* level = nullptr;
+    Scalars group;  ///< Its indices, from 0, on every axis of the tree.
+    // Of the cell, within the group.
     Scalars digits;
-    Expr offset;  ///< Within the group.
+    Expr offset;
   };
 
   /// A member's cell, at a constant distance from the one that the loop is visiting, in a group of the same shape.
@@ -130,6 +128,10 @@ class SparseLowering : public Rewriter {
   void rewrite_parallel(const Op& loop) {
     end_task();
     find_owned(loop);
+    stencils_ = Stencils(source, loop.regions[0], [&](const Op& op) {
+      const SparseMeaning* meaning = meaning_of(op);
+      return meaning != nullptr && meaning->role == Role::field ? meaning->plan->levels[meaning->level].axes.size() : 0;
+    });
     const SparseMeaning* visited = nullptr;
     for (const OpId id : source[loop.regions[0]].ops) {
       const SparseMeaning* meaning = meaning_of(source[id]);
@@ -155,12 +157,24 @@ class SparseLowering : public Rewriter {
     }
   }
 
+  /// How many cells of a group one iteration takes, so that it looks their neighbours up once. SIMD lanes need that
+  /// only for a hash level: other lookups are plain loads, which leave the loop over the gangs unaided.
+  [[nodiscard]] std::int64_t count_turns(const Op& loop, const SparsePlan::Level& node) const {
+    constexpr std::int64_t most_lanes = 16;
+    if (node.has_pool() || node.pool == SparsePlan::root || runs_in_blocks(source, loop)) return 1;
+    if (on_gpu_) return node.cells % 512 == 0 ? 8 : node.cells % 256 == 0 ? 4 : node.cells % 64 == 0 ? 2 : 1;
+    const auto has_hash = [](const SparsePlan* plan) {
+      return std::ranges::count(plan->levels, Kind::hash, &SparsePlan::Level::kind) > 0;
+    };
+    return std::ranges::any_of(plans_, has_hash) && node.cells % most_lanes == 0 ? node.cells / most_lanes : 1;
+  }
+
   void visit(const Op& loop, SparseCells& tree, int level) {
     const SparsePlan::Level& node = tree.plan.levels[level];
     const bool has_pool = node.pool != SparsePlan::root;
     const std::int64_t cells = node.has_pool() ? 1 : node.cells;
     const std::int64_t groups = node.per_block / cells;
-    const std::int64_t turns = on_gpu_ && has_pool && !runs_in_blocks(source, loop) ? cells_per_thread(cells) : 1;
+    const std::int64_t turns = count_turns(loop, node);
     const Expr blocks = has_pool ? tree.pools.in_use(node.pool) : int32(1);
 
     const auto body = [&](const Scalars& indices) {
@@ -170,40 +184,54 @@ class SparseLowering : public Rewriter {
       const bool may_be_idle = has_pool && !context_.settings.device.has(Feature::forward_progress);
       const int homes = tree.plan.levels[node.pool].homes;
       lib::only_if(may_be_idle ? tree.pools.row(homes, block).load() > 0 : lang::boolean(true), [&] {
-        const Scalars above = tree.indices_of(node.has_pool() ? level : node.parent, group);
-        if (turns == 1) return visit_cell(loop, tree, level, group, above, indices.size() > 1 ? indices[1] : int32(0));
-        lib::count(int32(0), int32(turns), [&](const Expr& turn) {
-          visit_cell(loop, tree, level, group, above, (turn * (cells / turns)) + indices[1]);
-        });
+        visit_ = {&loop, &node, tree.indices_of(node.has_pool() ? level : node.parent, group)};
+        if (turns == 1) return visit_cell(tree, level, group, indices.size() > 1 ? indices[1] : int32(0));
+        find_neighbours();
+        lib::count(int32(0), int32(turns),
+                   [&](const Expr& turn) { visit_cell(tree, level, group, (turn * (cells / turns)) + indices[1]); });
       });
     };
     Scalars bounds{int32(0), blocks * groups};
     if (cells > 1) bounds.insert(bounds.end(), {int32(0), int32(cells / turns)});
     lib::in_parallel(bounds, body, LoopHints::unpack(loop.immediate));
+    visit_ = {};
   }
 
-  void visit_cell(const Op& loop, SparseCells& tree, int level, const Expr& group, const Scalars& above,
-                  const Expr& offset) {
-    const SparsePlan::Level& node = tree.plan.levels[level];
-    Visit visit{&loop, &node, above, above, tree.digits(level, offset), offset};
+  /// The trees remember what this finds, and the rest of it is dead code.
+  void find_neighbours() {
+    visit_.offset = int32(0);
+    visit_.digits.assign(visit_.group.size(), int32(0));
+    source.walk(visit_.loop->regions[0], [&](const Op& op) {
+      const SparseMeaning* meaning = meaning_of(op);
+      if (meaning == nullptr || meaning->role != Role::field || op.code != Opcode::load) return;
+      const SparsePlan::Level& node = meaning->plan->levels[meaning->level];
+      const std::optional<Neighbour> neighbour = neighbour_of(op, node);
+      if (neighbour) read_neighbour(trees_.at(meaning->plan), node, *neighbour, [](const Expr& cell) { return cell; });
+    });
+  }
+
+  void visit_cell(SparseCells& tree, int level, const Expr& group, const Expr& offset) {
+    const Op& loop = *visit_.loop;
+    const SparsePlan::Level& node = *visit_.level;
+    visit_.offset = offset;
+    visit_.digits = tree.digits(level, offset);
+    Scalars indices = visit_.group;
     Expr cell = group;
     if (!node.has_pool()) {
       cell = (group * node.cells) + offset;
-      for (const int axis : node.split) visit.indices[axis] = (above[axis] * node.extents[axis]) + visit.digits[axis];
+      for (const int axis : node.split) indices[axis] = (indices[axis] * node.extents[axis]) + visit_.digits[axis];
     }
     const Expr is_marked = node.kind == Kind::dense ? tree.is_marked(node.parent, group) : tree.is_marked(level, cell);
     lib::only_if(is_marked, [&] {
-      tree.assume_active(level, tree.position(level, visit.indices), cell);
-      if (!node.has_pool()) tree.assume_active(node.parent, tree.position(node.parent, above), group);
+      tree.assume_active(level, tree.position(level, indices), cell);
+      if (!node.has_pool()) tree.assume_active(node.parent, tree.position(node.parent, visit_.group), group);
       const Values& arguments = source[loop.regions[0]].arguments;
       bind(arguments[0], out.integer(Scalar::i32, 0));
       for (std::uint32_t number = 0; number < node.axes.size(); ++number) {
         const Expr origin = context_.wrap(map(source.operand(loop, 2 * number)));
-        bind(arguments[number], lang::Context::unwrap(visit.indices[node.axes[number]] + origin));
+        bind(arguments[number], lang::Context::unwrap(indices[node.axes[number]] + origin));
       }
-      visit_ = std::move(visit);
       rewrite_ops(loop.regions[0]);
-      visit_.reset();
     });
   }
 
@@ -218,7 +246,19 @@ class SparseLowering : public Rewriter {
   }
 
   Position position_of(const Op& op, const SparseCells& tree, int level) {
-    return tree.position(level, indices_of(op, tree, level));
+    const SparsePlan::Level& node = tree.plan.levels[level];
+    Position at = tree.position(level, indices_of(op, tree, level));
+    const std::vector<Stencils::Reach> stencil = stencils_.around(op);
+    if (!stencil.empty()) at.brackets.assign(node.shape.size(), {int32(0), int32(0)});
+    for (std::size_t number = 0; number < stencil.size(); ++number) {
+      const int axis = node.axes[number];
+      const auto& [base, offsets] = stencil[number];
+      const auto index = [&, from = context_.wrap(map(base))](std::int64_t offset) {
+        return lib::limited(from + offset, node.shape[axis] - 1);
+      };
+      at.brackets[axis] = {index(offsets.low), index(offsets.high), offsets.high - offsets.low};
+    }
+    return at;
   }
 
   void lower(const Op& op, const SparseMeaning& meaning) {
@@ -294,7 +334,7 @@ class SparseLowering : public Rewriter {
     }
     if (neighbour && std::ranges::all_of(neighbour->steps, [](std::int64_t step) { return step == 0; })) {
       const Position above = tree.position(node.parent, neighbour->group);
-      const Expr cell = tree.activate_in(level, at, above, visit_->offset);
+      const Expr cell = tree.activate_in(level, at, above, visit_.offset);
       return where(above.in_range, on(cell), zero_for(op));
     }
     const Expr cell = tree.activate(level, at);
@@ -321,8 +361,8 @@ class SparseLowering : public Rewriter {
   }
 
   [[nodiscard]] std::optional<Neighbour> neighbour_of(const Op& op, const SparsePlan::Level& node) const {
-    if (!visit_ || visit_->level->has_pool() || node.pool == SparsePlan::root) return std::nullopt;
-    const SparsePlan::Level& ours = *visit_->level;
+    if (visit_.loop == nullptr || visit_.level->has_pool() || node.pool == SparsePlan::root) return std::nullopt;
+    const SparsePlan::Level& ours = *visit_.level;
     if (node.kind != Kind::dense && node.kind != Kind::bitmasked) return std::nullopt;
     if (node.axes != ours.axes || node.split != ours.split) return std::nullopt;
 
@@ -332,17 +372,17 @@ class SparseLowering : public Rewriter {
       const int axis = node.axes[number];
       const std::int64_t extent = node.extents[axis];
       const Affine form = Affine::of(source, source.subscript(op)[number]);
-      const Value index = source[visit_->loop->regions[0]].arguments[number];
+      const Value index = source[visit_.loop->regions[0]].arguments[number];
       if (extent != ours.extents[axis] || form.terms.size() != 1 || form.terms[0].value != index ||
           form.terms[0].coefficient != 1) {
         return std::nullopt;
       }
       const std::int64_t distance = static_cast<std::int32_t>(form.constant) -
                                     source[op.memory].layout.axes[number].origin +
-                                    source[source.operand(*visit_->loop, 2 * number)].range.low;
+                                    source[source.operand(*visit_.loop, 2 * number)].range.low;
       if (!std::in_range<std::int32_t>(distance)) return std::nullopt;
       neighbour.steps[axis] = ((distance % extent) + extent) % extent;
-      neighbour.group[axis] = visit_->group[axis] + ((distance - neighbour.steps[axis]) / extent);
+      neighbour.group[axis] = visit_.group[axis] + ((distance - neighbour.steps[axis]) / extent);
       straddled += neighbour.steps[axis] != 0 ? 1 : 0;
     }
     return straddled <= max_straddled_axes ? std::optional(neighbour) : std::nullopt;
@@ -355,7 +395,7 @@ class SparseLowering : public Rewriter {
     const auto choose = [&](const auto& self, std::size_t split, Scalars group, std::int64_t shift) -> Expr {
       if (split == node.split.size()) {
         const Expr first = tree.find(node.parent, tree.position(node.parent, std::move(group))) * node.cells;
-        return on_gpu_ ? first + shift : load(first + visit_->offset + shift);
+        return on_gpu_ ? first + shift : load(first + visit_.offset + shift);
       }
       const int axis = node.split[split];
       const std::int64_t extent = node.extents[axis];
@@ -364,10 +404,10 @@ class SparseLowering : public Rewriter {
       if (step == 0) return near;
       group[axis] = group[axis] + 1;
       const Expr far = self(self, split + 1, group, (shift * extent) + step - extent);
-      return where(visit_->digits[axis] < extent - step, near, far);
+      return where(visit_.digits[axis] < extent - step, near, far);
     };
     const Expr chosen = choose(choose, 0, neighbour.group, 0);
-    return on_gpu_ ? load(chosen + visit_->offset) : chosen;
+    return on_gpu_ ? load(chosen + visit_.offset) : chosen;
   }
 
   lang::Context context_;
@@ -378,7 +418,8 @@ class SparseLowering : public Rewriter {
   std::map<const SparsePlan*, std::set<int>> littered_by_calls_;
   std::set<Member> frozen_;
   std::set<Member> owned_;
-  std::optional<Visit> visit_;
+  Stencils stencils_;
+  Visit visit_;
   std::vector<SparseKernel::Capture> captures_;
 };
 

@@ -26,3 +26,17 @@ def test_the_tiled_matrix_product_is_right(compiled_arch):
     script = Path(__file__).parents[2] / "examples/python/matmul.py"
     output = subprocess.check_output([sys.executable, script, "--arch", compiled_arch.name, "--size=512"], text=True)
     assert float(output.split()[-1]) < 1e-3
+
+
+@pytest.mark.heavy
+def test_the_sparse_demo_writes_an_animation_in_which_the_drops_approach(compiled_arch, tmp_path):
+    script, output = Path(__file__).parents[2] / "examples/python/sparse_mpm.py", tmp_path / "drops.gif"
+    arguments = ["--arch", compiled_arch.name, "--frames=11", "--output", output]
+    assert "blocks are active" in subprocess.check_output([sys.executable, script, *arguments], text=True)
+    with Image.open(output) as animation:
+        centres = []
+        for frame in 0, 10:
+            animation.seek(frame)
+            centres.append(np.nonzero(np.asarray(animation.convert("RGB"))[..., 0] > 200)[1].mean())
+    # At 3 units a second, for 300 steps, with 256 pixels in a unit.
+    assert centres[0] - centres[1] == pytest.approx(3 * 300 * 2e-4 * 256, abs=1)

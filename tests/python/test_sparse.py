@@ -133,6 +133,31 @@ def test_a_stencil_reads_across_blocks_and_trees(compiled_arch, side):
     np.testing.assert_array_equal(v.to_numpy(), expected * mask)
 
 
+@pytest.mark.parametrize(("kind", "side"), [("pointer", 1), ("pointer", 2), ("hash", 3)])
+def test_particles_scatter_and_gather_up_to_the_edges(arch, kind, side):
+    x = ti.field(ti.i32)
+    getattr(ti.root, kind)(ti.ij, 12 // side).dense(ti.ij, side).place(x, offset=(-4, 0))
+    points = np.random.default_rng(side).integers(-3, 14, (40, 2), np.int32)
+    sums = np.zeros(40, np.int32)
+
+    @ti.kernel
+    def run(points: ti.types.ndarray(ti.math.ivec2), sums: ti.types.ndarray()):
+        for p in points:
+            for i, j in ti.static(ti.ndrange(3, 3)):
+                x[points[p] + [i - 4, j]] += 1 + i + 3 * j
+        for p in points:
+            for i, j in ti.static(ti.ndrange(3, 3)):
+                sums[p] += x[points[p] + [i - 4, j]] * (1 + i + 3 * j)
+
+    run(points, sums)
+    weights, padded = np.arange(1, 10).reshape(3, 3).T, np.zeros((20, 20), int)
+    for i, j in points + 3:
+        padded[i : i + 3, j : j + 3] += weights
+    np.testing.assert_array_equal(x.to_numpy(), padded[3:15, 3:15])
+    padded = np.pad(padded[3:15, 3:15], (3, 5))
+    assert sums.tolist() == [(padded[i : i + 3, j : j + 3] * weights).sum() for i, j in points + 3]
+
+
 def test_loops_and_scatters_are_vectorised(cpu):
     x, _ = blocked(ti.f32, side=8)
     y, _ = blocked(ti.f32, side=8)

@@ -92,6 +92,8 @@ void loop_over(const Domain& domain, const Body& body, bool is_parallel, const L
       indices = begin_for(domain.ranges, request);
     } else if constexpr (requires { begin_for(domain, request); }) {
       indices = begin_for(domain, request);
+    } else if constexpr (requires { domain.first_field(); }) {
+      indices = begin_for(domain.first_field(), request);
     } else {
       indices = begin_for(domain.cells(), request);
     }

@@ -100,6 +100,7 @@ class Field<T, rank> : public embed::StructCells<T, embed::Fields<rank>, rank> {
     });
   }
 
+  [[nodiscard]] const embed::UntypedField& first_field() const { return leaf<0>(*this); }
   [[nodiscard]] std::int64_t size() const { return first_field().size(); }
   [[nodiscard]] int extent(int axis) const { return first_field().extent(axis); }
   [[nodiscard]] int origin(int axis) const { return first_field().origin(axis); }
@@ -163,7 +164,6 @@ class Field<T, rank> : public embed::StructCells<T, embed::Fields<rank>, rank> {
   static auto& leaf(X& whole) {
     return std::get<number>(embed::leaves_of(whole));
   }
-  [[nodiscard]] const embed::UntypedField& first_field() const { return leaf<0>(*this); }
   template <class Visit>
   void for_each_field(const Visit& visit) const {
     embed::for_each_leaf<T>([&](auto number) { visit(leaf<number>(*this), number); });
