@@ -40,3 +40,11 @@ def test_the_sparse_demo_writes_an_animation_in_which_the_drops_approach(compile
             centres.append(np.nonzero(np.asarray(animation.convert("RGB"))[..., 0] > 200)[1].mean())
     # At 3 units a second, for 300 steps, with 256 pixels in a unit.
     assert centres[0] - centres[1] == pytest.approx(3 * 300 * 2e-4 * 256, abs=1)
+
+
+def test_the_soft_body_learns_to_crawl(cpu, tmp_path):
+    script, output = Path(__file__).parents[2] / "examples/python/soft_body.py", tmp_path / "loss.png"
+    lines = subprocess.check_output([sys.executable, script, "--lessons=10", "--output", output], text=True)
+    losses = [float(line.split()[-1]) for line in lines.splitlines()[:-1]]
+    assert losses[-1] < losses[0] - 0.05
+    assert output.stat().st_size > 0

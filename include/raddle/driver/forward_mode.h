@@ -36,5 +36,11 @@ class ForwardMode {
 /// the parameter's.
 View hessian_times(const View& loss, const View& parameter, std::span<const double> direction,
                    const std::function<void()>& body);
+template <class Loss, class Field>
+  requires requires(const Field& field) { Field(field.view()); }
+Field hessian_times(const Loss& loss, const Field& parameter, std::span<const double> direction,
+                    const std::function<void()>& body) {
+  return Field(hessian_times(loss.view(), parameter.view(), direction, body));
+}
 
 }  // namespace raddle
