@@ -28,6 +28,10 @@ class Ndarray(Storage):
     def _add_derivative(self, kind: _native.Derivative) -> None:
         _native.add_derivative(self._view(), kind)
 
+    @property
+    def _has_gradient(self) -> bool:
+        return _native.find_derivative(self._view(), _native.Derivative.gradient) is not None
+
     def _derivative(self, kind: _native.Derivative) -> "Ndarray | None":
         view = _native.find_derivative(self._view(), kind)
         return None if view is None else ndarray_of(view)

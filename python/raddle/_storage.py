@@ -98,7 +98,13 @@ class Cells(MissingMembers):
         return self.dtype._numpy.kind in "fc"
 
     def get_type(self) -> SimpleNamespace:
-        return SimpleNamespace(element_type=self.element_type, shape=getattr(self, "shape", None), needs_grad=False)
+        return SimpleNamespace(
+            element_type=self.element_type, shape=getattr(self, "shape", None), needs_grad=self._has_gradient
+        )
+
+    @property
+    def _has_gradient(self) -> bool:
+        return False
 
     def _element_extent(self, axis: int) -> int:
         if not self.element_shape:

@@ -20,7 +20,8 @@ Activity::Activity(const Function& function, const Slots& differentiable)
     : function_(function),
       differentiable_(differentiable),
       varied_(function.values.size() + function.memories.size()),
-      useful_(function.values.size() + function.memories.size()) {
+      useful_(varied_),
+      sources_(varied_) {
   connect(Function::body, nullptr);
 }
 
@@ -31,6 +32,7 @@ bool Activity::is_constant(MemoryId memory) const {
 void Activity::flow(std::uint32_t from, std::uint32_t to) {
   varied_.add(from, to);
   useful_.add(to, from);
+  sources_.add(to, from);
 }
 
 void Activity::flow(std::span<const Value> values, const Op& to_results_of) {
@@ -64,7 +66,11 @@ void Activity::connect(RegionId region, const Op* owner) {
 }
 
 void Activity::connect_memory(const Op& op) {
-  if (is_constant(op.memory)) return;
+  if (is_constant(op.memory)) {
+    for (const Value value : function_.data(op)) sources_.add(node(op.memory), value.index);
+    for (const Value result : op.results()) sources_.add(result.index, node(op.memory));
+    return;
+  }
   if (function_[op.memory].space == Space::argument) {
     varied_.assume(node(op.memory));
     useful_.assume(node(op.memory));
@@ -80,11 +86,22 @@ std::vector<Gap> Activity::gaps() const {
   function_.walk(Function::body, [&](const Op& op) {
     if (!passes::touches_memory(op) || !is_constant(op.memory) || !is_float(function_[op.memory].scalar)) return;
     const bool writes = !function_.data(op).empty();
-    const bool matters = writes ? varied_.holds(function_.operand(op, 0).index) : useful_.holds(op.first_result);
     const Slot slot = function_[op.memory].slot;
-    if (matters && seen.emplace(slot, writes).second) gaps.push_back({slot, writes, op.location});
+    if (!(writes || (op.result_count > 0 && useful_.holds(op.first_result))) || !seen.emplace(slot, writes).second)
+      return;
+    gaps.push_back({slot, writes, op.location, writes ? sources_of(op.memory) : std::vector<Slot>{}});
   });
   return gaps;
+}
+
+std::vector<Slot> Activity::sources_of(MemoryId memory) const {
+  passes::Implications reached = sources_;
+  reached.assume(node(memory));
+  std::vector<Slot> slots;
+  for (std::uint32_t number = 0; const Memory& other : function_.memories) {
+    if (reached.holds(node(MemoryId{number++})) && other.space == Space::argument) slots.push_back(other.slot);
+  }
+  return slots;
 }
 
 void Activity::check() const {

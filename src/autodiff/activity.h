@@ -34,12 +34,15 @@ class Activity {
   void flow(std::span<const ir::Value> values, const ir::Op& to_results_of);
   void connect(ir::RegionId region, const ir::Op* owner);
   void connect_memory(const ir::Op& op);
+  [[nodiscard]] std::vector<Slot> sources_of(ir::MemoryId memory) const;
   void check_write(const ir::Op& op) const;
 
   const ir::Function& function_;
   const Slots& differentiable_;
   passes::Implications varied_;
   passes::Implications useful_;
+  /// From what is written to what it was made from, through constant arrays too. Nothing is assumed.
+  passes::Implications sources_;
   bool has_outputs_ = false;
 };
 

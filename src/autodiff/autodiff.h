@@ -20,11 +20,13 @@ struct Twin {
   Slot original = 0;
 };
 
-/// An access that would carry a derivative, if its array had a place for one.
+/// An access to an array of floats that has no place for derivatives: a read that one would come from, or any write.
 struct Gap {
   Slot slot = 0;
   bool writes = false;
   ir::LocationId location;
+  /// The arrays that what is written depends on, even by way of other gaps.
+  std::vector<Slot> sources;
 };
 
 struct Derived {
@@ -38,6 +40,8 @@ struct Derived {
 struct Notes {
   /// Does what the kernel does, and fills the arrays below.
   ir::Function recorder;
+  /// The same, for memory that the kernel may already have run on. It writes only the arrays whose past it reads.
+  ir::Function rehearser;
   /// Variables that parallel loops share. Their layouts are static.
   std::vector<Slot> variables;
   /// Values that were read and then overwritten. A log's axes are the number of the read and the parallel loop's.

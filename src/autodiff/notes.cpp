@@ -11,10 +11,18 @@ namespace raddle::autodiff {
 
 using namespace ir;
 
-/// Makes the recorder or the player, with the same slots.
+/// Makes the player, the recorder or the rehearser, with the same slots.
 class NoteTaker::Scribe : public Rewriter {
  public:
-  Scribe(const NoteTaker& plan, bool records) : Rewriter(plan.function_), plan_(plan), records_(records) {
+  enum class Task : std::uint8_t { play, record, rehearse };
+
+  Scribe(const NoteTaker& plan, Task task)
+      : Rewriter(plan.function_), plan_(plan), records_(task != Task::play), rehearses_(task == Task::rehearse) {
+    source.walk(Function::body, [&](const Op& op) {
+      if (!op.memory || source[op.memory].space != Space::argument) return;
+      const bool draws_ticket = op.code == Opcode::atomic && plan.order_.effects().is_used(op.result());
+      if (draws_ticket || plan.logged_.contains(&op)) rewritten_groups_.insert(source[op.memory].alias_group);
+    });
     probes_ =
         add_argument(out, {.scalar = Scalar::u64, .layout = Layout::row_major(std::array{std::ssize(source.ops)})});
     for (const std::uint32_t variable : plan.variables_) {
@@ -82,6 +90,7 @@ class NoteTaker::Scribe : public Rewriter {
 
   void rewrite(const Op& op) override {
     if (op.code == Opcode::parallel) return rewrite_parallel(op);
+    if (rehearses_ && is_already_written(op)) return;
     const auto variable = variables_.find(op.memory.index);
     Op moved = op;
     if (records_ && variable != variables_.end()) moved.memory = variable->second;
@@ -110,6 +119,12 @@ class NoteTaker::Scribe : public Rewriter {
       close_logs();
       loop_ = nullptr;
     });
+  }
+
+  /// The adjoint takes such an array as it finds it, so the notes must not see it written a second time.
+  [[nodiscard]] bool is_already_written(const Op& op) const {
+    return passes::writes_memory(op) && source[op.memory].space == Space::argument &&
+           !rewritten_groups_.contains(source[op.memory].alias_group);
   }
 
   [[nodiscard]] bool is_lost(const Op& op) const {
@@ -152,6 +167,8 @@ class NoteTaker::Scribe : public Rewriter {
 
   const NoteTaker& plan_;
   bool records_;
+  bool rehearses_;
+  std::set<std::uint32_t> rewritten_groups_;  ///< Of the arguments that a rehearsal writes.
   Notes notes_;
   MemoryId probes_;  ///< In the first slot after the function's own. A probe's subscript is its op.
   MemoryId demand_;
@@ -160,7 +177,7 @@ class NoteTaker::Scribe : public Rewriter {
   const Op* loop_ = nullptr;
 };
 
-Function NoteTaker::player() const { return Scribe(*this, false).make().recorder; }
+Function NoteTaker::player() const { return Scribe(*this, Scribe::Task::play).make().recorder; }
 
 bool NoteTaker::learn_from(const Function& adjoint) {
   bool has_probes = false;
@@ -180,7 +197,9 @@ bool NoteTaker::learn_from(const Function& adjoint) {
 
 std::optional<Notes> NoteTaker::finish() const {
   if (logged_.empty() && variables_.empty()) return std::nullopt;
-  return Scribe(*this, true).make();
+  Notes notes = Scribe(*this, Scribe::Task::record).make();
+  notes.rehearser = Scribe(*this, Scribe::Task::rehearse).make().recorder;
+  return notes;
 }
 
 }  // namespace raddle::autodiff

@@ -11,6 +11,7 @@ class Order {
  public:
   explicit Order(const ir::Function& function);
 
+  [[nodiscard]] const passes::Effects& effects() const { return effects_; }
   [[nodiscard]] bool may_follow(const ir::Op& first, const ir::Op& second) const;
   /// Whether the function may go on to write the cell that the access names.
   [[nodiscard]] bool is_overwritten(const ir::Op& access) const;

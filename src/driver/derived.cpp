@@ -24,12 +24,15 @@ constexpr std::size_t ample_stack = std::size_t{6} << 20;
 std::vector<Slot> describe(DerivedProgram& described, const Program::State& original, const autodiff::Derived& derived,
                            std::vector<Slot> slots) {
   const auto array_in = [&](Slot slot) { return std::ranges::find(slots, slot) - slots.begin(); };
-  for (const auto& [slot, writes, location] : derived.gaps) {
+  for (const auto& [slot, writes, location, sources] : derived.gaps) {
     if (std::cmp_greater_equal(array_in(slot), original.arrays.size())) continue;
     DerivedProgram::Gap& gap = described.gaps.emplace_back();
     gap.array = array_in(slot);
     gap.writes = writes;
     gap.locations = original.kernel.locations->chain(location);
+    for (const Slot source : sources) {
+      if (std::cmp_less(array_in(source), original.arrays.size())) gap.sources.push_back(array_in(source));
+    }
   }
   for (const autodiff::Twin& twin : derived.twins) {
     described.twins.push_back(array_in(twin.original));
@@ -107,6 +110,7 @@ Adjoint::Adjoint(const Program::State& original, const autodiff::Reversed& rever
     slots.insert(slots.end(), notes->logs.begin(), notes->logs.end());
     slots.push_back(notes->demand);
     recorder_ = make_program(original, notes->recorder, "", slots);
+    rehearser_ = make_program(original, notes->rehearser, "", slots);
     logs_.emplace(notes->recorder, notes->logs);
     const Program::State& recorder = recorder_->state();
     extent_count_ = recorder.kernel[recorder.arrays.back().memory].layout.span();
@@ -148,7 +152,8 @@ void Adjoint::add_notes(Invocation& invocation, std::span<const std::int32_t> ex
   }
 }
 
-Invocation Adjoint::record(const Invocation& original, Arena& arena, std::span<Bits> results, bool repeats) const {
+Invocation Adjoint::record(const Invocation& original, Arena& arena, std::span<Bits> results, Run run) const {
+  bool repeats = run != Run::first;
   if (!recorder_) {
     submit(repeats ? silenced(original) : original, results);
     return {program.value_or(Program()), original.slots, original.arrays};
@@ -160,7 +165,7 @@ Invocation Adjoint::record(const Invocation& original, Arena& arena, std::span<B
   if (!known) save_writes(original, before, arena);
   std::vector<std::int32_t> extents = known ? *known : (std::scoped_lock(mutex_), latest_extents_);
   for (;; repeats = true) {
-    Invocation attempt{*recorder_, original.slots, original.arrays};
+    Invocation attempt{run == Run::rehearsal ? rehearser_ : *recorder_, original.slots, original.arrays};
     add_notes(attempt, extents, arena);
     submit(repeats ? silenced(attempt) : attempt, results);
     attempt.program = program.value_or(Program());
@@ -198,7 +203,8 @@ void launch_adjoint(const Invocation& invocation) {
   Journal before;
   save_writes(invocation, before, arena);
   try {
-    submit_with_twins(adjoint.record(invocation, arena, {}, true), adjoint, invocation.arrays, Derivative::gradient);
+    submit_with_twins(adjoint.record(invocation, arena, {}, Run::rehearsal), adjoint, invocation.arrays,
+                      Derivative::gradient);
   } catch (const Error&) {
     before.restore();
     throw;
@@ -206,11 +212,19 @@ void launch_adjoint(const Invocation& invocation) {
   before.restore();
 }
 
+bool GapFinder::is_varied(const View& array) const {
+  const auto overlaps = [&](const Write& write) { return may_overlap(write.array.state(), array.state()); };
+  return has_derivative(array, kind_) || std::ranges::any_of(writes_, overlaps);
+}
+
 void GapFinder::see(const Invocation& invocation, const DerivedProgram& derived) {
   for (const DerivedProgram::Gap& gap : derived.gaps) {
     const View& array = invocation.arrays[gap.array];
     const auto is_same = [&](const Write& write) { return same_cells(write.array.state(), array.state()); };
-    if (gap.writes && std::ranges::none_of(writes_, is_same)) writes_.push_back({array, invocation.program, &gap});
+    const auto varies = [&](std::size_t source) { return is_varied(invocation.arrays[source]); };
+    if (std::ranges::none_of(writes_, is_same) && std::ranges::any_of(gap.sources, varies)) {
+      writes_.push_back({array, invocation.program, &gap});
+    }
   }
   for (const DerivedProgram::Gap& read : derived.gaps) {
     for (const Write& write : writes_) {

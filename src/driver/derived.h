@@ -21,6 +21,7 @@ struct DerivedProgram {
     std::size_t array = 0;
     bool writes = false;
     std::vector<SourceLocation> locations;
+    std::vector<std::size_t> sources;
     mutable std::atomic<bool> is_reported = false;
   };
 
@@ -31,15 +32,21 @@ struct DerivedProgram {
 
 const DerivedProgram& tangent_of(const Invocation& invocation);
 
+/// Why a launch is being made.
+enum class Run : std::uint8_t {
+  first,
+  again,      ///< From the same memory. It has already had its say.
+  rehearsal,  ///< Only for its notes, from memory that it may already have written.
+};
+
 class Adjoint : public DerivedProgram {
  public:
   static const Adjoint& of(const Invocation& invocation);
 
   Adjoint(const Program::State& original, const autodiff::Reversed& reversed);
 
-  /// Makes the original's launch, and returns the adjoint's, with notes but without gradients. It `repeats` a launch
-  /// that has already had its say.
-  Invocation record(const Invocation& original, Arena& arena, std::span<Bits> results, bool repeats) const;
+  /// Makes the original's launch, and returns the adjoint's, with notes but without gradients.
+  Invocation record(const Invocation& original, Arena& arena, std::span<Bits> results, Run run) const;
   /// The cells that the adjoint reads, among the original's.
   [[nodiscard]] std::vector<Use> needs(const Invocation& original) const;
   [[nodiscard]] bool takes_notes() const { return recorder_.has_value(); }
@@ -50,6 +57,7 @@ class Adjoint : public DerivedProgram {
   void add_notes(Invocation& invocation, std::span<const std::int32_t> extents, Arena& arena) const;
 
   std::optional<Program> recorder_;
+  Program rehearser_;
   std::size_t original_arrays_;
   std::optional<autodiff::Footprint> needs_;
   std::optional<autodiff::Footprint> logs_;
@@ -71,6 +79,8 @@ class GapFinder {
   /// If it is strict, that is an error rather than a warning.
   GapFinder(Derivative kind, bool is_strict) : kind_(kind), is_strict_(is_strict) {}
   void see(const Invocation& invocation, const DerivedProgram& derived);
+  /// Whether what the array holds has a derivative, or would if there were a place for it.
+  [[nodiscard]] bool is_varied(const View& array) const;
 
  private:
   struct Write {

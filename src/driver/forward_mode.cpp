@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/annex.h"
+#include "driver/copy_program.h"
 #include "driver/derived.h"
 #include "driver/reals.h"
 #include "raddle/driver/tape.h"
@@ -41,6 +42,9 @@ class Dualiser : public driver::Observer {
   void assign(const View& to, const View& from) override {
     const View source = find_derivative(from, Derivative::dual);
     const View target = find_derivative(to, Derivative::dual);
+    if ((!source || !target) && gaps_.is_varied(from) && !may_overlap(to.state(), from.state())) {
+      return launch(driver::copy_invocation(to, from), {});
+    }
     if (!source || !target) return write(Region(to), [&] { to.assign(from); });
     if (fresh_parameter && may_overlap(from.state(), fresh_parameter.state())) fresh_parameter = {};
     to.assign(from);

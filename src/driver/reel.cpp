@@ -6,6 +6,18 @@
 #include "driver/program_state.h"
 
 namespace raddle::driver {
+namespace {
+
+/// For an array of which an adjoint wants only the extents.
+View stand_in(const View::State& view, Arena& arena) {
+  Layout layout = view.layout;
+  for (Layout::Axis& axis : layout.axes) {
+    for (Layout::Digit& digit : axis.digits) digit.stride = 0;
+  }
+  return arena.allocate(view.element, std::move(layout));
+}
+
+}  // namespace
 
 bool is_transient(const View& view) { return view.state().is_borrowed() || is_gradient(view); }
 
@@ -22,15 +34,16 @@ void Reel::protect(const Region& region) {
 }
 
 void Reel::launch(const Invocation& invocation, const std::vector<Use>& uses, Role role, std::span<Bits> results,
-                  bool repeats) {
+                  Run run) {
   const Adjoint* adjoint = role == Role::differentiated ? &Adjoint::of(invocation) : nullptr;
   for (const auto& [region, writes] : uses) {
     if (writes) protect(region);
     if (role == Role::replaced && !is_transient(region.whole())) replaced_.add(region);
   }
-  if (adjoint == nullptr || !adjoint->program) return submit(repeats ? silenced(invocation) : invocation, results);
+  if (adjoint == nullptr || !adjoint->program)
+    return submit(run == Run::first ? invocation : silenced(invocation), results);
 
-  Invocation backward = adjoint->record(invocation, arena_, results, repeats);
+  Invocation backward = adjoint->record(invocation, arena_, results, run);
   const std::vector<Use> needs = adjoint->needs(invocation);
   for (const Use& need : needs) {
     if (!is_transient(need.region.whole())) needed_.add(need.region);
@@ -38,8 +51,10 @@ void Reel::launch(const Invocation& invocation, const std::vector<Use>& uses, Ro
   for (std::size_t array = 0; array < invocation.arrays.size(); ++array) {
     const View::State& view = invocation.arrays[array].state();
     const auto reads_it = [&](const Use& need) { return &need.region.whole().state() == &view; };
-    if (view.is_borrowed() || (is_gradient(invocation.arrays[array]) && std::ranges::any_of(needs, reads_it))) {
-      detach(backward, array, arena_);
+    if (std::ranges::any_of(needs, reads_it)) {
+      if (is_transient(invocation.arrays[array])) detach(backward, array, arena_);
+    } else if (view.is_borrowed()) {
+      backward.arrays[array] = stand_in(view, arena_);
     }
   }
   steps_.emplace_back(Launch{adjoint, invocation, std::move(backward)});

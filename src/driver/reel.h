@@ -24,9 +24,8 @@ class Reel {
  public:
   explicit Reel(Arena& arena) : arena_(arena) {}
 
-  /// Makes the launch, whose `uses` are given. It `repeats` one that has already had its say.
-  void launch(const Invocation& invocation, const std::vector<Use>& uses, Role role, std::span<Bits> results,
-              bool repeats);
+  /// Makes the launch, whose `uses` are given.
+  void launch(const Invocation& invocation, const std::vector<Use>& uses, Role role, std::span<Bits> results, Run run);
   /// Call it before the host writes the cells. If it `cuts`, their gradient is zeroed on the way back.
   void write(const Region& region, bool cuts);
   /// Ends a run of `replaced` launches.

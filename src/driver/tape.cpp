@@ -24,6 +24,7 @@ using driver::Journal;
 using driver::Reel;
 using driver::Region;
 using driver::Role;
+using driver::Run;
 
 [[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 
@@ -43,7 +44,7 @@ struct Segment {
   void run_again(Reel* reel) const {
     for (const auto& step : steps) {
       if (const auto* launch = std::get_if<Launch>(&step); launch != nullptr && reel != nullptr) {
-        reel->launch(launch->invocation, uses_of(launch->invocation), launch->role, {}, true);
+        reel->launch(launch->invocation, uses_of(launch->invocation), launch->role, {}, Run::again);
       } else if (launch != nullptr) {
         submit(silenced(launch->invocation));
       } else if (const auto* write = std::get_if<Write>(&step)) {
@@ -218,7 +219,7 @@ class Tape::State : public driver::Observer {
     for (const driver::Use& use : uses) {
       if (!driver::is_transient(use.region.whole())) touched_.add(use.region);
     }
-    if (!has_segments_) return reel_.launch(invocation, uses, role_, results, false);
+    if (!has_segments_) return reel_.launch(invocation, uses, role_, results, Run::first);
 
     driver::check_repeatable(invocation);
     Segment& segment = open_segment(true);
@@ -257,7 +258,7 @@ class Tape::State : public driver::Observer {
   }
 
   void assign(const View& to, const View& from) override {
-    if (driver::is_gradient(to) || !driver::has_derivative(from, Derivative::gradient)) {
+    if (driver::is_gradient(to) || !gaps_.is_varied(from)) {
       return write(Region(to), [&] { to.assign(from); });
     }
     if (!driver::may_overlap(to.state(), from.state())) return launch(driver::copy_invocation(to, from), {});

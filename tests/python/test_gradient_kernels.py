@@ -225,6 +225,25 @@ def test_a_bare_adjoint_adds_to_the_inputs_and_leaves_the_values(arch):
     assert (squares.x.grad[0], squares.x[0]) == (42, 3)
 
 
+def test_a_bare_adjoint_takes_sums_as_it_finds_them(arch):
+    x, total, loss = real(2, ti.f32), real((), ti.f32), real((), ti.f32)
+
+    @ti.kernel
+    def cube():
+        for i in x:
+            total[None] += x[i]
+        again = 0.0
+        for _ in x:
+            again += 1.5 * total[None]
+        loss[None] += again**3
+
+    x.fill(1)
+    cube()
+    loss.grad[None] = 1
+    cube.grad()
+    assert (total[None], loss[None], x.grad[0]) == (2, 216, 3 * 3 * 6**2)
+
+
 def bits(x, loss):
     @ti.kernel
     def kernel():

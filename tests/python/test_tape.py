@@ -124,6 +124,7 @@ def test_vectors_structs_and_layouts(arch):
     with ti.ad.Tape(loss):
         moment(array)
     assert (bodies.grad[3].mass, bodies.position.grad[3][1], split.grad[0][0]) == (30, 10, 6)
+    assert array.mass.get_type().needs_grad
     assert (late.grad[2], array.grad.mass[1]) == (11, 7)
     ti.ad.clear_all_gradients()
     assert not np.any([late.grad.to_numpy(), bodies.mass.grad.to_numpy(), array.mass.grad.to_numpy()])
@@ -235,6 +236,22 @@ def test_a_field_with_no_gradient_in_the_way_gets_a_warning(cpu):
         run(ti.ad.Tape(loss), pressure, pressure)
     with pytest.warns(ti.RaddleWarning, match="field 'y' .* no dual"):
         run(ti.ad.FwdMode(loss, x, [1, 1]), picture, picture)
+
+
+@pytest.mark.parametrize("kind", ["gradient", "dual"])
+def test_so_does_a_chain_of_them(cpu, kind):
+    x, loss = real(2, ti.f32), real((), ti.f32)
+    first, second, third = (ti.field(float, 2, name=name) for name in ("first", "second", "third"))
+
+    def run():
+        with ti.ad.Tape(loss) if kind == "gradient" else ti.ad.FwdMode(loss, x, [1, 1]):
+            square_into(x, first)()
+            second.copy_from(first)
+            square_into(second, third)()
+            sum_into(third, loss)()
+
+    with pytest.warns(ti.RaddleWarning, match=f"'third' .* no {kind}"):
+        run()
 
 
 def test_a_full_tape_says_how_much_it_needed():
