@@ -6,8 +6,10 @@
 #include "ir/rewriter.h"
 #include "passes/cost.h"
 #include "passes/cpu/inner_loops.h"
+#include "passes/cpu/refill_lanes.h"
 #include "passes/cpu/vectoriser.h"
 #include "passes/cpu/worker_loop.h"
+#include "passes/passes.h"
 
 namespace raddle::passes {
 namespace {
@@ -114,6 +116,19 @@ bool is_faster_alone(const Function& task, const Op& loop, int workers) {
          tickets * cost_of_a_contended_atomic;
 }
 
+/// Replaces the code of a loop that runs on lanes, if refilling them would pay.
+void try_refilling(const Function& task, const Op& loop, const GangShape& shape, const Target& target,
+                   Task& scheduled) {
+  if (shape.lane_axis + 1 != loop.operand_count / 2) return;
+  const std::optional<Function> refilled = refill_lanes(task, loop, shape.width, target.workers);
+  if (!refilled) return;
+  const Function lean = remove_dead_code(*refilled);
+  const Op& gangs = lean[lean[Function::body].ops.back()];
+  const GangShape one_gang{.lane_axis = shape.lane_axis + 1, .width = shape.width};
+  scheduled.function = GangScheduler(lean, gangs, one_gang, target).run();
+  scheduled.remarks.push_back({loop.location, "a lane that finishes takes another iteration"});
+}
+
 Task schedule_for(const Function& task, const Target& target) {
   InnerLoops scalar = vectorise_inner_loops(task, target);
   const std::vector<OpId>& ops = task[Function::body].ops;
@@ -140,7 +155,9 @@ Task schedule_for(const Function& task, const Target& target) {
     }
     Remarks remarks{{loop.location, fmt::format("parallel loop, {} lanes wide", shape.width)}};
     remark_on(task, loop, [&](const Op& op) { return on_lanes.goes_by_lane(op); }, remarks);
-    return {std::move(scheduled), launch, std::move(remarks)};
+    Task result{std::move(scheduled), launch, std::move(remarks)};
+    try_refilling(task, loop, shape, target, result);
+    return result;
   }
   const std::string_view choice = hints.lanes == 1 ? "as asked" : "more would be no faster";
   const std::string_view reason = shape.obstacle.empty() ? choice : shape.obstacle;
