@@ -1,6 +1,5 @@
 """On the CPU, a lane that finishes a heavy divergent loop takes another iteration."""
 
-import numpy as np
 import pytest
 
 import raddle as ti
