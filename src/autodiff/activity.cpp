@@ -87,8 +87,8 @@ std::vector<Gap> Activity::gaps() const {
     if (!passes::touches_memory(op) || !is_constant(op.memory) || !is_float(function_[op.memory].scalar)) return;
     const bool writes = !function_.data(op).empty();
     const Slot slot = function_[op.memory].slot;
-    if (!(writes || (op.result_count > 0 && useful_.holds(op.first_result))) || !seen.emplace(slot, writes).second)
-      return;
+    const bool matters = writes || (op.result_count > 0 && useful_.holds(op.first_result));
+    if (!matters || !seen.emplace(slot, writes).second) return;
     gaps.push_back({slot, writes, op.location, writes ? sources_of(op.memory) : std::vector<Slot>{}});
   });
   return gaps;

@@ -1,5 +1,7 @@
 #include "autodiff/order.h"
 
+#include <algorithm>
+
 #include "passes/affine.h"
 
 namespace raddle::autodiff {
@@ -35,13 +37,12 @@ bool Order::misses(Value first, Value second, const Op* loop) const {
   const auto gap = static_cast<std::int32_t>(to.constant - from.constant);
   if (from.terms != to.terms || gap == 0 || bit_width(function_.type(first).scalar) < 32) return false;
   const Value turn = loop != nullptr && loop->code == Opcode::for_ ? function_[loop->regions[0]].arguments[0] : Value{};
-  for (const auto& [value, coefficient] : from.terms) {
-    const bool is_fixed = !function_[value].region || function_[value].region == Function::body;
+  const auto direction = static_cast<std::uint64_t>(gap > 0 ? 1 : -1);
+  return std::ranges::all_of(from.terms, [&](const passes::Affine::Term& term) {
+    const bool is_fixed = !function_[term.value].region || function_[term.value].region == Function::body;
     // As in `x[t + 1] = f(x[t])`, where later turns write ever farther from the cell that was read.
-    const bool recedes = value == turn && static_cast<std::int64_t>(coefficient) == (gap > 0 ? 1 : -1);
-    if (!is_fixed && !recedes) return false;
-  }
-  return true;
+    return is_fixed || (term.value == turn && term.coefficient == direction);
+  });
 }
 
 bool Order::may_follow(const Op& first, const Op& second) const {

@@ -131,7 +131,9 @@ std::optional<std::vector<std::int32_t>> Adjoint::log_extents(const Invocation& 
   for (const autodiff::Footprint::Use& log : logs_->evaluate(original.slots)) {
     std::int64_t cells = 1;
     for (const ir::Interval range : log.box) {
-      if (!range.within({0, most_cells}) || (cells *= range.high + 1) > most_cells) return std::nullopt;
+      if (!range.within({0, most_cells})) return std::nullopt;
+      cells *= range.high + 1;
+      if (cells > most_cells) return std::nullopt;
       extents.push_back(static_cast<std::int32_t>(range.high + 1));
     }
   }

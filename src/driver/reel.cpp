@@ -1,6 +1,7 @@
 #include "driver/reel.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "driver/annex.h"
 #include "driver/program_state.h"
@@ -72,16 +73,16 @@ void Reel::call(std::function<void()> backward) {
 }
 
 void Reel::unwind(Journal* present) const {
-  for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    if (const auto* launch = std::get_if<Launch>(&*step)) {
+  for (const Step& step : std::views::reverse(steps_)) {
+    if (const auto* launch = std::get_if<Launch>(&step)) {
       submit_with_twins(launch->invocation, *launch->adjoint, launch->original.arrays, Derivative::gradient);
-    } else if (const auto* overwritten = std::get_if<Journal>(&*step)) {
+    } else if (const auto* overwritten = std::get_if<Journal>(&step)) {
       if (present != nullptr) overwritten->save_again(*present, arena_);
       overwritten->restore();
-    } else if (const auto* cut = std::get_if<View>(&*step)) {
+    } else if (const auto* cut = std::get_if<View>(&step)) {
       zero(derivative(*cut, Derivative::gradient));
     } else {
-      std::get<std::function<void()>> (*step)();
+      std::get<std::function<void()>>(step)();
     }
   }
 }

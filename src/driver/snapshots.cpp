@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "driver/annex.h"
 #include "driver/observer.h"
@@ -59,10 +60,9 @@ View Arena::copy(const View& view, bool keeps_layout) {
   Layout layout = view.layout();
   if (!keeps_layout) {
     std::int64_t stride = 1;
-    for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
-      for (auto digit = axis->digits.rbegin(); digit != axis->digits.rend(); ++digit) {
-        digit->stride = std::exchange(stride, stride * digit->extent);
-      }
+    for (Layout::Axis& axis : std::views::reverse(layout.axes)) {
+      for (Layout::Digit& digit : std::views::reverse(axis.digits))
+        digit.stride = std::exchange(stride, stride * digit.extent);
     }
   }
   View copy = allocate(view.element_type(), std::move(layout));
@@ -94,9 +94,7 @@ void Journal::save_again(Journal& other, Arena& arena) const {
 
 void Journal::restore() const {
   // Where two overlap, the earlier is the truth.
-  for (auto snapshot = snapshots_.rbegin(); snapshot != snapshots_.rend(); ++snapshot) {
-    copy_cells(snapshot->cells, snapshot->copy);
-  }
+  for (const auto& [cells, copy] : std::views::reverse(snapshots_)) copy_cells(cells, copy);
 }
 
 }  // namespace raddle::driver

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "driver/annex.h"
@@ -167,13 +168,13 @@ class Tape::State : public driver::Observer {
  private:
   void unwind(Journal& present) {
     reel_.unwind(&present);
-    for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-      segment->start.save_again(present, arena_);
-      segment->start.restore();
+    for (const Segment& segment : std::views::reverse(segments_)) {
+      segment.start.save_again(present, arena_);
+      segment.start.restore();
       Reel reel(arena_);
-      segment->run_again(&reel);
+      segment.run_again(&reel);
       reel.unwind(nullptr);
-      segment->start.restore();
+      segment.start.restore();
     }
     for (const View& checked : options_.check) {
       present.save(checked, arena_);

@@ -89,7 +89,9 @@ struct Trace::State {
     for (const auto& [original, gradient] : gradients) {
       const auto found = std::ranges::find(arrays, ir::MemoryId{original}, &driver::ArrayUse::memory);
       program->gradient_parameters.push_back(found - arrays.begin());
-      arrays.emplace_back(driver::ArrayUse(*found)).memory = gradient.memory();
+      driver::ArrayUse use = *found;
+      use.memory = gradient.memory();
+      arrays.push_back(use);
     }
   }
 

@@ -63,7 +63,7 @@ inline void without_gradient(const Device& device, const std::function<void()>& 
 
 /// Runs `body` under a tape, and then the backward pass.
 template <class Loss, std::invocable Body>
-void differentiate(const Loss& loss, Body body, TapeOptions options = {}) {
+void differentiate(const Loss& loss, const Body& body, TapeOptions options = {}) {
   Tape tape(loss, std::move(options));
   body();
   tape.backward();

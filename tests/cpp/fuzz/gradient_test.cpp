@@ -14,7 +14,10 @@ namespace {
 using Reals = std::vector<double>;
 
 DeviceOptions options_for(std::uint64_t seed) {
-  return {.fast_math = seed % 2 == 0, .random_seed = seed, .threads = 1 + static_cast<int>(seed % 3)};
+  return {.fast_math = seed % 2 == 0,
+          .random_seed = seed,
+          .threads = 1 + static_cast<int>(seed % 3),
+          .on_warning = [](const auto&, const auto&) {}};
 }
 
 /// Each can be run once, since a device's random numbers move on.
@@ -55,7 +58,7 @@ class Map {
     write(gradients, weights);
     const Reals before = read(views_);
     tape.backward();
-    EXPECT_TRUE(std::ranges::equal(read(views_), before, [](double a, double b) { return !(a < b || a > b); }));
+    EXPECT_TRUE(read(views_) == before);
     return read(gradients);
   }
 
