@@ -10,6 +10,7 @@
 #include "raddle/driver/forward_mode.h"
 #include "raddle/driver/interop.h"
 #include "raddle/driver/profiler.h"
+#include "raddle/driver/quantised.h"
 #include "raddle/driver/recording.h"
 #include "raddle/driver/stream.h"
 #include "raddle/driver/tape.h"

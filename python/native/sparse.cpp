@@ -12,14 +12,16 @@ namespace {
 using Integers = std::vector<std::int64_t>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
+nb::list to_list(const std::vector<lang::Expr>& values) {
+  nb::list list;
+  for (const lang::Expr& value : values) list.append(wrap(value));
+  return list;
+}
+
 void bind_in_kernel(nb::class_<SparseLevel>& level) {
   level
-      .def("begin_for",
-           [](const SparseLevel& self, const Integers& origins) {
-             nb::list indices;
-             for (const lang::Expr& index : self.begin_for(origins, take_loop_config())) indices.append(wrap(index));
-             return indices;
-           })
+      .def("begin_for", [](const SparseLevel& self,
+                           const Integers& origins) { return to_list(self.begin_for(origins, take_loop_config())); })
       .def("is_active", [](const SparseLevel& self, nb::handle cell) { return wrap(self.is_active(to_indices(cell))); })
       .def("activate", [](const SparseLevel& self, nb::handle cell) { self.activate(to_indices(cell)); })
       .def("deactivate", [](const SparseLevel& self, nb::handle cell) { self.deactivate(to_indices(cell)); })
@@ -69,6 +71,8 @@ void bind_sparse(nb::module_& module) {
   level.def(nb::init<const View&, int>()).def("list_axis", &SparseLevel::list_axis);
   bind_in_kernel(level);
   bind_on_host(level);
+  module.def("begin_for_virtual",
+             [](const View& field) { return to_list(begin_for_virtual(field, take_loop_config())); });
   module.def("no_activate", no_activate);
   module.def("rescale_index", [](const Integers& from, const Integers& to, nb::handle index) {
     return wrap(rescale_index(from, to, to_indices(index)));

@@ -56,6 +56,7 @@ void bind_view(nb::module_& module) {
       .def_prop_ro("element", [](const View& view) { return view.element_type(); })
       .def_prop_ro("extents", &View::extents)
       .def_prop_ro("origins", &View::origins)
+      .def_prop_ro("is_virtual", &View::is_virtual)
       .def_prop_ro("is_sparse", &View::is_sparse)
       .def("to_capsule", to_capsule)
       .def("component", &View::component)
@@ -125,7 +126,7 @@ std::string array_signature(const View& view) {
   const ValueType& element = view.element_type();
   std::string bytes = {static_cast<char>(type_code(element)), static_cast<char>(element.shape.rank),
                        static_cast<char>(view.rank()), static_cast<char>(needs_wide_indices(view)),
-                       static_cast<char>(view.is_sparse())};
+                       static_cast<char>(view.is_virtual())};
   append(bytes, element.shape.rows);
   append(bytes, element.shape.columns);
   return bytes;
@@ -140,6 +141,7 @@ const Storage* allocated_storage(nb::handle object) {
 void bind_storage(nb::module_& module) {
   bind_view(module);
   bind_sparse(module);
+  bind_quantised(module);
   for (const auto& [name, order] :
        {std::pair{"wait_for_stream", &wait_for_stream}, {"make_stream_wait", &make_stream_wait}}) {
     module.def(name, [call = order](const Device& device, const nb::int_& stream) {

@@ -30,6 +30,7 @@ const Storage* allocated_storage(nb::handle object);
 /// What `loop_config` asked of the next loop, which is now begun.
 lang::LoopConfig take_loop_config();
 void bind_sparse(nb::module_& module);
+void bind_quantised(nb::module_& module);
 
 /// What a trace that takes the view as an array depends on.
 std::string array_signature(const View& view);

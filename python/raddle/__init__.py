@@ -81,6 +81,7 @@ from raddle._ops import (
     trunc,
     zero,
 )
+from raddle._quantised import BitpackedFields
 from raddle._recording import Recording, record
 from raddle._runtime import Arch, cfg, init, reset, sync
 from raddle._stop_grad import stop_grad
@@ -214,28 +215,29 @@ if not TYPE_CHECKING:  # It would hide misspelt names.
 
 # fmt: off
 __all__ = [
-    "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "ArgPack", "Event", "Field", "FieldsBuilder",
-    "Layout", "Matrix", "MatrixField", "MatrixNdarray", "Ndarray", "RaddleArgumentError", "RaddleAssertionError",
-    "RaddleCompilationError", "RaddleError", "RaddleIndexError", "RaddleNameError", "RaddleRuntimeError",
-    "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError", "RaddleWarning", "Recording", "SNode",
-    "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField", "StructNdarray", "TaichiAssertionError",
-    "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError", "TaichiSyntaxError",
-    "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "activate", "ad", "algorithms", "amdgpu", "append",
-    "argpack", "arm64", "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add", "atomic_and",
-    "atomic_compare_and_swap", "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul", "atomic_or",
-    "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16", "bfloat16", "bit_cast", "bit_shr", "block_local",
-    "cache_read_only", "cast", "ceil", "cfg", "complex64", "complex128", "cos", "cpu", "cuda", "data_oriented",
-    "dataclass", "deactivate", "deactivate_all_snodes", "dx11", "dx12", "eig", "erf", "exp", "experimental", "expm1",
-    "extension", "external", "f16", "f32", "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp",
-    "from_dlpack", "func", "get_addr", "gles", "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16",
-    "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64",
-    "interpreter", "ir", "is_active", "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l",
-    "length", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal", "min", "ndarray",
-    "ndrange", "no_activate", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler", "pyfunc", "randn",
-    "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "rescale_index", "reset",
-    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "simt", "sin", "solve",
-    "sparse", "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "stop_grad", "svd", "sym_eig",
-    "sync", "tan", "tanh", "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1",
-    "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "ArgPack", "BitpackedFields", "Event", "Field",
+    "FieldsBuilder", "Layout", "Matrix", "MatrixField", "MatrixNdarray", "Ndarray", "RaddleArgumentError",
+    "RaddleAssertionError", "RaddleCompilationError", "RaddleError", "RaddleIndexError", "RaddleNameError",
+    "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError", "RaddleWarning",
+    "Recording", "SNode", "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField", "StructNdarray",
+    "TaichiAssertionError", "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError",
+    "TaichiSyntaxError", "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "activate", "ad", "algorithms",
+    "amdgpu", "append", "argpack", "arm64", "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add",
+    "atomic_and", "atomic_compare_and_swap", "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul",
+    "atomic_or", "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16", "bfloat16", "bit_cast", "bit_shr",
+    "block_local", "cache_read_only", "cast", "ceil", "cfg", "complex64", "complex128", "cos", "cpu", "cuda",
+    "data_oriented", "dataclass", "deactivate", "deactivate_all_snodes", "dx11", "dx12", "eig", "erf", "exp",
+    "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field", "float16", "float32", "float64",
+    "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles", "global_thread_idx", "gpu", "grouped",
+    "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8",
+    "int16", "int32", "int64", "interpreter", "ir", "is_active", "is_logging_effective", "j", "jk", "jkl", "jl", "k",
+    "kernel", "kl", "l", "length", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal",
+    "min", "ndarray", "ndrange", "no_activate", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler",
+    "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks",
+    "rescale_index", "reset", "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds",
+    "set_logging_level", "simt", "sin", "solve", "sparse", "sparse_matrix_builder", "sqrt", "static", "static_assert",
+    "static_print", "stop_grad", "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc", "tune", "types",
+    "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64",
+    "x86_64", "zero",
 ]
 # fmt: on

@@ -5,7 +5,7 @@ import itertools
 import math
 import warnings
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -35,6 +35,11 @@ class Field(Lists, Storage):
         self._derivatives: set[_native.Derivative] = set()
         #: Of a derivative, until it is first used.
         self._source: tuple[Field, _native.Derivative] | None = None
+        #: If it must be packed into the words of another field.
+        self._quantised: _native.Quantised | None = None
+        #: Until it is allocated, the fields that are packed into it, and what makes their views from ours.
+        self._packed: list[Field] = []
+        self._unpack: Callable[[_native.View], list[_native.View]] | None = None
 
     @property
     def snode(self) -> "SNode":
@@ -53,7 +58,7 @@ class Field(Lists, Storage):
         return self.snode.parent(n)
 
     def _begin_for(self) -> list[_native.Expr]:
-        return self.snode._begin_for() if self._view().is_sparse else super()._begin_for()
+        return _native.begin_for_virtual(self._view()) if self._view().is_virtual else super()._begin_for()
 
     def _discard(self) -> None:
         self._is_discarded = True
@@ -230,9 +235,14 @@ class Tree:
             made = _native.LayoutTree.allocate_together(device, layouts) if wholes else self.layout.allocate(device)
             fields = [field for tree in trees for field in tree.waiting]
             views = dict(zip(map(id, fields), made, strict=True))
+            for words in list(fields):
+                if words._unpack:
+                    views.update(zip(map(id, words._packed), words._unpack(views[id(words)]), strict=True))
+                    fields += words._packed
             joined = [whole._join([views[id(part)] for part in whole._components]) for whole in wholes]
             for field in fields:
                 field._attach(view := views[id(field)])
+                field._packed = []
                 if view.is_sparse:
                     field.snode._tree.sparse = view
             for whole, view in zip(wholes, joined, strict=True):
@@ -243,7 +253,7 @@ class Tree:
     def _linked(self) -> "tuple[list[Tree], list[MatrixField]]":
         """The trees that must share a buffer with this one, and the fields whose components are spread over them."""
         trees, wholes = [self], list[MatrixField]()
-        for field in (field for tree in trees for field in tree.waiting):
+        for field in (field for tree in trees for placed in tree.waiting for field in (placed, *placed._packed)):
             if isinstance(field, Component) and field._whole is not None and field._whole not in wholes:
                 wholes.append(field._whole)
                 for number, component in enumerate(field._whole._components):
@@ -263,7 +273,8 @@ class SNode(Cells):
         self._parent, self._own_tree, self._level = parent, tree, level
         self.shape: tuple[int, ...] = tuple(tree.layout.extents(level)) if tree else ()
         self._offset: tuple[int, ...] = ()
-        #: Whether it or a level above is sparse.
+        #: The axes that it or a level above splits, and whether one of those levels is sparse.
+        self._axes: frozenset[int] = parent._axes if parent else frozenset()
         self._is_sparse: bool = parent is not None and parent._is_sparse
         self._has_sparse_below = False
 
@@ -300,6 +311,7 @@ class SNode(Cells):
         extents *= len(axes) if len(extents) == 1 else 1
         split = (numbers[0], extents[0]) if kind == "dynamic" else (numbers, extents)
         node = SNode(self, tree, getattr(tree.layout, kind)(self._level, *split, *integers(options, "a size")))
+        node._axes |= set(numbers)
         if kind != "dense":
             node._is_sparse = True
             above: SNode | None = self
@@ -333,6 +345,12 @@ class SNode(Cells):
         node._tree.listed[node._level] = []
         return node
 
+    def quant_array(self, axes: Sequence[Axis], dimensions: int | Sequence[int], max_num_bits: int) -> "SNode":
+        """A level whose cells share one word of that many bits. Place one quantised field in it."""
+        from raddle._quantised import QuantArray
+
+        return QuantArray(self, axes, dimensions, max_num_bits)
+
     def deactivate_all(self) -> None:
         """Deactivates every cell of this level, if it is sparse, and of the sparse levels under it."""
         if self._own_tree is None:
@@ -353,12 +371,15 @@ class SNode(Cells):
                 continue
             if not isinstance(field, Field) or field._node is not None:
                 raise RaddleArgumentError(f"only a field with no shape can be placed, but got {field!r}")
+            if field._quantised is not None:
+                raise RaddleArgumentError("a quantised field must be placed in a BitpackedFields or a quant_array")
             tree.layout.place(self._level, field._element, origins)
             tree.waiting.append(field)
             tree.listed.get(self._level, []).append(field)
-            tree.fields[id(field)] = field
-            field._node = SNode(self, tree, self._level)
-            field._offset = field._node._offset = origins
+            for placed in (field, *field._packed):
+                tree.fields[id(placed)] = placed
+                placed._node = SNode(self, tree, self._level)
+                placed._offset = placed._node._offset = origins
         return self
 
     def lazy_grad(self) -> None:

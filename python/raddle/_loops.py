@@ -99,6 +99,6 @@ def loop_config(
     The profiler shows a parallel loop by its `name`. A `concurrent` loop may run beside the loop before it.
     """
     del block_dim_adaptive  # CPU threads always share out work as they go.
-    del bit_vectorize  # It concerns only quantised fields.
+    del bit_vectorize  # A loop over one-bit cells always takes a word at once where it can.
     serial = bool(serialize) or parallelize == 1
     _native.configure_loop(serial, block_dim or 0, parallelize or 0, name, lanes or 0, bool(concurrent))

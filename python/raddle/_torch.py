@@ -32,7 +32,7 @@ def to_torch(storage: Storage, device: Any) -> Any:
 def from_torch(storage: Storage, tensor: Any) -> None:
     if not hasattr(tensor, "detach"):
         raise RaddleArgumentError(f"expected a PyTorch tensor, but got {type(tensor).__name__}")
-    if not _both_on_gpu(tensor.device):
+    if not _both_on_gpu(tensor.device) or storage._view().is_virtual:  # `assign` would activate every cell.
         storage.from_numpy((tensor.float() if str(tensor.dtype) == "torch.bfloat16" else tensor).numpy(force=True))
         return
     shape = storage._shape_for(tuple(tensor.shape))

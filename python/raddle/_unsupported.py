@@ -4,9 +4,7 @@ from typing import Any, NoReturn
 
 from raddle.errors import RaddleUnsupportedError
 
-_QUANTISED = "quantised types are not supported yet"
 _NAMES = {
-    _QUANTISED: "BitpackedFields types.quant",
     "meshes are not supported yet": "Mesh MeshInstance mesh_local mesh_patch_idx",
     "CUPTI's metrics are not supported": """profiler.CuptiMetric profiler.collect_kernel_profiler_metrics
         profiler.get_predefined_cupti_metrics profiler.set_kernel_profiler_metrics
@@ -40,5 +38,4 @@ class _Member:
 class MissingMembers:
     """Of fields, ndarrays and levels."""
 
-    quant_array = _Member(_QUANTISED)
     to_paddle, from_paddle = (_Member("Paddle is not supported; use to_numpy and from_numpy") for _ in range(2))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from raddle import _native
+from raddle import _quant as quant
 from raddle._dtypes import (
     DataType,
     ScalarType,
@@ -31,6 +32,7 @@ from raddle._dtypes import (
 from raddle._field import Field, add_derivatives, lay_out, unplaced_field
 from raddle._matrix import Matrix
 from raddle._ndarray import Ndarray, ndarray_of
+from raddle._quantised import QuantisedType, is_quantised, unplaced_quantised
 from raddle._runtime import device, resolve
 from raddle._storage import ArrayArgument, Cells, integers
 from raddle._struct import Struct, matching
@@ -43,8 +45,8 @@ from raddle.errors import RaddleArgumentError, RaddleTypeError
 __all__ = [
     "argpack", "bf16", "bfloat16", "complex64", "complex128", "f16", "f32", "f64", "float16", "float32", "float64",
     "i8", "i16", "i32", "i64", "int8", "int16", "int32", "int64", "is_complex", "is_integral", "is_real", "is_signed",
-    "is_tensor", "matrix", "ndarray", "sparse_matrix_builder", "struct", "template", "u1", "u8", "u16", "u32", "u64",
-    "uint1", "uint8", "uint16", "uint32", "uint64", "vector",
+    "is_tensor", "matrix", "ndarray", "quant", "sparse_matrix_builder", "struct", "template", "u1", "u8", "u16", "u32",
+    "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vector",
 ]
 # fmt: on
 
@@ -340,11 +342,17 @@ def value_type(annotation: object) -> _native.ValueType:
     return _native.ValueType(resolve(annotation), ())
 
 
-def field(dtype: ScalarType | MatrixType | StructType, *args: Any, **kwargs: Any) -> Any:
+def field(dtype: ScalarType | QuantisedType | MatrixType | StructType, *args: Any, **kwargs: Any) -> Any:
     """A zeroed field: `field(dtype, shape=None, order=None, name="", offset=None)`. With no shape, place it later."""
-    if isinstance(dtype, MatrixType):
-        dtype = dtype._for_field(kwargs.pop("ndim", None))
-    cells = dtype._unplaced_field() if isinstance(dtype, StructType) else unplaced_field(value_type(dtype))
+    scalars, shape = (dtype._dtype, dtype._shape) if isinstance(dtype, MatrixType) else (dtype, ())
+    cells: Cells
+    if isinstance(dtype, StructType):
+        cells = dtype._unplaced_field()
+    elif is_quantised(scalars):
+        cells = unplaced_quantised(scalars, shape)
+    else:
+        ndim = kwargs.pop("ndim", None) if shape else None
+        cells = unplaced_field(value_type(dtype._for_field(ndim) if isinstance(dtype, MatrixType) else dtype))
     lay_out(cells, *args, **kwargs)
     return cells
 

@@ -30,7 +30,7 @@ View::State without_annex(View::State view) {
 }
 
 void require_floats(const View& view, Derivative kind) {
-  driver::refuse_sparse(view.state(), fmt::format("have a {} yet", name(kind)));
+  driver::refuse_virtual(view.state(), fmt::format("have a {} yet", name(kind)));
   if (is_float(view.element_type().scalar)) return;
   throw Error(ErrorKind::argument,
               fmt::format("only floats can have a {}, not {}", name(kind), to_string(view.element_type())));

@@ -62,10 +62,10 @@ const Entry& find_or_add(const Invocation& invocation, Derivative kind,
   Program::State& program = invocation.program.state();
   Derivatives& derivatives = derivatives_of(program);
   const Derivatives::Key key = key_of(invocation, kind);
-  if (program.sparse_use && !key.differentiable.empty()) {
+  if (program.virtual_use && !key.differentiable.empty()) {
     throw Error(ErrorKind::type,
-                "a kernel that uses a sparse field cannot be differentiated yet; copy it to a dense one",
-                program.kernel.locations->chain(*program.sparse_use));
+                "a kernel that uses a sparse or quantised field cannot be differentiated yet; copy it to a plain one",
+                program.kernel.locations->chain(*program.virtual_use));
   }
   const std::scoped_lock lock(derivatives.mutex);
   auto& entries = derivatives.*member;

@@ -33,7 +33,7 @@ constexpr int useful_alignment = 16;
 void check(const Program::State& program, const Binding& binding, const ArrayUse& use, const View::State& view) {
   const auto fail = [&](std::string_view problem) { reject(program, binding, problem); };
   if (!view.is_borrowed() && view.device != program.device) fail("belongs to a different device");
-  if (view.sparse) fail("is sparse, so the kernel must be traced for that very field");
+  if (view.sparse || view.quantised) fail("is sparse or quantised, so the kernel must be traced for that very field");
   if (view.element != use.element) {
     fail(fmt::format("must hold {}, not {}", to_string(use.element), to_string(view.element)));
   }
@@ -159,7 +159,7 @@ class Launch {
     if (tuned_variant() != nullptr) return false;
     const ir::Function kernel = specialise();
     // Trials would copy whole pools.
-    const bool can_tune = !program_.sparse_use && driver::can_tune(kernel);
+    const bool can_tune = !program_.virtual_use && driver::can_tune(kernel);
     std::optional<Tuning> tuning = can_tune ? driver::load_tuning(device, kernel, tuned_size()) : Tuning{};
     const bool needs_trials = !tuning;
     if (!tuning) {

@@ -85,8 +85,8 @@ struct Program::State {
   std::optional<std::uint32_t> random_slot;
   bool reports = false;  ///< Whether it may write the device's log.
   std::uint32_t log_slot = 0;
-  /// Of its first use of a sparse tree.
-  std::optional<ir::LocationId> sparse_use;
+  /// Of its first use of a sparse or quantised field.
+  std::optional<ir::LocationId> virtual_use;
 
   /// The results lie one after another, at the address in one slot.
   std::vector<ValueType> result_types;

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "driver/sparse_transfer.h"
+#include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
+#include "driver/virtual_transfer.h"
 #include "lang/indices.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
@@ -65,10 +66,10 @@ struct SparseLevel::Parts {
               const std::function<void(Trace&, Indices)>& body) const {
     driver::check_subscript(subject.state(), indices);
     const Program program = tree->program(name, meaning(Role::activity), [&](Trace& trace) {
-      body(trace, driver::sparse::index_parameters(trace, indices.size()));
+      body(trace, driver::by_kernel::index_parameters(trace, indices.size()));
     });
     Bits result = 0;
-    program.launch(driver::sparse::index_arguments(indices), {&result, program.result_types().size()});
+    program.launch(driver::by_kernel::index_arguments(indices), {&result, program.result_types().size()});
     return result;
   }
 };
@@ -186,16 +187,16 @@ int SparseLevel::append(HostIndices list, std::span<const View> fields, std::spa
   if (fields.size() != cells.size()) {
     lang::fail(ErrorKind::type, fmt::format("{} fields cannot take {} values", fields.size(), cells.size()));
   }
-  std::vector<Argument> arguments = driver::sparse::index_arguments(list);
+  std::vector<Argument> arguments = driver::by_kernel::index_arguments(list);
   std::string name = "append";
   for (std::size_t number = 0; number < fields.size(); ++number) {
-    driver::sparse::add_arguments(arguments, fields[number].element_type(), cells[number]);
+    driver::by_kernel::add_arguments(arguments, fields[number].element_type(), cells[number]);
     const driver::SparsePart& part = part_of(fields[number]);
     if (part.tree != tree_) lang::fail(ErrorKind::argument, "this field belongs to another tree");
     name += fmt::format("_{}_{}", fmt::join(part.meaning.members, "_"), part.meaning.component + 1);
   }
   const Program program = tree_->program(name, parts().meaning(Role::lengths), [&](Trace& trace) {
-    const std::vector<Expr> indices = driver::sparse::index_parameters(trace, list.size());
+    const std::vector<Expr> indices = driver::by_kernel::index_parameters(trace, list.size());
     std::vector<Expr> values;
     for (const View& field : fields) values.push_back(trace.value_parameter(field.element_type()));
     trace.add_result({Scalar::i32}).store(append(indices, fields, values));
@@ -238,7 +239,15 @@ void SparseLevel::deactivate_all() const {
   top.mark(Role::empty);
 }
 
+std::vector<Expr> begin_for_virtual(const View& field, const lang::LoopConfig& config) {
+  if (field.state().quantised) return driver::begin_for_quantised(field, config);
+  return SparseLevel(field).begin_for(field.origins(), config);
+}
+
 void no_activate(const View& field) {
+  if (const auto& quantised = field.state().quantised) {
+    for (const auto& component : quantised->components) no_activate(component.words);
+  }
   if (!field.is_sparse()) return;
   driver::SparsePart part = part_of(field);
   part.meaning.role = Role::freeze;

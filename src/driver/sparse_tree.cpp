@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "driver/device_state.h"
+#include "driver/virtual_transfer.h"
 
 namespace raddle::driver {
 namespace {
@@ -37,10 +38,7 @@ Program SparseTree::program(const std::string& name, const passes::SparseMeaning
   for (const Helper& helper : helpers_) {
     if (helper.name == name && helper.subject == subject) return helper.program;
   }
-  Trace trace(device, name);
-  lang::set_bounds(Bounds::unchecked);
-  body(trace);
-  return helpers_.emplace_back(name, subject, trace.finish()).program;
+  return helpers_.emplace_back(name, subject, by_kernel::trace_helper(device, name, body)).program;
 }
 
 std::map<int, View> allocate_sparse(const Device& device, const std::vector<TreeNode>& nodes) {

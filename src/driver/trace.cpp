@@ -3,6 +3,7 @@
 #include <set>
 
 #include "driver/program_state.h"
+#include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
 #include "lang/context.h"
 #include "passes/blocks/block_ops.h"
@@ -70,6 +71,15 @@ struct Trace::State {
     return array;
   }
 
+  void lower_virtual_fields() {
+    const std::optional<ir::LocationId> quantised_use = quantised.lower(context);
+    program->virtual_use = sparse.lower(context, [&](const View& array, const lang::ArrayRef& reference) {
+      program->captures.push_back(array);
+      captured.push_back(reference);
+    });
+    if (quantised_use) program->virtual_use = quantised_use;
+  }
+
   void plan_captures() {
     program->initial_slots.resize(program->kernel.slot_count + 1);
     std::vector<driver::ArrayUse> uses;
@@ -113,6 +123,7 @@ struct Trace::State {
   int parameters = 0;
   std::vector<lang::ArrayRef> captured;
   driver::SparseCaptures sparse;
+  driver::QuantisedCaptures quantised;
   std::map<std::uint32_t, lang::ArrayRef> gradients;  ///< By the memory of their parameters.
 };
 
@@ -151,14 +162,14 @@ lang::Expr Trace::value_parameter(const ValueType& type) {
 
 lang::ArrayRef Trace::array_parameter(const View& example) {
   const View::State& view = example.state();
-  driver::refuse_sparse(view, "be passed as an array");
+  driver::refuse_virtual(view, "be passed as an array");
   const Scalar index_type = view.needs_wide_indices ? Scalar::i64 : Scalar::i32;
   return state().add_array_parameter(state().context.add_array(view.element, view.rank(), index_type), view, true);
 }
 
 lang::ArrayRef Trace::field_parameter(const View& example) {
   const View::State& view = example.state();
-  driver::refuse_sparse(view, "be used here; copy it to a dense one");
+  driver::refuse_virtual(view, "be used here; copy it to a plain one");
   return state().add_array_parameter(state().context.add_field(view.element, view.layout), view, false);
 }
 
@@ -182,6 +193,7 @@ lang::ArrayRef Trace::capture(const View& view) {
     lang::fail(ErrorKind::argument, "this field belongs to a different device from the kernel that uses it");
   }
   if (cells.sparse) return trace.sparse.add(view, trace.context);
+  if (cells.quantised) return trace.quantised.add(view, trace.context);
   std::vector<View>& captures = trace.program->captures;
   const auto known =
       std::ranges::find_if(captures, [&](const View& other) { return driver::same_cells(other.state(), cells); });
@@ -208,11 +220,7 @@ lang::Place Trace::add_result(const ValueType& type) {
 Program Trace::finish() {
   State& trace = state();
   trace.context.finish();
-  trace.program->sparse_use =
-      trace.sparse.lower(trace.context, [&](const View& array, const lang::ArrayRef& reference) {
-        trace.program->captures.push_back(array);
-        trace.captured.push_back(reference);
-      });
+  trace.lower_virtual_fields();
   if (const ir::Function& kernel = trace.program->kernel; passes::has_blocks(kernel)) {
     passes::check_barriers(passes::promote_locals(kernel));
   }

@@ -7,8 +7,8 @@
 
 #include "driver/observer.h"
 #include "driver/route.h"
-#include "driver/sparse_transfer.h"
 #include "driver/transfer.h"
+#include "driver/virtual_transfer.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
 
@@ -76,8 +76,9 @@ void driver::check_subscript(const View::State& view, std::span<const std::int64
   }
 }
 
-void driver::refuse_sparse(const View::State& view, std::string_view action) {
-  if (view.sparse) lang::fail(ErrorKind::argument, fmt::format("a sparse field cannot {}", action));
+void driver::refuse_virtual(const View::State& view, std::string_view action) {
+  if (!view.sparse && !view.quantised) return;
+  lang::fail(ErrorKind::argument, fmt::format("a {} field cannot {}", view.sparse ? "sparse" : "quantised", action));
 }
 
 void driver::check_element(const ValueType& element) {
@@ -142,10 +143,11 @@ std::int64_t View::cell_count() const {
 
 const std::optional<Device>& View::device() const { return state().device; }
 bool View::is_writable() const { return state().writable; }
+bool View::is_virtual() const { return state().sparse || state().quantised; }
 bool View::is_sparse() const { return state().sparse != nullptr; }
 
 void View::copy_to(void* host) const {
-  if (is_sparse()) return driver::sparse::download(*this, host);
+  if (is_virtual()) return driver::by_kernel::download(*this, host);
   if (const std::optional<Device>& device = state().device) {
     driver::refuse_in_recording(device->state(), "read an array from the host; read it after the replay");
     device->state().log.deliver();
@@ -155,7 +157,7 @@ void View::copy_to(void* host) const {
 }
 
 void View::copy_from(const void* host) const {
-  if (is_sparse()) return driver::sparse::upload(*this, host);
+  if (is_virtual()) return driver::by_kernel::upload(*this, host);
   overwrite(*this, {}, [&, &view = writable(*this)] { raddle::upload(view, host); });
 }
 
@@ -166,7 +168,7 @@ void View::assign(const View& source) const {
   }
   if (source.device() != device()) reject("cannot copy between views of different devices; go through the host");
   const State& cells = writable(*this);
-  if (is_sparse() || source.is_sparse()) return driver::sparse::assign(*this, source);
+  if (is_virtual() || source.is_virtual()) return driver::by_kernel::assign(*this, source);
   if (cells.device) {
     if (const driver::Observing observer(*cells.device); observer) return observer->assign(*this, source);
   }
@@ -174,17 +176,17 @@ void View::assign(const View& source) const {
 }
 
 void View::fill(const void* cell) const {
-  if (is_sparse()) return driver::sparse::fill(*this, cell);
+  if (is_virtual()) return driver::by_kernel::fill(*this, cell);
   overwrite(*this, {}, [&, &view = writable(*this)] { driver::fill(view, cell); });
 }
 
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {
-  if (is_sparse()) return driver::sparse::read(*this, subscript, cell);
+  if (is_virtual()) return driver::by_kernel::read(*this, subscript, cell);
   cell_at(state(), subscript).copy_to(cell);
 }
 
 void View::write(std::span<const std::int64_t> subscript, const void* cell) const {
-  if (is_sparse()) return driver::sparse::write(*this, subscript, cell);
+  if (is_virtual()) return driver::by_kernel::write(*this, subscript, cell);
   overwrite(*this, subscript, [&, one = cell_at(writable(*this), subscript)] { raddle::upload(one.state(), cell); });
 }
 

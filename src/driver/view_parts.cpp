@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
 #include "driver/view_state.h"
 
@@ -20,7 +21,7 @@ View::State draft(const View::State& view) {
 }
 
 View::State sliced(const View::State& whole, std::int64_t start, std::int64_t length, int axis, std::int64_t step) {
-  driver::refuse_sparse(whole, "be sliced outside a kernel");
+  driver::refuse_virtual(whole, "be sliced outside a kernel");
   if (axis < 0 || axis >= whole.rank()) {
     throw Error(ErrorKind::index, fmt::format("axis {} is out of range for an array of rank {}", axis, whole.rank()));
   }
@@ -61,6 +62,7 @@ View View::component(int number) const {
   }
   if (whole.element.shape.rank == 0) return *this;
   if (is_sparse()) return driver::sparse_component(*this, number);
+  if (is_virtual()) return driver::quantised_component(*this, number);
   const std::int64_t offset = Layout{{whole.layout.axes.back()}}.offset(std::array<std::int64_t, 1>{number});
   State part = draft(whole);
   part.address += offset * byte_size(whole.element.scalar);
@@ -82,6 +84,7 @@ std::optional<View> View::join(std::span<const View> components, const Shape& sh
     }
   }
   if (std::ranges::any_of(components, &View::is_sparse)) return driver::join_sparse(components, shape);
+  if (std::ranges::any_of(components, &View::is_virtual)) return driver::join_quantised(components, shape);
   const auto offset = [&](int number) {
     const auto bytes = static_cast<std::int64_t>(components[number].state().address - first.state().address);
     return bytes / byte_size(first.element_type().scalar);

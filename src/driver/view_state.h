@@ -10,6 +10,7 @@
 namespace raddle {
 namespace driver {
 struct Annex;
+struct QuantisedPart;
 struct SparsePart;
 }  // namespace driver
 
@@ -35,8 +36,9 @@ struct View::State {
   int component = all_components;
   /// Shared by the views of one buffer. Another library's memory gets one only when it is given a derivative.
   mutable std::shared_ptr<driver::Annex> annex;
-  /// If there is one, the view has no memory of its own, and its layout gives only its range of indices.
+  /// If there is one of these, the view has no memory of its own, and its layout gives only its range of indices.
   std::shared_ptr<const driver::SparsePart> sparse;
+  std::shared_ptr<const driver::QuantisedPart> quantised;
 
   // What a launch asks of every view, worked out once.
   runtime::Address low = 0;  ///< Every scalar lies in [low, high).
@@ -56,12 +58,13 @@ void add_component_axis(Layout& layout, const Shape& shape);
 void check_element(const ValueType& element);
 /// Throws unless the subscript names one of the view's cells.
 void check_subscript(const View::State& view, std::span<const std::int64_t> subscript);
-/// Throws if the view is sparse. `action` completes "a sparse field cannot...".
-void refuse_sparse(const View::State& view, std::string_view action);
+/// Throws if the view is sparse or quantised. `action` completes "such a field cannot...".
+void refuse_virtual(const View::State& view, std::string_view action);
 /// Whether the views may have a scalar in common. It is exact for whole fields and their components.
 bool may_overlap(const View::State& a, const View::State& b);
 inline bool same_cells(const View::State& a, const View::State& b) {
-  return a.address == b.address && a.element == b.element && a.layout == b.layout && a.sparse == b.sparse;
+  return a.address == b.address && a.element == b.element && a.layout == b.layout && a.sparse == b.sparse &&
+         a.quantised == b.quantised;
 }
 
 }  // namespace driver

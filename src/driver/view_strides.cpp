@@ -59,13 +59,13 @@ View View::wrap(const Device& device, void* data, const ValueType& element, std:
 }
 
 void* View::data() const {
-  driver::refuse_sparse(state(), "share its memory; copy it instead");
+  driver::refuse_virtual(state(), "share its memory; copy it instead");
   return runtime::host_pointer(state().address);
 }
 
 bool View::is_strided() const {
-  return !is_sparse() && std::ranges::all_of(std::span(layout().axes).first(rank()),
-                                             [](const Layout::Axis& axis) { return axis.digits.size() == 1; });
+  return !is_virtual() && std::ranges::all_of(std::span(layout().axes).first(rank()),
+                                              [](const Layout::Axis& axis) { return axis.digits.size() == 1; });
 }
 
 std::vector<std::int64_t> View::byte_strides() const {

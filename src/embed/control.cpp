@@ -60,8 +60,8 @@ std::vector<lang::Expr> begin_for(const lang::ArrayRef& cells, const LoopRequest
 
 std::vector<lang::Expr> begin_for(const UntypedField& field, const LoopRequest& request) {
   const View& view = field.view();
-  if (!view.is_sparse()) return begin_for(field.cells(), request);
-  return as_indices(SparseLevel(view).begin_for(view.origins(), config_of(request)), request);
+  if (!view.is_virtual()) return begin_for(field.cells(), request);
+  return as_indices(begin_for_virtual(view, config_of(request)), request);
 }
 
 std::vector<lang::Expr> begin_for(const SparseLevel& level, const LoopRequest& request) {

@@ -13,23 +13,24 @@
 namespace raddle::embed {
 namespace {
 
-bool is_captured(const Passed& argument) { return argument.kind == Passed::Kind::field && argument.view->is_sparse(); }
+bool is_captured(const Passed& argument) { return argument.kind == Passed::Kind::field && argument.view->is_virtual(); }
 
 /// What a trace assumed of one argument, beyond its C++ type.
 struct Assumption {
   Layout layout;
   bool wide_indices = false;
-  /// A sparse field is captured, so the trace serves it alone.
-  std::shared_ptr<const driver::SparsePart> sparse;
+  /// A sparse or quantised field is captured, so the trace serves it alone.
+  View captured;
 
   static Assumption of(const Passed& argument) {
-    if (is_captured(argument)) return {.sparse = argument.view->state().sparse};
+    if (is_captured(argument)) return {.captured = *argument.view};
     if (argument.kind == Passed::Kind::field) return {.layout = argument.view->layout()};
     return {.wide_indices = argument.view != nullptr && needs_wide_indices(*argument.view)};
   }
 
   [[nodiscard]] bool holds_for(const Passed& argument) const {
-    if (sparse || is_captured(argument)) return sparse == of(argument).sparse;
+    if (captured || is_captured(argument))
+      return captured && driver::same_cells(captured.state(), argument.view->state());
     return argument.kind == Passed::Kind::field ? layout == argument.view->layout()
                                                 : wide_indices == of(argument).wide_indices;
   }

@@ -49,6 +49,9 @@ inline Scalars count(const lang::Expr& end, const Scalars& initial,
   }));
 }
 
+/// The end of a `count` that is sure to stop. A `while` would cost the loop around it its SIMD lanes.
+inline lang::Expr until_done() { return lang::integer(Scalar::i32, INT32_MAX); }
+
 /// Stands directly in a `count`.
 inline void stop_if(const lang::Expr& condition, const Scalars& results = {}) {
   lang::Context::current().builder.exit(lang::Context::unwrap(condition), unwrapped(results));

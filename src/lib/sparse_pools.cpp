@@ -105,14 +105,10 @@ Expr SparsePools::fill(int pool, const Expr& entry, const Scalars& key) {
     return Scalars{where(is_ours, claim, min(seen, 0))};
   };
   const bool may_wait = Context::current().settings.device.has(Feature::forward_progress);
-  const auto settle = [&] {
-    return may_wait ? wait_for_claimant() : count(int32(INT32_MAX), {int32(0)}, try_to_claim)[0];
-  };
+  const auto settle = [&] { return may_wait ? wait_for_claimant() : count(until_done(), {int32(0)}, try_to_claim)[0]; };
   const Expr seen = word.atomic_load();
   return min(max(either(seen <= 0, settle, seen), 0), plan.levels[pool].bin());
 }
-
-Expr SparsePools::table_size(int pool) const { return int32(plan.arrays[plan.levels[pool].marks].length); }
 
 Expr SparsePools::probe(int pool, const Scalars& key, const Expr& step) const {
   const auto size = static_cast<std::uint64_t>(plan.arrays[plan.levels[pool].marks].length);
@@ -133,7 +129,7 @@ Expr SparsePools::holds_key(int pool, const Expr& block, const Scalars& key, boo
 // bin's, which stands in the entries of deactivated blocks.
 SparsePools::Found SparsePools::search(int pool, const Scalars& key, bool fresh) {
   const SparsePlan::Level& level = plan.levels[pool];
-  const Scalars found = count(table_size(pool), {int32(0), int32(0)}, [&](const Expr& step, const Scalars& nothing) {
+  const Scalars found = count(until_done(), {int32(0), int32(0)}, [&](const Expr& step, const Scalars& nothing) {
     const Expr entry = probe(pool, key, step);
     const Expr block = min(max(read(level.marks, entry, fresh), 0), level.bin());
     stop_if(equal(block, 0) | holds_key(pool, block, key, fresh), {block, entry});
@@ -143,7 +139,7 @@ SparsePools::Found SparsePools::search(int pool, const Scalars& key, bool fresh)
 }
 
 Expr SparsePools::insert(int pool, const Scalars& key) {
-  return count(table_size(pool), {int32(0)}, [&](const Expr& step, const Scalars& nothing) {
+  return count(until_done(), {int32(0)}, [&](const Expr& step, const Scalars& nothing) {
     const Expr block = fill(pool, probe(pool, key, step), key);
     fence();
     stop_if(equal(block, 0) | holds_key(pool, block, key, true), {block});
@@ -239,7 +235,7 @@ void SparsePools::collect(int pool) {
     if (level.kind != Kind::hash) return;
     only_if(position[0] < survivors, [&] {
       const Scalars key = key_of(pool, block);
-      const Scalars home = count(table_size(pool), {int32(0)}, [&](const Expr& step, const Scalars& nothing) {
+      const Scalars home = count(until_done(), {int32(0)}, [&](const Expr& step, const Scalars& nothing) {
         const Expr entry = probe(pool, key, step);
         stop_if(equal(shared(row(level.marks, entry)).compare_and_swap(int32(0), block), 0), {entry + 1});
         return nothing;

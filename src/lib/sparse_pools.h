@@ -61,7 +61,6 @@ class SparsePools {
   lang::Expr block_in(int pool, const lang::Expr& word) const;
   lang::Expr holds_key(int pool, const lang::Expr& block, const Scalars& key, bool fresh);
   [[nodiscard]] lang::Expr probe(int pool, const Scalars& key, const lang::Expr& step) const;
-  [[nodiscard]] lang::Expr table_size(int pool) const;
   Scalars key_of(int pool, const lang::Expr& block);
   lang::Expr is_reachable(int pool, const lang::Expr& block);
   void wipe_row(int array, const lang::Expr& index);

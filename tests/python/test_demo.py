@@ -48,3 +48,10 @@ def test_the_soft_body_learns_to_crawl(cpu, tmp_path):
     losses = [float(line.split()[-1]) for line in lines.splitlines()[:-1]]
     assert losses[-1] < losses[0] - 0.05
     assert output.stat().st_size > 0
+
+
+@pytest.mark.heavy
+def test_life_is_the_same_on_bits_and_on_bytes(compiled_arch):
+    script = Path(__file__).parents[2] / "examples/python/life.py"
+    output = subprocess.check_output([sys.executable, script, "--arch", compiled_arch.name, "--side=96"], text=True)
+    assert output.startswith("96x96")

@@ -73,6 +73,31 @@ def test_a_crowd_takes_one_block_for_each_cell(compiled_arch, kind):
         assert (x.to_numpy() == 256).all()
 
 
+@pytest.mark.parametrize("kind", ["pointer", "hash"])
+def test_a_stalled_claim_is_taken_over(kind):
+    """With far more threads than cores, some are stopped while they hold one."""
+    ti.init(ti.cpu, without=["forward_progress"], cpu_max_num_threads=32)
+    x, level = blocked(kind=kind, blocks=256, side=1, capacity=1 << 17)
+
+    @ti.kernel
+    def scatter():
+        for _ in range(32 * 1024):
+            for k in range(8):
+                x[ti.random(int) & 255, k * 32 + (ti.random(int) & 31)] += 1
+
+    @ti.kernel
+    def total() -> int:
+        result = 0
+        for cell in ti.grouped(x):
+            result += x[cell]
+        return result
+
+    for _ in range(20):
+        level.deactivate_all()
+        scatter()
+        assert total() == 8 * 32 * 1024
+
+
 def test_a_loop_skips_the_blocks_that_it_activates(arch):
     x, _ = blocked()
     x[0, 0] = 1

@@ -13,7 +13,7 @@ MISSING = " ".join(re.findall(r"`(.*?)`", MANUAL.partition("| missing names |")[
 
 
 def test_a_missing_name_says_that_it_is_not_supported(cpu):
-    assert {"ui", "types.quant", ".quant_array"} <= set(MISSING)
+    assert {"ui", "types.texture", ".to_paddle"} <= set(MISSING)
     for name in MISSING:
         owners = [ti.field(int, 1), ti.ndarray(int, 1), ti.root] if name.startswith(".") else [ti]
         for owner in owners:
@@ -34,9 +34,9 @@ def test_a_program_can_ask_for_it_or_use_the_name_itself(cpu):
     assert not hasattr(ti, "ui")
     with pytest.raises(AttributeError, match=r"module 'raddle\.types' has no attribute 'ui'"):
         ti.types.ui
-    heat, cells = ti.field(int, 1), ti.Struct.field({"quant_array": int}, shape=1)
-    heat.quant_array = cells.quant_array
-    assert heat.quant_array.shape == (1,)
+    heat, cells = ti.field(int, 1), ti.Struct.field({"to_paddle": int}, shape=1)
+    heat.to_paddle = cells.to_paddle
+    assert heat.to_paddle.shape == (1,)
 
 
 def test_names_kept_for_older_programs():

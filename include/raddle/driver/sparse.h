@@ -78,6 +78,9 @@ class SparseLevel {
   LayoutTree::Level level_;
 };
 
+/// A loop over the cells of a sparse or quantised field, or those that are active, which `lang::end_loop` ends.
+std::vector<lang::Expr> begin_for_virtual(const View& field, const lang::LoopConfig& config = {});
+
 /// Throughout the kernel being traced, a write to an inactive cell of the field is dropped.
 void no_activate(const View& field);
 

@@ -47,8 +47,9 @@ class View {
   /// Empty for borrowed memory.
   [[nodiscard]] const std::optional<Device>& device() const;
   [[nodiscard]] bool is_writable() const;
-  /// Whether it lies under a sparse level. It then has no address or slices, and a kernel can only capture it.
-  /// `copy_from` and `fill` set only its active cells.
+  /// Whether it is sparse or quantised. It then has no address or slices, and a kernel can only capture it.
+  [[nodiscard]] bool is_virtual() const;
+  /// Whether it lies under a sparse level, and is not quantised. `copy_from` and `fill` set only active cells.
   [[nodiscard]] bool is_sparse() const;
 
   /// The address of the first cell, in the device's memory.

@@ -99,7 +99,7 @@ struct Parameter<Field<T, rank>> {
   }
   static Host receive(Trace& trace, const Passed*& next) {
     const View& example = *(next++)->view;
-    return example.is_sparse() ? Host(example) : Host(example, trace.field_parameter(example));
+    return example.is_virtual() ? Host(example) : Host(example, trace.field_parameter(example));
   }
 };
 

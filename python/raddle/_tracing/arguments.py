@@ -21,7 +21,7 @@ class FieldArgument(ArrayArgument):
     """Stands for every field of one element type and layout, and objects to any use that could tell them apart."""
 
     def __init__(self, example: Field) -> None:
-        if example._view().is_sparse:
+        if example._view().is_virtual:
             raise FieldIdentityNeeded
         super().__init__(_native.field_parameter(example._view()))
         self._shape = example.shape

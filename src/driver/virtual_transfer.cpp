@@ -1,24 +1,30 @@
-#include "driver/sparse_transfer.h"
+#include "driver/virtual_transfer.h"
 
+#include <algorithm>
+
+#include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
 #include "raddle/driver/sparse.h"
 
-namespace raddle::driver::sparse {
+namespace raddle::driver::by_kernel {
 namespace {
 
 using lang::Expr;
 
+const Device& device_of(const View& field) { return *field.device(); }  // NOLINT(bugprone-unchecked-optional-access)
+
 /// The body is given the field's cells.
 Program helper(const View& field, const std::string& name,
                const std::function<void(Trace&, const lang::ArrayRef&)>& body) {
-  const auto& [tree, meaning] = *field.state().sparse;
-  return tree->program(name, meaning, [&](Trace& trace) { body(trace, trace.capture(field)); });
+  const auto on_cells = [&](Trace& trace) { body(trace, trace.capture(field)); };
+  if (const auto& sparse = field.state().sparse) return sparse->tree->program(name, sparse->meaning, on_cells);
+  const QuantisedPart& part = *field.state().quantised;
+  const std::scoped_lock lock(part.mutex);
+  if (!part.programs.contains(name)) part.programs[name] = trace_helper(device_of(field), name, on_cells);
+  return part.programs[name];
 }
 
-View dense_like(const View& field) {
-  return View::allocate(field.device().value(), field.element_type(),
-                        field.extents());  // NOLINT(bugprone-unchecked-optional-access)
-}
+View dense_like(const View& field) { return View::allocate(device_of(field), field.element_type(), field.extents()); }
 
 enum class Direction : std::uint8_t { out, into_active, into_all };
 
@@ -29,22 +35,30 @@ void copy(const View& field, const View& array, Direction direction) {
     const lang::ArrayRef plain = trace.array_parameter(array);
     std::vector<lang::Range> all;
     all.reserve(cells.rank());
-    for (int axis = 0; axis < cells.rank(); ++axis) all.push_back({lang::integer(Scalar::i32, 0), cells.extent(axis)});
-    const std::vector<Expr> ours =
-        direction == Direction::into_all ? lang::begin_for(all) : SparseLevel(field).begin_for();
-    std::vector<Expr> theirs = ours;
+    for (int axis = 0; axis < cells.rank(); ++axis) {
+      all.push_back({cells.origin(axis), lang::apply(Opcode::add, {cells.origin(axis), cells.extent(axis)})});
+    }
+    const std::vector<Expr> theirs = direction == Direction::into_all ? lang::begin_for(all) : begin_for_virtual(field);
+    std::vector<Expr> ours = theirs;
     for (int axis = 0; axis < cells.rank(); ++axis)
-      theirs[axis] = lang::apply(Opcode::add, {ours[axis], cells.origin(axis)});
+      ours[axis] = lang::apply(Opcode::sub, {theirs[axis], cells.origin(axis)});
     direction == Direction::out ? plain.at(ours).store(cells.at(theirs).load())
                                 : cells.at(theirs).store(plain.at(ours).load());
     lang::end_loop();
   }).launch(std::array{Argument{.view = &array}});
 }
 
+bool is_placed_apart(const View::State& field) {
+  if (field.sparse) return field.sparse->meaning.members.size() > 1;
+  const std::vector<QuantisedPart::Component>& components = field.quantised->components;
+  return std::ranges::any_of(components, [&](const QuantisedPart::Component& component) {
+    return component.words.is_sparse() && !same_cells(component.words.state(), components[0].words.state());
+  });
+}
+
 View to_dense(const View& field) {
-  const SparsePart& part = *field.state().sparse;
   View array = dense_like(field);
-  if (part.meaning.members.size() == 1) {
+  if (!is_placed_apart(field.state())) {
     copy(field, array, Direction::out);
     return array;
   }
@@ -56,6 +70,13 @@ View to_dense(const View& field) {
 }
 
 }  // namespace
+
+Program trace_helper(const Device& device, const std::string& name, const std::function<void(Trace&)>& body) {
+  Trace trace(device, name);
+  lang::set_bounds(Bounds::unchecked);
+  body(trace);
+  return trace.finish();
+}
 
 std::vector<Expr> index_parameters(Trace& trace, std::size_t count) {
   std::vector<Expr> indices(count);
@@ -86,13 +107,13 @@ void upload(const View& field, const void* host) {
 
 void assign(const View& to, const View& from) {
   View array = from;
-  if (from.is_sparse()) {
+  if (from.is_virtual()) {
     array = to_dense(from);
   } else if (!from.state().is_plain) {
     array = dense_like(from);
     array.assign(from);
   }
-  to.is_sparse() ? copy(to, array, Direction::into_all) : to.assign(array);
+  to.is_virtual() ? copy(to, array, Direction::into_all) : to.assign(array);
 }
 
 void fill(const View& field, const void* cell) {
@@ -100,7 +121,7 @@ void fill(const View& field, const void* cell) {
   add_arguments(arguments, field.element_type(), cell);
   helper(field, "fill", [&](Trace& trace, const lang::ArrayRef& cells) {
     const Expr value = trace.value_parameter(field.element_type());
-    cells.at(SparseLevel(field).begin_for(field.origins())).store(value);
+    cells.at(begin_for_virtual(field)).store(value);
     lang::end_loop();
   }).launch(arguments);
 }
@@ -127,4 +148,4 @@ void write(const View& field, std::span<const std::int64_t> subscript, const voi
   }).launch(arguments);
 }
 
-}  // namespace raddle::driver::sparse
+}  // namespace raddle::driver::by_kernel

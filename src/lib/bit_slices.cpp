@@ -1,0 +1,103 @@
+#include "lib/bit_slices.h"
+
+#include <algorithm>
+
+#include "lang/notation.h"
+
+namespace raddle::lib {
+namespace {
+
+using namespace lang;
+using namespace lang::notation;
+
+void resize(Slices& number, std::size_t digits) { number.resize(digits, integer(number[0].scalar(), 0)); }
+
+void match(Slices& a, Slices& b) {
+  resize(a, std::max(a.size(), b.size()));
+  resize(b, a.size());
+}
+
+// The builder folds away whatever these do with digits that are zero.
+
+Slices sum(const Slices& a, const Slices& b) {
+  Slices total;
+  Expr carry = integer(a[0].scalar(), 0);
+  for (std::size_t digit = 0; digit < a.size(); ++digit) {
+    const Expr differ = a[digit] ^ b[digit];
+    total.push_back(differ ^ carry);
+    carry = (a[digit] & b[digit]) | (differ & carry);
+  }
+  total.push_back(carry);
+  return total;
+}
+
+Slices product(const Slices& a, const Slices& b) {
+  Slices total{integer(a[0].scalar(), 0)};
+  for (std::size_t digit = 0; digit < b.size(); ++digit) {
+    Slices term(digit, integer(a[0].scalar(), 0));
+    for (const Expr& slice : a) term.push_back(slice & b[digit]);
+    match(total, term);
+    total = sum(total, term);
+  }
+  return total;
+}
+
+Expr less(const Slices& a, const Slices& b) {
+  Expr is_less = integer(a[0].scalar(), 0);
+  for (std::size_t digit = 0; digit < a.size(); ++digit)
+    is_less = (~a[digit] & b[digit]) | (~(a[digit] ^ b[digit]) & is_less);
+  return is_less;
+}
+
+Expr differs(const Slices& a, const Slices& b) {
+  Expr any = a[0] ^ b[0];
+  for (std::size_t digit = 1; digit < a.size(); ++digit) any = any | (a[digit] ^ b[digit]);
+  return any;
+}
+
+Slices combine(Opcode code, Slices a, const Slices& b) {
+  switch (code) {
+    case Opcode::add:
+      return sum(a, b);
+    case Opcode::mul:
+      return product(a, b);
+    case Opcode::min:
+      return select_slices(less(a, b), a, b);
+    case Opcode::max:
+      return select_slices(less(a, b), b, a);
+    case Opcode::lt:
+      return {less(a, b)};
+    case Opcode::le:
+      return {~less(b, a)};  // NOLINT(readability-suspicious-call-argument)
+    case Opcode::ne:
+      return {differs(a, b)};
+    case Opcode::eq:
+      return {~differs(a, b)};
+    default:
+      for (std::size_t digit = 0; digit < a.size(); ++digit) a[digit] = apply(code, {a[digit], b[digit]});
+      return a;
+  }
+}
+
+}  // namespace
+
+Slices spread_over(Scalar word, const Expr& number, int digits) {
+  Slices slices;
+  for (int digit = 0; digit < digits; ++digit) slices.push_back(-((cast(number, word) >> digit) & 1));
+  return slices;
+}
+
+Slices apply_to_slices(Opcode code, Slices a, Slices b, int digits) {
+  match(a, b);
+  Slices result = combine(code, std::move(a), b);
+  resize(result, digits);
+  return result;
+}
+
+Slices select_slices(const Expr& mask, Slices a, Slices b) {
+  match(a, b);
+  for (std::size_t digit = 0; digit < a.size(); ++digit) a[digit] = (mask & a[digit]) | (~mask & b[digit]);
+  return a;
+}
+
+}  // namespace raddle::lib
