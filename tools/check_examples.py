@@ -50,6 +50,8 @@ FEWEST_SEEDS, MOST_SEEDS = 3, 8
 MOST_DEVIATIONS = 6
 # Allowed besides, as a share of the field's root mean square.
 ROUNDING = 1e-4
+#: Their noise is the fraction of 262144 times a sine, which magnifies the sine's last bit.
+MORE_ROUNDING = dict.fromkeys(["algorithm/marching_squares", "real_func/algorithm/marching_squares"], 2e-3)
 
 Report = dict[str, Any]
 
@@ -102,13 +104,13 @@ def run_taichi(example: str, args: argparse.Namespace) -> Report:
     return json.loads(kept.read_text(encoding="utf-8"))
 
 
-def agrees(ours: list[Report], theirs: Report) -> bool:
+def agrees(ours: list[Report], theirs: Report, share: float) -> bool:
     """Of the summaries of one field."""
     if any(field.get(key) != theirs.get(key) for field in ours for key in ("shape", "finite")):
         return False
     if any(field.get("mean") is None for field in [*ours, theirs]):  # It was never placed, or has nothing finite.
         return all(field.get("mean") is None for field in [*ours, theirs])
-    rounding = ROUNDING * math.hypot(theirs["mean"], theirs["std"])
+    rounding = share * math.hypot(theirs["mean"], theirs["std"])
     samples = {key: [field[key] for field in ours] for key in ("mean", "std")}
     return all(
         abs(theirs[key] - statistics.fmean(sample))
@@ -128,7 +130,7 @@ def differences(example: str, ours: list[Report], theirs: Report) -> list[str]:
         f"{name} is {ours[0]['fields'][name]}, but Taichi's is {field}"
         for name, field in theirs["fields"].items()
         if name not in (LEFTOVERS | UNDEFINED).get(example, [])
-        and not agrees([report["fields"][name] for report in ours], field)
+        and not agrees([report["fields"][name] for report in ours], field, MORE_ROUNDING.get(example, ROUNDING))
     ]
 
 
