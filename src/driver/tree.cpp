@@ -68,7 +68,10 @@ Allocation make_buffer(const Device& device, std::int64_t bytes, std::int64_t ma
 }
 
 void add_view(std::vector<View>& views, View::State member, const Device& device, const Allocation& allocation) {
-  if (member.sparse) return views.push_back(View(std::make_shared<const View::State>(std::move(member))));
+  if (member.sparse) {
+    views.emplace_back(std::make_shared<const View::State>(std::move(member)));
+    return;
+  }
   member.device = device;
   member.buffer = allocation.buffer;
   member.annex = allocation.annex;

@@ -198,7 +198,7 @@ Expr SparsePools::is_reachable(int pool, const Expr& block) {
   const SparsePlan::Level& level = plan.levels[pool];
   const Expr home = row(level.homes, block).load();
   const Place entry = row(level.marks, max(home - 1, 0));
-  const Expr is_linked = either(home > 0, [&] { return equal(entry.load(), block); }, boolean(false));
+  Expr is_linked = either(home > 0, [&] { return equal(entry.load(), block); }, boolean(false));
   if (level.kind != Kind::hash) return is_linked;
   // The table is built again, which rids it of dead entries. It lies outside the blocks of the pool above, so the last
   // word of a key names one of those.

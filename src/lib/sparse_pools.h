@@ -58,7 +58,7 @@ class SparsePools {
 
  private:
   lang::Expr take(int pool, const lang::Expr& entry, const Scalars& key);
-  lang::Expr block_in(int pool, const lang::Expr& word) const;
+  [[nodiscard]] lang::Expr block_in(int pool, const lang::Expr& word) const;
   lang::Expr holds_key(int pool, const lang::Expr& block, const Scalars& key, bool fresh);
   [[nodiscard]] lang::Expr probe(int pool, const Scalars& key, const lang::Expr& step) const;
   Scalars key_of(int pool, const lang::Expr& block);

@@ -62,8 +62,10 @@ bool WordRewriter::can_pass_stores(const Op& op) const {
   const std::vector<QuantisedComponent>* components = fields.find(op);
   if (op.code == Opcode::store) return components != nullptr;
   // A store to a sparse field changes what is active.
-  return op.code == Opcode::load && !waiting.words_are_sparse &&
-         (components == nullptr || std::ranges::count(*components, waiting.words, &QuantisedComponent::words) == 0);
+  if (op.code != Opcode::load || waiting.words_are_sparse) return false;
+  // An array of the same type may be the words themselves.
+  if (components == nullptr) return source[op.memory].scalar != waiting.packing.word();
+  return std::ranges::count(*components, waiting.words, &QuantisedComponent::words) == 0;
 }
 
 void WordRewriter::rewrite(const Op& op) {

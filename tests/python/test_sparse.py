@@ -98,6 +98,15 @@ def test_a_stalled_claim_is_taken_over(kind):
         assert total() == 8 * 32 * 1024
 
 
+def test_a_level_of_one_cell_is_visited_only_if_it_is_active(arch):
+    for axes in (ti.i, []):
+        x = ti.field(ti.i32)
+        ti.root.pointer(axes, 1).place(x)
+        assert count(x) == 0
+        ti.activate(x, [0] * len(axes))
+        assert count(x) == 1
+
+
 def test_a_loop_skips_the_blocks_that_it_activates(arch):
     x, _ = blocked()
     x[0, 0] = 1

@@ -91,7 +91,7 @@ class Level : public SparseLevel {
   explicit Level(const Field<T, rank>& field) : SparseLevel(embed::views_of(field).front()) {}
 
   template <int parent_rank = rank>
-  [[nodiscard]] Level<parent_rank> parent() const {
+  [[nodiscard]] Level<parent_rank> parent() const {  // NOLINT(bugprone-derived-method-shadowing-base-method)
     return Level<parent_rank>(SparseLevel::parent());
   }
 
@@ -133,8 +133,8 @@ class List {
       : list_(embed::views_of(field), std::vector<lang::Expr>{embed::read(indices)...}) {}
 
   /// Gives the new cell's index.
-  Value<int> append(const Value<T>& value,
-                    const Where& where = Where::current()) const {  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard): often a statement.
+  Value<int> append(const Value<T>& value, const Where& where = Where::current()) const {
     embed::mark(where);
     return Value<int>(list_.append(embed::read_leaves(value)));
   }
