@@ -335,7 +335,8 @@ def imshow(img: Any, title: str = "imshow") -> None:
 
 def _point(position: Any) -> NDArray[Any]:
     """As in Taichi, further coordinates are ignored."""
-    return np.atleast_1d(position)[..., :2]
+    coordinates: NDArray[Any] = np.atleast_1d(position)
+    return coordinates[..., :2]
 
 
 def _grid(values: Any, element_shape: tuple[int, ...]) -> NDArray[np.float32]:

@@ -129,6 +129,7 @@ void Sweep::scan_tile(const Expr& tile, const Expr& count, const Read& read, con
   const Expr before_subgroup = combine(before_tile(totals.all), totals.earlier);
 
   std::vector<Expr> before;
+  before.reserve(items.size());
   for (int item = 0; item < std::ssize(items); ++item) {
     before.push_back(item % run_ == 0 ? combine(before_subgroup, before_runs[item / run_])
                                       : combine(before.back(), items[item - 1].load()));

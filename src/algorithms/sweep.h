@@ -39,8 +39,8 @@ class Sweep {
   /// A parallel loop that gives each of a bounded number of blocks a span of tiles. Returns that number.
   lang::Expr for_each_span(const lang::Expr& count,
                            const std::function<void(const lang::Expr& block, const lang::Range& tiles)>& body) const;
-  lang::Expr total_spans(const lang::Expr& count, const Cells& totals,
-                         const Read& read) const;  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  lang::Expr total_spans(const lang::Expr& count, const Cells& totals, const Read& read) const;
   [[nodiscard]] lang::Expr total_of_first(const lang::Expr& spans, const Cells& totals) const;
   /// Calls `visit` with each of this thread's indices in the tile that is below `count`, and its place among them.
   void for_each_item(const lang::Expr& tile, const lang::Expr& count,

@@ -46,8 +46,8 @@ class InLanes final : public CooperativeMatrix::Cells {
     const auto& left = static_cast<const InLanes&>(left_cells);
     const auto& right = static_cast<const InLanes&>(right_cells);
     repeat(int32(rows_), [&](const Expr& row) {
-      std::vector<Expr> sums;
-      for (int slot = 0; slot < slots_; ++slot) sums.push_back(cell(row, slot).load());
+      std::vector<Expr> sums(slots_);
+      for (int slot = 0; slot < slots_; ++slot) sums[slot] = cell(row, slot).load();
       for (int k = 0; k < left.columns_; ++k) {
         const Expr factor = lanes_.shuffle(left.cell(row, k / lanes_.size()).load(), int32(k));
         for (int slot = 0; slot < slots_; ++slot) sums[slot] = sums[slot] + factor * right.cell(int32(k), slot).load();

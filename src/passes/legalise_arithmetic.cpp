@@ -80,6 +80,7 @@ class ArithmeticLegaliser : public Rewriter {
     if (!can_widen) return code == Opcode::div ? lib::refined_quotient(x[0], x[1]) : lib::refined_root(x[0]);
     // A few ULP of f64 are less than any such result's distance from a tie in f32.
     std::vector<Expr> doubles;
+    doubles.reserve(x.size());
     for (const Expr& operand : x) doubles.push_back(cast(operand, Scalar::f64));
     return cast(lang::apply(code, doubles), Scalar::f32);
   }

@@ -219,6 +219,7 @@ class MemoryLegaliser : public Rewriter {
 
 std::vector<bool> memories_held_as_words(const Function& function, const Capabilities& device) {
   std::vector<bool> held;
+  held.reserve(function.memories.size());
   for (const Memory& memory : function.memories) held.push_back(lacks_storage(memory, device));
   function.walk(Function::body, [&](const Op& op) {
     if (op.code != Opcode::atomic) return;

@@ -61,7 +61,8 @@ class VectorSplitter : public Rewriter {
   void fold_lanes(const Op& op, Opcode combiner, const std::function<Value(Value scalar, int lane)>& term) {
     const Value vector = source.operand(op, 0);
     Value total = term(lane_of(vector, 0), 0);
-    for (int lane = 1; lane < source.type(vector).lanes; ++lane) {
+    const int lanes = source.type(vector).lanes;
+    for (int lane = 1; lane < lanes; ++lane) {
       total = out.apply(combiner, {total, term(lane_of(vector, lane), lane)});
     }
     bind(op.result(), total);

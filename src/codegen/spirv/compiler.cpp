@@ -58,6 +58,7 @@ class SpirvCompiler final : public Compiler {
   /// The IR that is emitted, nearly an op for an instruction, and easier to read than a disassembly.
   std::vector<std::string> assembly(const passes::Lowered& kernel) override {
     std::vector<std::string> texts;
+    texts.reserve(kernel.tasks.size());
     for (const passes::Task& task : kernel.tasks) texts.push_back(ir::to_text(final_form(task)));
     return texts;
   }

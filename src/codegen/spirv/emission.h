@@ -107,11 +107,11 @@ inline bool comes_in_slot(const ir::Memory& memory) {
 void emit_lanewise(Emission& emission, const ir::Op& op);
 
 // emit_conversion.cpp
-Id convert(Emission& emission, Id x, Scalar from, Scalar to);
+Id convert(Emission& out, Id x, Scalar from, Scalar to);
 /// The value's bits, cut or extended with zeros to the unsigned type `word`.
-Id to_word(Emission& emission, Id x, Scalar from, Scalar word);
+Id to_word(Emission& out, Id x, Scalar from, Scalar word);
 /// The value in the low bits.
-Id from_word(Emission& emission, Id x, Scalar word, Scalar to);
+Id from_word(Emission& out, Id x, Scalar word, Scalar to);
 
 // emit_loop_probe.cpp
 /// Ends a task: see `runtime::vulkan::LoopProbe`.
