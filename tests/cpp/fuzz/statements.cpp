@@ -245,7 +245,7 @@ void Generator::assign_role(Target& target, const std::vector<Term>& indices, bo
   }
   if (target.role == Role::owned) return;
   target.shares.clear();
-  if (!target.local && !is_pipeline_ && !dice_.one_in(3)) make_stencil(target, indices);
+  if (dice_.is_smooth() && !target.local && !is_pipeline_ && !dice_.one_in(3)) make_stencil(target, indices);
 }
 
 Generator::Domain Generator::domain() {
@@ -264,8 +264,7 @@ Generator::Domain Generator::domain() {
     if (dice_.one_in(16)) ranges.back().end = arena_.parameter(Scalar::i64, low + count);
     indices.push_back({{}, low, low + std::max(count, 1) - 1});
     const int spread = is_pipeline_ ? 1 : dice_.pick({1, 1, 1, 2, 3});
-    room.push_back((std::int64_t{std::max(count, 1)} * spread) +
-                   dice_.pick({0, is_pipeline_ ? 0 : 1, is_pipeline_ ? 1 : 2}));
+    room.push_back((std::int64_t{std::max(count, 1)} * spread) + dice_.pick({0, 0, is_pipeline_ ? 1 : 2}));
     turns *= std::max(count, 1);
   }
   config = {.block_size = dice_.pick({0, 0, 32, 96}),
