@@ -121,7 +121,7 @@ class Slicer : public WordRewriter {
   Expr load(const Op& op) {
     const QuantisedComponent& field = fields.find(op)->front();
     Word word = word_of(op, field);
-    const Expr low = cast(read(word), word_);
+    Expr low = cast(read(word), word_);
     if (out.function().constant(lang::Context::unwrap(word.shift)) == 0) return low;
     Value& along = word.subscript[std::ranges::find(field.cells, cells_) - field.cells.begin()];
     along = out.apply(Opcode::add, along, 1);

@@ -197,7 +197,7 @@ Expr WordRewriter::access(const Op& op, const QuantisedComponent& field) {
   const Word word = word_of(op, field);
   const Packing& packing = field.packing;
   if (op.code == Opcode::load) return lib::unpack(packing, field.member, read(word) >> word.shift);
-  const Expr operand = context.wrap(map(source.operand(op, 0)));
+  Expr operand = context.wrap(map(source.operand(op, 0)));
   if (op.code == Opcode::store) {
     if (waiting_ &&
         (waiting_->word.field->words != field.words || waiting_->word.subscript != word.subscript ||
