@@ -12,7 +12,7 @@ def _mode(name: str) -> _native.Bounds:
     return _native.Bounds[name]
 
 
-class _Bounded(ArrayArgument):
+class BoundedArray(ArrayArgument):
     def __init__(self, array: Cells, mode: _native.Bounds) -> None:
         super().__init__(array._reference().with_bounds(mode))
         self._original = array
@@ -30,7 +30,7 @@ def with_bounds(mode: str, array: Cells) -> Cells:
     """The field or ndarray with a mode of its own: `with_bounds("clamped", image)[i - 1, j]`."""
     if isinstance(array, StructCells):
         return array._map(lambda member: with_bounds(mode, member))
-    result = _Bounded(array, _mode(mode))
+    result = BoundedArray(array, _mode(mode))
     result._is_clamped = mode == "clamped"
     return result
 

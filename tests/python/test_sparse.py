@@ -275,6 +275,21 @@ def test_lists_of_structs_with_offsets(arch):
     assert (count(hits), hits[0, 10].depth) == (32, 0)
 
 
+def test_a_light_loop_of_appends_runs_on_one_thread_without_atomics():
+    ti.init(ti.cpu, cpu_max_num_threads=2)
+    x = ti.field(ti.i32)
+    ti.root.dense(ti.i, 64).dynamic(ti.j, 512).place(x)
+
+    @ti.kernel
+    def deal():
+        for k in range(64 * 500):
+            x[k * 7 % 64].append(k)
+
+    deal()
+    assert "on one thread" in ti.remarks(deal)
+    assert np.sort(x.to_numpy()[:, :500], axis=None).tolist() == list(range(64 * 500))
+
+
 def test_append_warns_if_it_loses_precision(cpu):
     x = ti.field(ti.i32)
     ti.root.dynamic(ti.i, 8).place(x)
