@@ -1,6 +1,7 @@
 #include "lib/bit_slices.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "lang/notation.h"
 
@@ -19,27 +20,13 @@ void match(Slices& a, Slices& b) {
 
 // The builder folds away whatever these do with digits that are zero.
 
-Slices sum(const Slices& a, const Slices& b) {
-  Slices total;
-  Expr carry = integer(a[0].scalar(), 0);
-  for (std::size_t digit = 0; digit < a.size(); ++digit) {
-    const Expr differ = a[digit] ^ b[digit];
-    total.push_back(differ ^ carry);
-    carry = (a[digit] & b[digit]) | (differ & carry);
-  }
-  total.push_back(carry);
-  return total;
-}
-
 Slices product(const Slices& a, const Slices& b) {
-  Slices total{integer(a[0].scalar(), 0)};
+  std::vector<Slices> terms;
   for (std::size_t digit = 0; digit < b.size(); ++digit) {
-    Slices term(digit, integer(a[0].scalar(), 0));
+    Slices& term = terms.emplace_back(digit, integer(a[0].scalar(), 0));
     for (const Expr& slice : a) term.push_back(slice & b[digit]);
-    match(total, term);
-    total = sum(total, term);
   }
-  return total;
+  return sum_slices(terms, static_cast<int>(a.size() + b.size()));
 }
 
 Expr less(const Slices& a, const Slices& b) {
@@ -57,8 +44,6 @@ Expr differs(const Slices& a, const Slices& b) {
 
 Slices combine(Opcode code, Slices a, const Slices& b) {
   switch (code) {
-    case Opcode::add:
-      return sum(a, b);
     case Opcode::mul:
       return product(a, b);
     case Opcode::min:
@@ -92,6 +77,28 @@ Slices apply_to_slices(Opcode code, Slices a, Slices b, int digits) {
   Slices result = combine(code, std::move(a), b);
   resize(result, digits);
   return result;
+}
+
+// Full adders take the words of one weight three at a time, and pass their carries on to the next.
+Slices sum_slices(const std::vector<Slices>& terms, int digits) {
+  const Expr zero = integer(terms[0][0].scalar(), 0);
+  Slices total;
+  Slices carries;
+  for (int digit = 0; digit < digits; ++digit) {
+    Slices words = std::exchange(carries, {});
+    for (const Slices& term : terms) {
+      if (digit < std::ssize(term)) words.push_back(term[digit]);
+    }
+    if (words.size() % 2 == 0) words.push_back(zero);
+    Expr sum = words[0];
+    for (std::size_t next = 1; next < words.size(); next += 2) {
+      const Expr differ = words[next] ^ words[next + 1];
+      carries.push_back((words[next] & words[next + 1]) | (differ & sum));
+      sum = differ ^ sum;
+    }
+    total.push_back(sum);
+  }
+  return total;
 }
 
 Slices select_slices(const Expr& mask, Slices a, Slices b) {

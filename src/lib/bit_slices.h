@@ -12,8 +12,10 @@ using Slices = std::vector<lang::Expr>;
 
 /// The same number in every bit.
 Slices spread_over(Scalar word, const lang::Expr& number, int digits);
-/// `code` is add, mul, min, max, a bit operation or a comparison. The result has that many digits.
+/// `code` is mul, min, max, a bit operation or a comparison. The result has that many digits.
 Slices apply_to_slices(Opcode code, Slices a, Slices b, int digits);
+/// With fewer operations than adding them in turn.
+Slices sum_slices(const std::vector<Slices>& terms, int digits);
 Slices select_slices(const lang::Expr& mask, Slices a, Slices b);
 
 }  // namespace raddle::lib

@@ -55,8 +55,23 @@ class Slicer : public WordRewriter {
   Expr scalar(Value value) { return context.wrap(map(value)); }
 
   Slices slices(Value value) {
-    return varies(value) ? slices_.at(value.index)
-                         : lib::spread_over(word_, scalar(value), digits_of(source[value].range.high));
+    if (!varies(value)) return lib::spread_over(word_, scalar(value), digits_of(source[value].range.high));
+    const auto [entry, is_new] = slices_.try_emplace(value.index);
+    if (is_new) entry->second = lib::sum_slices(terms_.at(value.index), digits_of(plan_.varying.at(value.index)));
+    return entry->second;
+  }
+
+  /// A sum is worked out only when something other than a longer sum needs it.
+  void add_terms(const Op& sum) {
+    std::vector<Slices>& terms = terms_[sum.result().index];
+    for (const Value operand : source.operands(sum)) {
+      const auto partial = terms_.find(operand.index);
+      if (partial == terms_.end() || uses_[operand.index] > 1) {
+        terms.push_back(slices(operand));
+      } else {
+        terms.insert(terms.end(), partial->second.begin(), partial->second.end());
+      }
+    }
   }
 
   /// `mask` has the cells that control flow brings here.
@@ -72,6 +87,8 @@ class Slicer : public WordRewriter {
         if (op.memory != fields.word_loop) store(op, mask);
       } else if (!varies(op.result()) || is_index(op.result())) {
         WordRewriter::rewrite(op);
+      } else if (op.code == Opcode::add) {
+        add_terms(op);
       } else {
         slices_[op.result().index] = compute(op);
       }
@@ -154,6 +171,7 @@ class Slicer : public WordRewriter {
   int cells_ = 0;
   Scalar word_ = Scalar::u32;
   std::unordered_map<std::uint32_t, Slices> slices_;
+  std::unordered_map<std::uint32_t, std::vector<Slices>> terms_;
 };
 
 }  // namespace
