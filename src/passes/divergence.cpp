@@ -16,6 +16,11 @@ Divergence::Divergence(const Function& function, std::span<const GangBody> bodie
   }
 }
 
+Divergence::Divergence(const Function& function, RegionId region, Sources sources)
+    : Divergence(function, std::span<const GangBody>(), std::move(sources)) {
+  visit(region, nullptr);
+}
+
 void Divergence::flow(std::span<const Value> from, std::span<const Value> to) {
   for (std::size_t k = 0; k < to.size(); ++k) graph_.add(from[k].index, to[k].index);
 }

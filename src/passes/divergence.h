@@ -21,6 +21,8 @@ class Divergence {
   using Sources = std::function<bool(const ir::Op&)>;
 
   Divergence(const ir::Function& function, std::span<const GangBody> bodies, Sources also_varies = {});
+  /// With no lanes in mind: what depends on the sources, on an atomic, on a call or on a local array.
+  Divergence(const ir::Function& function, ir::RegionId region, Sources sources);
 
   [[nodiscard]] bool varies(ir::Value value) const { return graph_.holds(value.index); }
   [[nodiscard]] bool diverges(const ir::Op& loop) const { return graph_.holds(node(loop)); }

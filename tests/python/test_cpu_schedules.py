@@ -91,3 +91,19 @@ def test_updates_of_neighbours(cpu, seed):
         expected[0][window(shift)][..., k % 2] += (amounts[..., 0] > k - 4) * amounts[..., 1] * (k + 1)
     spread(cells, 0)
     np.testing.assert_array_equal(cells.to_numpy(), expected)
+
+
+def test_a_while_that_only_updates_memory_keeps_its_lanes(cpu):
+    out = ti.field(int, 100)
+
+    @ti.kernel
+    def count_halvings():
+        for i in out:
+            left = i
+            while left > 0:
+                out[i] = out[i] + 1
+                left //= 2
+
+    count_halvings()
+    assert out.to_numpy().tolist() == [i.bit_length() for i in range(100)]
+    assert "lanes wide" in ti.remarks(count_halvings)

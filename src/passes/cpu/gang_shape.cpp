@@ -6,6 +6,7 @@
 #include "ir/cold_routines.h"
 #include "passes/affine.h"
 #include "passes/cost.h"
+#include "passes/divergence.h"
 #include "passes/effects.h"
 
 namespace raddle::passes {
@@ -30,13 +31,15 @@ std::int64_t largest_extent(const Function& task, const Op& loop, std::size_t ax
 /// Lanes in lockstep would deadlock if one spun on memory that another has yet to write.
 bool may_wait_for_other_iterations(const Function& task, RegionId body) {
   const Effects effects(task);
-  bool waits = false;
-  const auto look = [&](const Op& op) {
+  const auto sees_others = [&](const Op& op) {
     const bool reads = op.code == Opcode::load || (op.code == Opcode::atomic && effects.is_used(op.result()));
-    waits |= reads && effects.is_volatile(effects.class_of(op.memory));
+    return reads && effects.is_volatile(effects.class_of(op.memory));
   };
+  const Divergence dependence(task, body, sees_others);
+  bool waits = false;
   task.walk(body, [&](const Op& op) {
-    if (op.code == Opcode::while_ && !waits) task.walk(op.regions[0], look);
+    if (op.code != Opcode::while_ || waits || !dependence.diverges(op)) return;
+    task.walk(op.regions[0], [&](const Op& inner) { waits |= sees_others(inner); });
   });
   return waits;
 }
@@ -89,7 +92,7 @@ int choose_band_height(const Function& task, const Op& loop, std::size_t lane_ax
 }  // namespace
 
 std::string_view obstacle_to_lanes(const Function& task, RegionId body) {
-  if (may_wait_for_other_iterations(task, body)) return "a `while` reads what other iterations write";
+  if (may_wait_for_other_iterations(task, body)) return "a `while` ends on what other iterations may write";
   std::string_view obstacle;
   task.walk(body, [&](const Op& op) {
     if (!needs_own_thread(task, op) || is_cold(op)) return;
