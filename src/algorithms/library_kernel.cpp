@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-
 #include "driver/device_state.h"
 #include "driver/view_state.h"
 
 namespace raddle::algorithms {
 namespace {
+
+Scalar type_of(const Number& number) { return std::array{Scalar::i64, Scalar::f32, Scalar::f64}[number.index()]; }
 
 std::string key_of(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers) {
   std::string key(name);
@@ -16,7 +16,7 @@ std::string key_of(std::string_view name, const std::vector<View>& arrays, const
     key.append(reinterpret_cast<const char*>(words.begin()), words.size() * sizeof(std::int64_t));
   };
   append({std::ssize(arrays), std::ssize(numbers)});
-  for (const Number& number : numbers) append({std::holds_alternative<double>(number)});
+  for (const Number& number : numbers) append({static_cast<int>(type_of(number))});
   for (const View& array : arrays) {
     const auto [scalar, shape] = array.element_type();
     append({static_cast<int>(scalar), shape.rank, shape.rows, shape.columns, shape.is_complex, array.rank(),
@@ -38,10 +38,7 @@ Program trace_of(const Device& device, std::string_view name, const std::vector<
     parameters.arrays.emplace_back(array.state().is_plain ? trace.array_parameter(array)
                                                           : trace.field_parameter(array));
   }
-  for (const Number& number : numbers) {
-    parameters.numbers.push_back(
-        trace.value_parameter({std::holds_alternative<double>(number) ? Scalar::f64 : Scalar::i64}));
-  }
+  for (const Number& number : numbers) parameters.numbers.push_back(trace.value_parameter({type_of(number)}));
   body(parameters);
   return trace.finish();
 }
@@ -80,7 +77,9 @@ std::vector<Bits> launch_for_bits(std::string_view name, const std::vector<View>
   arguments.reserve(arrays.size() + numbers.size());
   for (const View& array : arrays) arguments.push_back({.view = &array});
   for (const Number& number : numbers) {
-    arguments.push_back({std::visit([](auto value) { return std::bit_cast<Bits>(value); }, number)});
+    arguments.push_back({std::visit(
+        [&](const auto& value) { return read_bits(type_of(number), reinterpret_cast<const std::byte*>(&value)); },
+        number)});
   }
   std::vector<Bits> results;
   for (const ValueType& type : program.result_types()) results.resize(results.size() + type.shape.size());
@@ -88,10 +87,9 @@ std::vector<Bits> launch_for_bits(std::string_view name, const std::vector<View>
   return results;
 }
 
-double launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
-              const std::function<void(const Parameters&)>& body) {
-  const std::vector<Bits> results = launch_for_bits(name, arrays, numbers, body);
-  return results.empty() ? 0 : std::bit_cast<double>(results.front());
+void launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
+            const std::function<void(const Parameters&)>& body) {
+  launch_for_bits(name, arrays, numbers, body);
 }
 
 void reject_overlap(const View& a, const View& b, std::string_view roles) {

@@ -36,15 +36,13 @@ class Cells {
   lang::ArrayRef array_;
 };
 
-using Number = std::variant<std::int64_t, double>;
+using Number = std::variant<std::int64_t, float, double>;
 
 struct Parameters {
   std::vector<Cells> arrays;
   std::vector<lang::Expr> numbers;
   /// It starts at zero.
   std::function<lang::Place(const ValueType&)> add_result;
-
-  [[nodiscard]] lang::Place result() const { return add_result({Scalar::f64}); }
 };
 
 /// Launches `body` on the device of the first array, and gives the components of its results. The device keeps a trace
@@ -52,9 +50,9 @@ struct Parameters {
 std::vector<Bits> launch_for_bits(std::string_view name, const std::vector<View>& arrays,
                                   const std::vector<Number>& numbers,
                                   const std::function<void(const Parameters&)>& body);
-/// The same, for a kernel with at most one result, an f64.
-double launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
-              const std::function<void(const Parameters&)>& body);
+/// The same, for a kernel with no result.
+void launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
+            const std::function<void(const Parameters&)>& body);
 
 [[noreturn]] void reject(const std::string& message);
 /// `roles` names the two in the error.

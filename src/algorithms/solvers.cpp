@@ -12,16 +12,18 @@ namespace {
 
 using namespace algorithms;
 
-/// In f64, where the squares of f32 neither overflow nor vanish.
+/// In f64 if the device has it, where the squares of f32 neither overflow nor vanish.
 double dot(const View& a, const View& b) {
-  return launch("dot", {a, b}, {}, [](const Parameters& parameters) {
-    const lang::Place sum = lang::declare(lang::real(Scalar::f64, 0));
+  const Scalar real = device_of(a).capabilities().has(Feature::float64) ? Scalar::f64 : Scalar::f32;
+  const auto body = [&](const Parameters& parameters) {
+    const lang::Place sum = lang::declare(lang::real(real, 0));
     parameters.arrays[0].for_each([&](const std::vector<lang::Expr>& indices) {
-      const auto load = [&](int k) { return lang::cast(parameters.arrays[k].at(indices).load(), Scalar::f64); };
+      const auto load = [&](int k) { return lang::cast(parameters.arrays[k].at(indices).load(), real); };
       sum.atomic(Opcode::add, lang::reduce(Opcode::add, lang::apply(Opcode::mul, {load(0), load(1)})));
     });
-    parameters.result().store(sum.load());
-  });
+    parameters.add_result({real}).store(sum.load());
+  };
+  return bits_to_double(real, launch_for_bits("dot", {a, b}, {}, body).front());
 }
 
 struct Term {
@@ -35,7 +37,7 @@ void combine(const View& target, std::initializer_list<Term> terms) {
   std::vector<Number> factors;
   for (const auto& [factor, vector] : terms) {
     arrays.push_back(vector);
-    factors.emplace_back(factor);
+    factors.push_back(target.element_type().scalar == Scalar::f32 ? Number(static_cast<float>(factor)) : factor);
   }
   arrays.push_back(target);
   launch("combine", arrays, factors, [](const Parameters& parameters) {
@@ -43,7 +45,7 @@ void combine(const View& target, std::initializer_list<Term> terms) {
     result.for_each([&](const std::vector<lang::Expr>& indices) {
       lang::Expr sum = result.zero();
       for (std::size_t k = 0; k < parameters.numbers.size(); ++k) {
-        const lang::Expr factor = lang::cast(parameters.numbers[k], sum.scalar());
+        const lang::Expr& factor = parameters.numbers[k];
         const lang::Expr term = lang::apply(Opcode::mul, {factor, parameters.arrays[k].at(indices).load()});
         sum = lang::apply(Opcode::add, {sum, term});
       }

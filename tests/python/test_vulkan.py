@@ -32,7 +32,7 @@ def test_a_device_is_chosen_by_number_or_name(vulkan, monkeypatch):
         ti.init(vulkan, gpu=gpu)
         assert (ti.cfg.arch, ti.cfg.device_name) == (ti.vulkan, name)
     monkeypatch.setenv("TI_VISIBLE_DEVICE", "99")
-    with pytest.raises(ti.RaddleRuntimeError, match="no Vulkan device matches '99'; this machine has 0: "):
+    with pytest.raises(ti.RaddleRuntimeError, match="no Vulkan device matches '99'; the devices are 0: "):
         ti.init(vulkan)
     assert f"vulkan {number} {name}" in output_of(
         "from raddle.__main__ import main\nsys.argv[1:] = ['devices']\nmain()"
@@ -208,3 +208,18 @@ def test_a_warm_start_compiles_nothing(vulkan, tmp_path):
         add(x, 4)
         assert x.to_numpy().tolist() == [4, 4, 4]
         assert ti.profiler.compile_times().disk_cache_hits.count == hits
+
+
+@pytest.mark.parametrize("solve", [ti.linalg.MatrixFreeCG, ti.linalg.MatrixFreeBICGSTAB])
+def test_an_f32_solver_needs_no_f64(vulkan, solve):
+    ti.init(vulkan, without=["float64"])
+    b, x = ti.field(float, 40), ti.field(float, 40)
+    b.fill(1)
+
+    @ti.kernel
+    def scale(vector: ti.template(), product: ti.template()):
+        for i in vector:
+            product[i] = (1 + i % 3) * vector[i]
+
+    assert solve(ti.linalg.LinearOperator(scale), b, x, tol=1e-5)
+    np.testing.assert_allclose(x.to_numpy(), 1 / (1 + np.arange(40) % 3), rtol=1e-4)

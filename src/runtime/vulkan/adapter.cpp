@@ -214,7 +214,7 @@ const Adapter& choose(std::span<const Adapter> adapters, std::string_view wanted
   }
   if (candidates.empty()) {
     throw Error(ErrorKind::device,
-                fmt::format("no Vulkan device matches '{}'; this machine has {}", wanted, fmt::join(names, "; ")));
+                fmt::format("no Vulkan device matches '{}'; the devices are {}", wanted, fmt::join(names, "; ")));
   }
   const Adapter& best = **std::ranges::max_element(candidates, {}, merit);
   if (!best.problem.empty()) {

@@ -32,7 +32,7 @@ TEST(VulkanChoice, TakesTheFastestThatMatches) {
 
 TEST(VulkanChoice, SaysWhyThereIsNone) {
   EXPECT_THAT([] { choose({}, ""); }, fails_with("there is no Vulkan device: no driver found one"));
-  EXPECT_THAT([] { choose(machine, "9"); }, fails_with("matches '9'; this machine has 0: llvmpipe; 1: Intel Arc"));
+  EXPECT_THAT([] { choose(machine, "9"); }, fails_with("matches '9'; the devices are 0: llvmpipe; 1: Intel Arc"));
   EXPECT_THAT([] { choose(machine, "2"); }, fails_with("'GeForce 780' cannot be used: it lacks vulkanMemoryModel"));
 }
 
