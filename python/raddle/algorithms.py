@@ -24,7 +24,7 @@ _COMBINERS = {
 
 def _view(cells: object) -> _native.View:
     if not isinstance(cells, Storage):
-        raise RaddleArgumentError(f"expected a field or an ndarray, but got {type(cells).__name__}")
+        raise RaddleArgumentError(f"expected a field or a ti.ndarray, but got {type(cells).__name__}")
     return cells._view()
 
 

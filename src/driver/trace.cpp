@@ -222,7 +222,7 @@ Program Trace::finish() {
   trace.context.finish();
   trace.lower_virtual_fields();
   if (const ir::Function& kernel = trace.program->kernel; passes::has_blocks(kernel)) {
-    passes::check_barriers(passes::promote_locals(kernel));
+    passes::check_barriers(passes::promote_locals(kernel), trace.context.settings.device.subgroup_size);
   }
   trace.program->random_slot = trace.context.random_slot();
   trace.plan_captures();

@@ -97,7 +97,7 @@ void Thread::execute(const Op& op) {
   } else if (about.effect == ir::Effect::pure) {
     const std::span<Bits> result = lanes(op.result());
     for (std::size_t lane = 0; lane < result.size(); ++lane) result[lane] = compute(op, lane);
-  } else if (op.code != Opcode::fence) {
+  } else if (op.code != Opcode::fence && op.code != Opcode::together) {
     refuse(op);
   }
   for (std::uint32_t number = 0; number < op.result_count; ++number) check_range(op, op.result(number));

@@ -312,6 +312,9 @@ class Verifier {
         require(static_cast<std::size_t>(op.immediate) < function_.externals.size(), &site, "no such external");
         require(std::ranges::none_of(site.operands, &Type::is_vector), &site, "the arguments must be scalars");
         break;
+      case Opcode::together:
+        require_counts(site, site.operands.size(), 0);
+        break;
       case Opcode::barrier:
       case Opcode::fence:
       case Opcode::begin_copy:

@@ -17,6 +17,11 @@ void partial_barrier();
 /// Whether every thread of a full block is sure to come here.
 bool is_converged();
 
+/// It is an error if the code shows that only some threads of the block or subgroup come here, or that they name
+/// different cells of the array.
+void expect_together(Scope scope, const ArrayRef& array, std::span<const Expr> indices);
+void expect_together(Scope scope);
+
 /// The stores of what `copy` loads may be put off until a `wait_for_copies`.
 void copy_in_background(const std::function<void()>& copy);
 void emit_commit_copies();

@@ -24,7 +24,7 @@ Frame& block_loop() {
   Frame* loop = Context::current().parallel_loop();
   if (loop == nullptr) {
     fail(ErrorKind::syntax,
-         "blocks of threads exist only inside a parallel loop, and not in a real_func that it calls");
+         "blocks of threads exist only inside a parallel loop: not in a serial one, nor in a recursive function");
   }
   if (loop->hints.block_size == 0) loop->hints.block_size = default_block_size;
   check_block_size(loop->hints.block_size);
@@ -70,6 +70,10 @@ LaunchPosition begin_launch(std::span<const Expr> grid, std::span<const int> blo
   }
   std::int64_t size = 1;
   for (const int extent : block) check_block_size(size *= extent);
+  if (config.block_size != 0 && config.block_size != size) {
+    fail(ErrorKind::argument,
+         fmt::format("this launch has blocks of {} threads, but is configured for {}", size, config.block_size));
+  }
   config.block_size = static_cast<int>(size);
 
   std::vector<Range> ranges;
@@ -179,6 +183,13 @@ Expr subgroup_ballot(const Expr& condition) {
   const ir::Value holds = Context::unwrap(cast(condition, Scalar::u1));
   return Context::current().wrap(block_builder().emit(Opcode::subgroup_ballot, {&mask, 1}, {&holds, 1}).result());
 }
+
+void expect_together(Scope scope, const ArrayRef& array, std::span<const Expr> indices) {
+  const Place cell = array.with(Bounds::unchecked).at(indices);
+  block_builder().emit(Opcode::together, {}, cell.subscript().components(), {static_cast<int>(scope)});
+}
+
+void expect_together(Scope scope) { statement(Opcode::together, static_cast<int>(scope)); }
 
 void copy_in_background(const std::function<void()>& copy) {
   if (!capabilities().has(Feature::asynchronous_copies)) return copy();

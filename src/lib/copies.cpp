@@ -60,6 +60,14 @@ class Copy {
     }
   }
 
+  void expect_in_all(Scope scope) const {
+    for (const ArrayRef* array : {&to_, &from_}) {
+      std::vector<Expr> origins(array->rank());
+      for (int axis = 0; axis < array->rank(); ++axis) origins[axis] = array->origin(axis);
+      expect_together(scope, *array, origins);
+    }
+  }
+
   void share(const Expr& ours, const Expr& copiers) const {
     Expr count = int32(1);
     for (const Expr& extent : extents_) count = count * extent;
@@ -105,6 +113,7 @@ class Copy {
 
 void run(const Copy& copy, Copiers copiers) {
   if (copiers == Copiers::thread) return copy.share(int32(0), int32(1));
+  copy.expect_in_all(copiers == Copiers::block ? Scope::block : Scope::subgroup);
   if (copiers == Copiers::block) return copy.share(thread_index(), live_threads());
   const Group subgroup = Group::subgroup();
   const bool is_full = known(live_threads() % subgroup.size()) == 0;

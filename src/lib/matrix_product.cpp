@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include "lang/blocks.h"
 #include "lang/context.h"
 #include "lang/notation.h"
 #include "lib/matrix_cells.h"
@@ -38,6 +39,7 @@ MatrixWindow window(const ArrayRef& array, const Expr& row, const Expr& column, 
   if (array.rank() != 2 || array.element_type().shape.rank > 0) {
     fail(ErrorKind::type, "a cooperative matrix lies in an array of scalars with two axes");
   }
+  expect_together(Scope::subgroup, array, std::array{row, column});
   return {array, row, column, transposed};
 }
 
@@ -93,6 +95,7 @@ void CooperativeMatrix::add_product(const CooperativeMatrix& left, const Coopera
       right.shape_ != shape_) {
     fail(ErrorKind::type, "this takes the left and the right operand of a product, and adds to its sum");
   }
+  expect_together(Scope::subgroup);
   cells().add_product(left.cells(), right.cells());
 }
 

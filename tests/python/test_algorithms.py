@@ -158,7 +158,7 @@ def test_a_sort_moves_structs_and_takes_offsets(arch):
         (lambda: PrefixSumExecutor(4).run(ti.field(int, 3)), "cannot sum the first 4 of 3 cells"),
         (lambda: PrefixSumExecutor(4).run(ti.field(int, (2, 2))), "must have one axis, not 2"),
         (lambda: PrefixSumExecutor(4).run(ti.field(ti.u1, 4)), "needs numbers, not u1"),
-        (lambda: parallel_sort(np.zeros(3)), "expected a field or an ndarray"),
+        (lambda: parallel_sort(np.zeros(3)), "expected a field or a ti.ndarray"),
         (lambda: parallel_sort(ti.Vector.field(2, int, 3)), "must be scalars, not vector"),
         (lambda: parallel_sort(ti.field(int, 3), ti.field(int, 4)), "of 3 keys needs as many values, not 4"),
     ],

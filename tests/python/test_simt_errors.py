@@ -125,3 +125,41 @@ def test_cooperative_matrices_need_whole_subgroups(arch):
             half_product().sum()  # here
 
     expect_error(kernel, "need whole subgroups")
+
+
+@ti.func
+def in_one_thread(t, act: ti.template()):
+    if t == 0:
+        act()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "group"),
+    [
+        (lambda x, t: simt.copy(x[t, :], x[0, :]), "block"),
+        (lambda x, t: simt.copy_async(x[0, :], x[t // 32, :]), "block"),
+        (lambda x, t: in_one_thread(t, lambda: simt.copy(x[1, :], x[0, :])), "block"),
+        (lambda x, t: simt.copy(x[t % 2, :], x[0, :], by="subgroup"), "subgroup"),
+        (lambda x, t: half_product().sum().store(x, t, 0), "subgroup"),
+        (lambda x, t: in_one_thread(t, lambda: half_product().left().load(x)), "subgroup"),
+    ],
+)
+def test_work_that_threads_share_needs_them_all(cpu, mistake, group):
+    x = ti.field(float, (80, 16))
+
+    @ti.kernel
+    def kernel():
+        for _, t in simt.launch(1, 64):
+            mistake(x, t)  # here
+
+    expect_error(kernel, f"every thread of a {group} must make this")
+
+
+def test_a_launch_is_not_configured_with_another_size(cpu):
+    @ti.kernel
+    def kernel():
+        ti.loop_config(block_dim=32)
+        for _ in simt.launch(ti.Vector([2, 2]), 64):  # here
+            pass
+
+    expect_error(kernel, "blocks of 64 threads, but is configured for 32")

@@ -45,6 +45,8 @@ class Place {
   [[nodiscard]] bool is_private() const;
   /// Whether two variables may share a component.
   [[nodiscard]] bool overlaps(const Place& other) const;
+  /// In its memory, whatever slice it was reached through.
+  [[nodiscard]] const Expr& subscript() const { return cell_; }
 
  private:
   friend class ArrayRef;

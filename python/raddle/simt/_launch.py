@@ -12,8 +12,9 @@ from raddle.simt._arguments import constant
 def launch(grid: Any, block: Any) -> Launch:
     """`for block, thread in launch(grid, block):` is a parallel loop over each thread of each block.
 
-    Each argument is a number, or a tuple of up to three with the last fastest, which gives its position as a vector.
+    Each argument is a number, or a tuple or vector of up to three, last fastest, which makes its position a vector.
     """
+    grid, block = (tuple(sizes) if getattr(sizes, "n", None) else sizes for sizes in (grid, block))
     sizes = block if isinstance(block, tuple | list) else [block]
     threads = [constant(size, "the size of a block") for size in sizes]
     return Launch(grid, threads if sizes is block else threads[0])

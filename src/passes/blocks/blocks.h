@@ -6,9 +6,9 @@
 
 namespace raddle::passes {
 
-/// Throws at a barrier if the code shows that some threads of a block reach it and others do not. Takes a kernel whose
-/// locals are promoted.
-void check_barriers(const ir::Function& kernel);
+/// Throws at a barrier or a `together` if the code shows that some of its threads reach it and others do not. Takes a
+/// kernel whose locals are promoted.
+void check_barriers(const ir::Function& kernel, int subgroup_size);
 
 /// Gives each such loop the cooperative form, with whole subgroups in every block. Its positions become arithmetic on
 /// the loop's indices, so the passes that follow can treat it much like any other.

@@ -1,5 +1,6 @@
 // Conditions are tried on the threads of the first two blocks. One that parts both is taken to part them all.
 #include <algorithm>
+#include <array>
 
 #include "passes/blocks/block_ops.h"
 #include "passes/blocks/blocks.h"
@@ -11,14 +12,36 @@ namespace {
 using namespace ir;
 using Column = ThreadValues::Column;
 
-bool is_for_all(const Op& op) { return is_barrier(op) && op.immediate == 0; }
+template <Scope scope>
+bool is_together(const Op& op) {
+  return op.code == Opcode::together && op.immediate == static_cast<int>(scope);
+}
+
+/// Ops that all the threads of a group must reach.
+struct Rule {
+  bool (*applies)(const Op&);
+  Scope scope;
+  const char* complaint;
+};
+
+constexpr std::array rules{
+    Rule{[](const Op& op) { return is_barrier(op) && op.immediate == 0; }, Scope::block,
+         "only some threads of a block reach this barrier; move it out of the branch or loop that parts them"},
+    Rule{is_together<Scope::block>, Scope::block,
+         "every thread of a block must make this copy, with the same arguments; or else say that a subgroup or one "
+         "thread makes it"},
+    Rule{is_together<Scope::subgroup>, Scope::subgroup,
+         "every thread of a subgroup must make this call, with the same arguments"},
+};
 
 class Checker {
  public:
-  Checker(const Function& kernel, const Op& loop, const Holders& holds_barrier)
+  Checker(const Function& kernel, const Op& loop, const Rule& rule, const Holders& holds_barrier, int subgroup_size)
       : kernel_(kernel),
+        rule_(rule),
         holds_barrier_(holds_barrier),
         block_size_(LoopHints::unpack(loop.immediate).block_size),
+        group_size_(rule.scope == Scope::block ? block_size_ : subgroup_size),
         threads_(count_threads(loop)),
         values_(kernel, threads_) {
     define_positions(loop);
@@ -28,6 +51,8 @@ class Checker {
     for (const OpId id : kernel_[region].ops) {
       const Op& op = kernel_[id];
       if (op.code == Opcode::exit && parts(values_[kernel_.operand(op, 0)])) reject(*owner);
+      const auto differs = [&](Value operand) { return parts(values_[operand]); };
+      if (rule_.applies(op) && std::ranges::any_of(kernel_.operands(op), differs)) reject_at(op.location);
       if (!op.regions[0] || !holds_barrier_(op)) continue;
       if (op.code == Opcode::if_ && parts(values_[kernel_.operand(op, 0)])) reject(op);
       if (op.code == Opcode::for_ && parts(turns(op))) reject(op);
@@ -89,8 +114,11 @@ class Checker {
   [[nodiscard]] bool parts(const std::optional<Column>& values) const {
     if (!values || values->empty()) return false;
     for (std::int64_t first = 0; first < threads_; first += block_size_) {
-      const auto block = std::span(*values).subspan(first, std::min(block_size_, threads_));
-      if (std::ranges::adjacent_find(block, std::not_equal_to{}) == block.end()) return false;
+      bool is_parted = false;
+      for (std::int64_t thread = 1; thread < std::min(block_size_, threads_); ++thread) {
+        is_parted |= thread % group_size_ != 0 && (*values)[first + thread] != (*values)[first + thread - 1];
+      }
+      if (!is_parted) return false;
     }
     return true;
   }
@@ -98,27 +126,34 @@ class Checker {
   [[noreturn]] void reject(const Op& holder) const {
     LocationId barrier;
     for (const RegionId region : holder.owned_regions()) {
-      kernel_.walk(region, [&](const Op& op) { barrier = !barrier && is_for_all(op) ? op.location : barrier; });
+      kernel_.walk(region, [&](const Op& op) { barrier = !barrier && rule_.applies(op) ? op.location : barrier; });
     }
-    throw Error(ErrorKind::syntax,
-                "only some threads of a block reach this barrier; move it out of the branch or loop that parts them",
-                kernel_.locations->chain(barrier));
+    reject_at(barrier);
+  }
+
+  [[noreturn]] void reject_at(LocationId location) const {
+    throw Error(ErrorKind::syntax, rule_.complaint, kernel_.locations->chain(location));
   }
 
   const Function& kernel_;
+  const Rule& rule_;
   const Holders& holds_barrier_;
   std::int64_t block_size_;
+  std::int64_t group_size_;
   std::int64_t threads_;
   ThreadValues values_;
 };
 
 }  // namespace
 
-void check_barriers(const Function& kernel) {
-  const Holders holds_barrier(kernel, is_for_all);
-  for (const OpId id : kernel[Function::body].ops) {
-    const Op& op = kernel[id];
-    if (op.code == Opcode::parallel && holds_barrier(op)) Checker(kernel, op, holds_barrier).visit(op.regions[0], &op);
+void check_barriers(const Function& kernel, int subgroup_size) {
+  for (const Rule& rule : rules) {
+    const Holders holders(kernel, rule.applies);
+    for (const OpId id : kernel[Function::body].ops) {
+      const Op& op = kernel[id];
+      if (op.code != Opcode::parallel || !holders(op)) continue;
+      Checker(kernel, op, rule, holders, subgroup_size).visit(op.regions[0], &op);
+    }
   }
 }
 

@@ -34,6 +34,8 @@ class BlockFormer : public Rewriter {
         return bind(op.result(), position_.block);
       case block_count:
         return bind(op.result(), position_.block_count);
+      case together:
+        return;
       case global_thread:
         return bind(op.result(),
                     out.apply(add, {out.apply(mul, position_.block, position_.block_size), position_.thread}));
