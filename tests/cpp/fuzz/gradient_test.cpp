@@ -55,10 +55,11 @@ class Map {
     const std::vector<View> gradients = add(Derivative::gradient);
     Tape tape(device_, {.checkpointing = seed_ % 5 == 0});
     launch();
+    // The tape must save whatever the adjoints read, and put this back at the end.
+    without_gradient(device_, [&] { write(views_, direction); });
     write(gradients, weights);
-    const Reals before = read(views_);
     tape.backward();
-    EXPECT_TRUE(read(views_) == before);
+    EXPECT_TRUE(read(views_) == direction);
     return read(gradients);
   }
 
