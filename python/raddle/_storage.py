@@ -16,7 +16,7 @@ from raddle._matrix import Matrix
 from raddle._slabs import download, slabs
 from raddle._slices import constant_step, has_slice, part_of_array, part_of_view
 from raddle._unsupported import MissingMembers
-from raddle.errors import RaddleArgumentError, RaddleBufferError, RaddleRuntimeError
+from raddle.errors import RaddleArgumentError, RaddleBufferError, RaddleRuntimeError, RaddleUnsupportedError
 
 
 def integers(values: Any, what: str) -> tuple[int, ...]:
@@ -88,7 +88,7 @@ class Cells(MissingMembers):
         return self._derivative(_native.Derivative.dual)
 
     def _derivative(self, kind: _native.Derivative) -> Any:
-        raise RaddleArgumentError(f"this has no {kind.name} of its own; ask the whole field or array")
+        raise RaddleUnsupportedError(f"this has no {kind.name} of its own; ask the whole field or array")
 
     def _add_derivative(self, kind: _native.Derivative) -> None:
         raise NotImplementedError

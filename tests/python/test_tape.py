@@ -326,6 +326,7 @@ def enter(*managers):
         (lambda: enter(ti.ad.FwdMode(real(), real(2), [1, 2, 3])), "has 2 scalars, but 3"),
         (lambda: enter(ti.ad.FwdMode(ti.field(float, ()), real())), "has no dual"),
         (lambda: ti.field(float, 2).grad.to_numpy(), "needs_grad=True"),
+        (lambda: ti.root.dense(ti.i, 2).grad, "no gradient of its own"),
         (lambda: ti.ad.grad_for(lambda: None), "marked grad_replaced"),
     ],
 )

@@ -22,7 +22,7 @@ spaces = {
     "SNode.": ti.root.dense(ti.i, 1),
     "FieldsBuilder.": ti.FieldsBuilder(),
 }
-for module in "types", "math", "tools", "linalg", "algorithms", "profiler":
+for module in "types", "math", "tools", "linalg", "algorithms", "profiler", "ad":
     if hasattr(ti, module):
         spaces[f"{module}."] = getattr(ti, module)
 for module in "block", "grid", "subgroup", "warp":
