@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
 IMPLEMENTATION = re.compile(
     r"""lang | types\.(annotations|utils|\w+_types?) | tools\.(diagnose|image|np2ply|video|vtk)
     | linalg\.(matrixfree_cg|sparse_\w+|sqrt|ti|Taichi\w+) | profiler\.(kernel_metrics|(kernel|memory|scoped)_profiler)
+    | simt\.\w+\.(impl|arch_uses_spv|make_expr_group|taichi_scope)
     | GUI\.(canvas|core) | FieldsBuilder\.(empty|finalized|root) | tools\.PLYWriter\.(print_header|sanity_check)
     | \w+\.(ptr|arr|vars|host_accessors?|is_host_access|methods|struct_methods)""",
     re.VERBOSE,
