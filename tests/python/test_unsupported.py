@@ -42,4 +42,4 @@ def test_a_program_can_ask_for_it_or_use_the_name_itself(cpu):
 def test_names_kept_for_older_programs():
     assert ti.experimental.real_func is ti.real_func
     assert (ti.extension.sparse.value, ti.extension.data64.name) == (0, "data64")
-    assert not ti._lib.core.with_vulkan()
+    assert not ti._lib.core.with_metal()

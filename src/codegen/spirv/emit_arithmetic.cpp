@@ -148,7 +148,7 @@ class Arithmetic {
       case Opcode::add:
       case Opcode::sub:   return out_.precise(sum());
       case Opcode::mul:   return out_.precise(plain(OpFMul));
-      case Opcode::div:   return out_.precise(plain(OpFDiv));
+      case Opcode::div:   return out_.precise(real_quotient());
       case Opcode::fma:   return out_.precise(glsl(GLSLstd450Fma));
       case Opcode::sqrt:  return out_.precise(glsl(GLSLstd450Sqrt));
       case Opcode::eq:    return plain(OpFOrdEqual);
@@ -174,6 +174,16 @@ class Arithmetic {
       default:            out_.unexpected(op_);
     }
     // clang-format on
+  }
+
+  /// Lavapipe makes 0 of a division by a constant zero.
+  Id real_quotient() {
+    const std::optional<Bits> divisor = source_.constant(source_.operand(op_, 1));
+    if (divisor && bits_to_double(scalar_, *divisor) == 0) {
+      const Scalar bits = as_unsigned(scalar_);
+      x_[1] = out_.emit(OpBitcast, scalar_, {out_.opaque(bits, out_.constant(bits, *divisor))});
+    }
+    return plain(OpFDiv);
   }
 
   /// The side of a sum whose product is best fused into it: the one with fewer other uses.
