@@ -23,6 +23,8 @@ GOALS = {
     "cuda": "speed=1.7,median=1.25,worst=0.98,compile=3,launch=10",
     "vulkan": "median=1.1,worst=0.9,launch=5",
 }
+GRADIENT_GOALS = {"cpu": "speed=4,worst=2,compile=3", "cuda": "speed=2,worst=1"}
+SPARSE_GOALS = {"cpu": "speed=3,worst=1.5,compile=3", "cuda": "speed=2,worst=1"}
 #: All but `dot`, whose f32 sum stops growing there at a small part of the answer.
 RIGHT_ON_TAICHIS_VULKAN = (
     "triad,stencil,nbody,mandelbrot,black_scholes,raymarch,lattice_boltzmann,svd3,mpm,histogram,spmv,launch"
@@ -34,9 +36,15 @@ def sections(arch: str) -> dict[str, list[str]]:
     has_taichi = importlib.util.find_spec("taichi") is not None
     has_cuda = _native.Device.is_available(_native.Arch.cuda)
     sides = ["--modules", "raddle,taichi" if has_taichi else "raddle"]
+
+    def goals(by_arch: dict[str, str]) -> list[str]:
+        return ["--at-least", by_arch[arch]] if has_taichi and arch in by_arch else []
+
     commands = {
-        "kernels": ["compare.py", *sides, "--at-least", GOALS[arch] if has_taichi else ""],
+        "kernels": ["compare.py", *sides, *goals(GOALS)],
         "varied": ["compare.py", *sides, "--workloads", "workloads_varied.py"],
+        "gradient": ["compare.py", *sides, "--workloads", "workloads_gradient.py", *goals(GRADIENT_GOALS)],
+        "sparse": ["compare.py", *sides, "--workloads", "workloads_sparse.py", *goals(SPARSE_GOALS)],
         "by_hand": ["peers.py"],
         "limits": ["limits.py"],
         "programs": ["programs.py"] if has_taichi else [],

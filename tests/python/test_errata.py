@@ -76,5 +76,5 @@ def test_the_largest_of_some_negations(compiled_arch):
 @pytest.mark.parametrize("dtype", [ti.f32, ti.f64])
 def test_a_division_by_a_constant_zero(compiled_arch, dtype):
     ti.init(compiled_arch, fast_math=False)
-    assert (mapped(lambda x: dtype(x + 200) / dtype(-0.0), np.float32) == -np.inf).all()
-    assert np.isnan(mapped(lambda x: dtype(x) % dtype(0), np.float32)).all()
+    assert (mapped(lambda x: dtype(x + 200) / dtype(-0.0), float) == -np.inf).all()
+    assert np.isnan(mapped(lambda x: dtype(x) % dtype(0), float)).all()
