@@ -5,6 +5,7 @@
 #include <exception>
 #include <new>
 
+#include "mesh.h"
 #include "raddle/core/error.h"
 #include "raddle/driver/program.h"
 #include "reports.h"
@@ -94,4 +95,5 @@ NB_MODULE(_native, module) {
   python::bind_autodiff(module);
   python::bind_canvas(module);
   python::bind_algorithms(module);
+  python::bind_mesh(module);
 }

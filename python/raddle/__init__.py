@@ -23,7 +23,7 @@ from raddle._dlpack import ordered_with
 from raddle._external import external, get_addr
 from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
 from raddle._fields_builder import FieldsBuilder
-from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique
+from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique, mesh_local
 from raddle._kernel import data_oriented
 from raddle._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
@@ -148,6 +148,8 @@ if TYPE_CHECKING:
     )
     from raddle._gui import GUI
     from raddle._images import hex_to_rgb, rgb_to_hex
+    from raddle._mesh import Mesh, MeshInstance
+    from raddle._mesh_elements import mesh_patch_idx
 else:
     from raddle._dataclass import dataclass
     from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
@@ -196,7 +198,14 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 # These are imported when first used.
 _LATE_MODULES = ("ad", "algorithms", "experimental", "linalg", "math", "profiler", "simt", "sparse", "tools")
-_LATE_NAMES = {"GUI": "_gui", "hex_to_rgb": "_images", "rgb_to_hex": "_images"}
+_LATE_NAMES = {
+    "GUI": "_gui",
+    "hex_to_rgb": "_images",
+    "rgb_to_hex": "_images",
+    "Mesh": "_mesh",
+    "MeshInstance": "_mesh",
+    "mesh_patch_idx": "_mesh_elements",
+}
 
 
 def __dir__() -> list[str]:
@@ -216,28 +225,28 @@ if not TYPE_CHECKING:  # It would hide misspelt names.
 # fmt: off
 __all__ = [
     "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "ArgPack", "BitpackedFields", "Event", "Field",
-    "FieldsBuilder", "Layout", "Matrix", "MatrixField", "MatrixNdarray", "Ndarray", "RaddleArgumentError",
-    "RaddleAssertionError", "RaddleCompilationError", "RaddleError", "RaddleIndexError", "RaddleNameError",
-    "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError", "RaddleWarning",
-    "Recording", "SNode", "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField", "StructNdarray",
-    "TaichiAssertionError", "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError", "TaichiRuntimeTypeError",
-    "TaichiSyntaxError", "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos", "activate", "ad", "algorithms",
-    "amdgpu", "append", "argpack", "arm64", "asin", "assembly", "assume_in_range", "atan", "atan2", "atomic_add",
-    "atomic_and", "atomic_compare_and_swap", "atomic_exchange", "atomic_load", "atomic_max", "atomic_min", "atomic_mul",
-    "atomic_or", "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16", "bfloat16", "bit_cast", "bit_shr",
-    "block_local", "cache_read_only", "cast", "ceil", "cfg", "complex64", "complex128", "cos", "cpu", "cuda",
-    "data_oriented", "dataclass", "deactivate", "deactivate_all_snodes", "dx11", "dx12", "eig", "erf", "exp",
-    "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field", "float16", "float32", "float64",
-    "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles", "global_thread_idx", "gpu", "grouped",
-    "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl", "ik", "ikl", "il", "init", "int8",
-    "int16", "int32", "int64", "interpreter", "ir", "is_active", "is_logging_effective", "j", "jk", "jkl", "jl", "k",
-    "kernel", "kl", "l", "length", "linalg", "log", "log1p", "loop_config", "loop_unique", "math", "max", "metal",
-    "min", "ndarray", "ndrange", "no_activate", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler",
-    "pyfunc", "randn", "random", "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks",
-    "rescale_index", "reset", "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds",
-    "set_logging_level", "simt", "sin", "solve", "sparse", "sparse_matrix_builder", "sqrt", "static", "static_assert",
-    "static_print", "stop_grad", "svd", "sym_eig", "sync", "tan", "tanh", "template", "tools", "trunc", "tune", "types",
-    "u1", "u8", "u16", "u32", "u64", "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64",
-    "x86_64", "zero",
+    "FieldsBuilder", "Layout", "Matrix", "MatrixField", "MatrixNdarray", "Mesh", "MeshInstance", "Ndarray",
+    "RaddleArgumentError", "RaddleAssertionError", "RaddleCompilationError", "RaddleError", "RaddleIndexError",
+    "RaddleNameError", "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError",
+    "RaddleWarning", "Recording", "SNode", "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField",
+    "StructNdarray", "TaichiAssertionError", "TaichiCompilationError", "TaichiNameError", "TaichiRuntimeError",
+    "TaichiRuntimeTypeError", "TaichiSyntaxError", "TaichiTypeError", "Vector", "VectorNdarray", "abs", "acos",
+    "activate", "ad", "algorithms", "amdgpu", "append", "argpack", "arm64", "asin", "assembly", "assume_in_range",
+    "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap", "atomic_exchange", "atomic_load",
+    "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16",
+    "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg", "complex64",
+    "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "deactivate", "deactivate_all_snodes", "dx11",
+    "dx12", "eig", "erf", "exp", "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field",
+    "float16", "float32", "float64", "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles",
+    "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl",
+    "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_active",
+    "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "length", "linalg", "log", "log1p",
+    "loop_config", "loop_unique", "math", "max", "mesh_local", "mesh_patch_idx", "metal", "min", "ndarray", "ndrange",
+    "no_activate", "one", "opengl", "ordered_with", "polar_decompose", "pow", "profiler", "pyfunc", "randn", "random",
+    "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "rescale_index", "reset",
+    "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "simt", "sin", "solve",
+    "sparse", "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "stop_grad", "svd", "sym_eig",
+    "sync", "tan", "tanh", "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1",
+    "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

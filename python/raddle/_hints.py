@@ -7,6 +7,10 @@ def block_local(*fields: Any) -> None:
     """Has no effect."""
 
 
+def mesh_local(*attributes: Any) -> None:
+    """Has no effect."""
+
+
 def cache_read_only(*fields: Any) -> None:
     """Has no effect."""
 

@@ -3,6 +3,7 @@
 import itertools
 import operator
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -40,17 +41,26 @@ class grouped:  # noqa: N801
         return (Matrix._of(np.array(index), None) for index in self._indices)
 
 
-class Launch:
+class Domain:
+    """Gives a `for` something other than indices, such as a mesh's elements."""
+
+    def _loop(self) -> AbstractContextManager[Any]:
+        """Starts a loop and gives its variable. The body is traced inside the context, and ends the loop."""
+        raise NotImplementedError
+
+
+class Launch(Domain):
     """What `simt.launch` gives a `for`."""
 
     def __init__(self, grid: Any, block: int | list[int]) -> None:
         self._grid, self._block = grid, block
 
-    def begin(self) -> list[Any]:
+    @contextmanager
+    def _loop(self) -> Iterator[list[Any]]:
         """The positions of the block and the thread, each a vector if its extents were a sequence."""
         grid = self._grid if isinstance(self._grid, tuple | list) else [self._grid]
         block, thread = _native.begin_launch(grid, self._block if isinstance(self._block, list) else [self._block])
-        return [block if grid is self._grid else block[0], thread if isinstance(self._block, list) else thread[0]]
+        yield [block if grid is self._grid else block[0], thread if isinstance(self._block, list) else thread[0]]
 
 
 class Range:

@@ -5,7 +5,6 @@ from typing import Any, NoReturn
 from raddle.errors import RaddleUnsupportedError
 
 _NAMES = {
-    "meshes are not supported yet": "Mesh MeshInstance mesh_local mesh_patch_idx",
     "CUPTI's metrics are not supported": """profiler.CuptiMetric profiler.collect_kernel_profiler_metrics
         profiler.get_predefined_cupti_metrics profiler.set_kernel_profiler_metrics
         profiler.set_kernel_profiler_toolkit""",

@@ -42,6 +42,15 @@ def test_the_sparse_demo_writes_an_animation_in_which_the_drops_approach(compile
     assert centres[0] - centres[1] == pytest.approx(3 * 300 * 2e-4 * 256, abs=1)
 
 
+def test_the_jelly_falls_squashes_and_recovers(cpu, tmp_path):
+    script, output = Path(__file__).parents[2] / "examples/python/jelly.py", tmp_path / "jelly.png"
+    lines = subprocess.check_output([sys.executable, script, "--output", output], text=True)
+    at_rest, falling, *bouncing, risen = (float(line.split()[-1]) for line in lines.splitlines()[:-1])
+    assert falling == pytest.approx(at_rest, abs=1e-3)
+    assert 0.3 * at_rest < min(bouncing) < 0.7 * at_rest < risen < 1.5 * at_rest
+    assert output.stat().st_size > 0
+
+
 def test_the_soft_body_learns_to_crawl(cpu, tmp_path):
     script, output = Path(__file__).parents[2] / "examples/python/soft_body.py", tmp_path / "loss.png"
     lines = subprocess.check_output([sys.executable, script, "--lessons=10", "--output", output], text=True)

@@ -24,9 +24,9 @@ def test_a_missing_name_says_that_it_is_not_supported(cpu):
 def test_it_is_located_in_a_kernel(cpu):
     @ti.kernel
     def wait():
-        ti.mesh_patch_idx()
+        ti.Texture()
 
-    with pytest.raises(ti.RaddleError, match=r"(?s)not supported yet.*ti\.mesh_patch_idx"):
+    with pytest.raises(ti.RaddleError, match=r"(?s)not supported.*ti\.Texture"):
         wait()
 
 

@@ -1,6 +1,7 @@
 """Executing statements."""
 
 import ast
+import contextlib
 import enum
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from raddle import _native
-from raddle._loops import Launch, Range, grouped, ndrange
+from raddle._loops import Domain, Range, grouped, ndrange
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._storage import Cells
@@ -222,14 +223,15 @@ class Executor(Evaluator):
         if is_static:
             return self._unrolled_for(node, items)
         scope = self.names.begin_block()
-        if isinstance(items, range | Range):
-            self._name_indices(node.target, [_begin_range(items)], is_writable=False)
-        elif isinstance(items, Launch):
-            self._check_new(node.target, "the variable of a loop")
-            self.bind(node.target, items.begin())
-        else:
-            self._begin_grid(node.target, items)
-        self._loop_body(node)
+        with contextlib.ExitStack() as contexts:
+            if isinstance(items, range | Range):
+                self._name_indices(node.target, [_begin_range(items)], is_writable=False)
+            elif isinstance(items, Domain):
+                self._check_new(node.target, "the variable of a loop")
+                self.bind(node.target, contexts.enter_context(items._loop()))
+            else:
+                self._begin_grid(node.target, items)
+            self._loop_body(node)
         self.names.end_block(scope)
         return None
 

@@ -1,0 +1,69 @@
+#include "driver/mesh_patches.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+namespace raddle {
+namespace {
+
+constexpr int none = -1;
+
+}  // namespace
+
+// A patch grows breadth first from a seed, which keeps it round. The rim that it leaves supplies later seeds, so each
+// patch lies against earlier ones and fills the gaps between them.
+PatchOrder order_vertices(MeshTopology& topology) {
+  const Relation& elements = topology.relation(0, topology.dimension());
+  const Relation& vertices = topology.relation(topology.dimension(), 0);
+  const int count = elements.size();
+  PatchOrder order{{}, std::vector(count, none), {}};
+  std::vector<int> reached_by(count, none);
+  std::deque<int> rim;
+  std::deque<int> seeds;
+  int unvisited = 0;
+  const auto next_vertex = [&] {
+    for (std::deque<int>* queue : {&rim, &seeds}) {
+      while (!queue->empty()) {
+        const int vertex = queue->front();
+        queue->pop_front();
+        if (order.slots[vertex] == none) return vertex;
+      }
+    }
+    while (order.slots[unvisited] != none) ++unvisited;
+    return unvisited;
+  };
+  for (int slot = 0; slot < count; ++slot) {
+    if (slot % vertices_in_patch == 0) {
+      order.patch_offsets.push_back(slot);
+      seeds.insert(seeds.end(), rim.begin(), rim.end());
+      rim.clear();
+    }
+    const int vertex = next_vertex();
+    const int patch = slot / vertices_in_patch;
+    order.slots[vertex] = slot;
+    order.ids.push_back(vertex);
+    for (const int element : elements[vertex]) {
+      for (const int other : vertices[element]) {
+        if (order.slots[other] == none && std::exchange(reached_by[other], patch) != patch) rim.push_back(other);
+      }
+    }
+  }
+  order.patch_offsets.push_back(count);
+  return order;
+}
+
+PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices) {
+  const int vertex_count = static_cast<int>(vertex_order.ids.size());
+  std::vector<int> earliest(vertices.size(), vertex_count);
+  for (int id = 0; id < vertices.size(); ++id) {
+    for (const int vertex : vertices[id]) earliest[id] = std::min(earliest[id], vertex_order.slots[vertex]);
+  }
+  Relation groups = group_by(earliest, vertex_count);
+  PatchOrder order{std::move(groups.items), std::vector<int>(vertices.size()), {}};
+  for (int slot = 0; slot < vertices.size(); ++slot) order.slots[order.ids[slot]] = slot;
+  for (const int first_vertex : vertex_order.patch_offsets) order.patch_offsets.push_back(groups.offsets[first_vertex]);
+  return order;
+}
+
+}  // namespace raddle
