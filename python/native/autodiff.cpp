@@ -3,6 +3,7 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <optional>
@@ -10,6 +11,7 @@
 #include "convert.h"
 #include "module.h"
 #include "raddle/driver/forward_mode.h"
+#include "raddle/driver/no_derivative.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tape.h"
 #include "raddle/lang/gradient.h"
@@ -30,6 +32,7 @@ void bind_autodiff(nb::module_& module) {
   });
   module.def("clear_derivatives", clear_derivatives, WithoutGil());
   module.def("set_name", set_name);
+  module.def("refuse_derivative", refuse_derivative);
 
   module.def("stop_gradient", [](nb::handle value) { return wrap(lang::stop_gradient(to_expr(value))); });
   module.def("stop_gradient_of", [](const lang::ArrayRef& array) { lang::stop_gradient(array); });

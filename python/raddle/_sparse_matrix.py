@@ -38,6 +38,9 @@ def real_type(dtype: ScalarType) -> DataType:
 def host_vector(vector: object, length: int, dtype: DataType) -> NDArray[Any]:
     if not isinstance(vector, np.ndarray | Storage):
         raise RaddleArgumentError(f"expected a field, an ndarray or a NumPy array, but got {type(vector).__name__}")
+    if isinstance(vector, Storage):
+        cure = "under a tape, give it its own gradient, or use no_grad"
+        _native.refuse_derivative(vector._view(), "a sparse product or solve", cure)
     array = np.asarray(vector, dtype._numpy)
     if array.size != length:
         raise RaddleArgumentError(f"expected a vector of {length} numbers, but got an array of shape {array.shape}")

@@ -209,8 +209,16 @@ class Storage(_native.Storage, Cells):
         if has_slice(index):
             return _ndarray_of(part_of_view(self._view(), index))
         subscript = _subscript(index)
-        cell = self._read(subscript)
-        return Element(self, subscript) if cell.ndim else cell.item()
+        if self.element_shape and self._holds(subscript):
+            return Element(self, subscript)
+        return self._read(subscript).item()
+
+    def _holds(self, subscript: tuple[int, ...]) -> bool:
+        view = self._view()
+        axes = list(zip(view.origins, view.extents, strict=True))
+        return len(axes) == len(subscript) and all(
+            0 <= index - origin < extent for index, (origin, extent) in zip(subscript, axes, strict=True)
+        )
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if has_slice(index):
@@ -352,6 +360,16 @@ class Element(Matrix):
         return self._storage.element_shape
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        entries = Matrix._of(self.to_numpy(), self._dtype)
-        entries[index] = value
-        self._storage[self._subscript] = entries
+        view, shape = self._storage._view(), self.get_shape()
+        if view.is_virtual:
+            entries = Matrix._of(self.to_numpy(), self._dtype)
+            entries[index] = value
+            self._storage[self._subscript] = entries
+            return
+        # The other components are left alone, or a tape would take them for constants.
+        entries, is_named = (Matrix._of(np.zeros(shape, self._storage.dtype._numpy), self._dtype) for _ in range(2))
+        entries[index], is_named[index] = value, 1
+        cell = self._storage._pack(entries)
+        size = len(cell) // math.prod(shape)
+        for number in np.flatnonzero(is_named.to_numpy()).tolist():
+            view.component(number).write(self._subscript, cell[number * size : (number + 1) * size])

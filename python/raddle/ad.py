@@ -18,12 +18,23 @@ __all__ = [
 ]  # fmt: skip
 
 Function = Callable[..., Any]
+_GRADIENT, _DUAL = _native.Derivative.gradient, _native.Derivative.dual
 
 
 def _view_of(cells: object, role: str) -> _native.View:
     if not isinstance(cells, Storage):
         raise RaddleArgumentError(f"{role} must be a field or an ndarray, but got {type(cells).__name__}")
     return cells._view()
+
+
+def _view_with(kind: _native.Derivative, cells: object, role: str) -> _native.View:
+    view = _view_of(cells, role)
+    if _native.find_derivative(view, kind) is None:
+        word = "grad" if kind is _GRADIENT else "dual"
+        raise RaddleArgumentError(
+            f"{role} has no {kind.name}; make it of floats with needs_{word}=True, or call root.lazy_{word}()"
+        )
+    return view
 
 
 def _scalars(values: ArrayLike) -> NDArray[np.float64]:
@@ -43,7 +54,7 @@ class Tape:
         loss: Any = None,
         clear_gradients: bool = True,
         validation: bool = False,
-        grad_check: Iterable[Storage] | None = None,
+        grad_check: Storage | Iterable[Storage] | None = None,
         *,
         checkpointing: bool = False,
         max_bytes: int = 0,
@@ -51,7 +62,10 @@ class Tape:
         self.loss = loss
         #: The device memory that it took, once the block has ended.
         self.bytes = 0
-        checked = [_view_of(field, "what grad_check lists") for field in grad_check or ()]
+        fields = grad_check or ()
+        if isinstance(fields, Storage) or not isinstance(fields, Iterable):
+            fields = [fields]
+        checked = [_view_with(_GRADIENT, field, "what grad_check lists") for field in fields]
         self._options = _native.TapeOptions(
             bool(clear_gradients), bool(checkpointing), bool(validation), checked, max_bytes
         )
@@ -67,7 +81,8 @@ class Tape:
             raise RaddleRuntimeError("this tape is already recording")
         _runtime.own(self)
         is_ours = self.loss is not None and not _autograd.is_tensor(self.loss)
-        self._native = _native.Tape(_view_of(self.loss, "the loss") if is_ours else _runtime.device(), self._options)
+        target = _view_with(_GRADIENT, self.loss, "the loss") if is_ours else _runtime.device()
+        self._native = _native.Tape(target, self._options)
         self._tensors = _autograd.Tensors()
         if _autograd.is_tensor(self.loss):
             self.loss.detach().zero_()
@@ -99,10 +114,9 @@ class FwdMode:
         self._native = None
 
     def __enter__(self) -> Self:
-        parameter = _view_of(self.param, "the parameter")
+        parameter = _view_with(_DUAL, self.param, "the parameter")
         for loss in self.loss if isinstance(self.loss, list | tuple) else [self.loss]:
-            if _native.find_derivative(_view_of(loss, "the loss"), _native.Derivative.dual) is None:
-                raise RaddleArgumentError("the loss has no dual; use needs_dual=True, or root.lazy_dual()")
+            _view_with(_DUAL, loss, "the loss")
         if self.seed is None and math.prod(self.param.shape + self.param.element_shape) != 1:
             raise RaddleArgumentError("a parameter with several scalars needs a seed, with a number for each")
         _runtime.own(self)
@@ -123,7 +137,8 @@ def hessian_times(body: Callable[[], object], loss: Storage, param: Storage, dir
     def steps() -> None:
         body()
 
-    _native.hessian_times(_view_of(loss, "the loss"), _view_of(param, "the parameter"), _scalars(direction), steps)
+    loss_view, parameter = _view_with(_GRADIENT, loss, "the loss"), _view_with(_GRADIENT, param, "the parameter")
+    _native.hessian_times(loss_view, parameter, _scalars(direction), steps)
     product: NDArray[Any] = param.grad.dual.to_numpy()
     return product
 

@@ -6,6 +6,7 @@
 
 #include "algorithms/library_kernel.h"
 #include "driver/view_state.h"
+#include "raddle/driver/no_derivative.h"
 
 namespace raddle {
 namespace {
@@ -173,6 +174,9 @@ SolverResult solve(Solver solver, const LinearOperator& apply, const View& b, co
     throw Error(ErrorKind::type, fmt::format("a solver needs f32 or f64, not {}", to_string(x.element_type())));
   }
   check_like(x, b, "b");
+  for (const View& view : {b, x}) {
+    refuse_derivative(view, "a solve", "under a tape, give it its own gradient, or use no_grad");
+  }
   Iteration iteration(apply, b, x, options);
   return solver == Solver::conjugate_gradient ? iteration.conjugate_gradient() : iteration.bicgstab();
 }

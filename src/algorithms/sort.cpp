@@ -9,6 +9,7 @@
 #include "algorithms/radix_pass.h"
 #include "algorithms/scan.h"
 #include "lang/notation.h"
+#include "raddle/driver/no_derivative.h"
 
 namespace raddle {
 namespace {
@@ -59,6 +60,9 @@ void parallel_sort(const View& keys, std::span<const View> values) {
       reject(fmt::format("a sort of {} keys needs as many values, not {}", length, more.cell_count()));
     }
     cells.push_back(more);
+  }
+  for (const View& array : cells) {
+    refuse_derivative(array, "a sort", "sort indices by a stop_grad copy of the keys, and gather in a kernel");
   }
   if (length < 2) return;
 

@@ -104,8 +104,11 @@ std::vector<Slot> Activity::sources_of(MemoryId memory) const {
   return slots;
 }
 
-void Activity::check() const {
+void Activity::check(bool is_adjoint) const {
   function_.walk(Function::body, [&](const Op& op) {
+    // Iterations that share a gradient's cell stored the same there, and an adjoint is linear in what they take from
+    // it. So it does not matter if one gets the gradient and another its dual.
+    if (is_adjoint && op.code == Opcode::atomic && op.combiner == Opcode::replace) return;
     const std::string cure = "; give the kernel its own gradient, or use stop_grad on what goes in";
     if (op.code == Opcode::call || passes::is_opaque(function_, op)) {
       refuse(function_, op,

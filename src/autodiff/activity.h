@@ -21,7 +21,7 @@ class Activity {
   /// The first of each kind, for each array.
   [[nodiscard]] std::vector<Gap> gaps() const;
   /// Throws if a derivative would have to pass through an op that has none in either mode.
-  void check() const;
+  void check(bool is_adjoint = false) const;
 
  private:
   [[nodiscard]] std::uint32_t node(ir::MemoryId memory) const { return function_.values.size() + memory.index; }

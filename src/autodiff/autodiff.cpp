@@ -17,12 +17,12 @@ Function prepare(const Function& kernel, const Slots& differentiable) {
 
 }  // namespace
 
-Derived differentiate_forwards(const Function& kernel, const Slots& differentiable) {
+Derived differentiate_forwards(const Function& kernel, const Slots& differentiable, bool is_adjoint) {
   const Function source = prepare(kernel, differentiable);
   const Activity activity(source, differentiable);
   Derived derived{.gaps = activity.gaps()};
   if (!activity.has_outputs()) return derived;
-  activity.check();
+  activity.check(is_adjoint);
   derived.function = make_tangent(source, activity, derived.twins);
   return derived;
 }

@@ -59,7 +59,7 @@ struct Reversed {
 // The kernel must hold the facts of its launch. These throw, with the user's line, rather than give a wrong answer.
 
 /// Forward mode: does what the kernel does, and updates the duals of the `differentiable` arrays to match.
-Derived differentiate_forwards(const ir::Function& kernel, const Slots& differentiable);
+Derived differentiate_forwards(const ir::Function& kernel, const Slots& differentiable, bool is_adjoint);
 Reversed differentiate_backwards(const ir::Function& kernel, const Slots& differentiable);
 
 }  // namespace raddle::autodiff

@@ -1,6 +1,7 @@
 #include "autodiff/races.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <map>
 
 #include "autodiff/transforms.h"
@@ -14,8 +15,10 @@ namespace {
 using namespace ir;
 using enum Opcode;
 
+constexpr std::uint32_t store_kind = 2;
+
 std::uint32_t kind_of(const Op& op) {
-  if (op.code != atomic) return op.code == load ? 1 : 2;
+  if (op.code != atomic) return op.code == load ? 1 : store_kind;
   return op.combiner == min ? 4 : op.combiner == max ? 8 : 16;
 }
 
@@ -45,7 +48,7 @@ class Watcher : public Rewriter {
     for (const auto& [number, location] : writes) {
       const Memory& memory = source.memories[number];
       const auto array = std::ranges::find(arrays_, memory.slot);
-      if (array == arrays_.end() || std::has_single_bit(kinds[number])) continue;
+      if (array == arrays_.end() || (std::has_single_bit(kinds[number]) && kinds[number] != store_kind)) continue;
       const std::vector<Layout::Axis> axes(memory.layout.axes.size() + 1, {.digits = {{dynamic, dynamic}}});
       stamps_[number] = add_argument(out, {.scalar = Scalar::u32, .layout = {axes}});
       watches_.push_back(
@@ -73,13 +76,20 @@ class Watcher : public Rewriter {
       is_inside = out.apply(bit_and, {is_inside, out.apply(lt, {out.convert(cell[axis], Scalar::u64), extent})});
     }
     out.if_(is_inside, [&] {
-      const Value number = iteration();
-      const std::array members{number, out.apply(bit_not, {number}), out.integer(Scalar::u32, kind_of(op))};
       cell.emplace_back();
-      for (int member = 0; member < 3; ++member) {
-        cell.back() = out.integer(Scalar::i32, member);
-        out.atomic(member < 2 ? max : bit_or, stamps, cell, members.at(member));
-      }
+      const auto update = [&](std::size_t offset, Opcode combiner, Value value) {
+        cell.back() = out.integer(Scalar::i32, static_cast<std::int64_t>(offset / sizeof(std::uint32_t)));
+        out.atomic(combiner, stamps, cell, value);
+      };
+      const auto widen = [&](std::size_t spread, Value value) {
+        update(spread + offsetof(Visitors::Spread, highest), max, value);
+        update(spread + offsetof(Visitors::Spread, not_lowest), max, out.apply(bit_not, {value}));
+      };
+      widen(offsetof(Visitors, iterations), iteration());
+      update(offsetof(Visitors, kinds), bit_or, out.integer(Scalar::u32, kind_of(op)));
+      if (op.code != store) return;
+      widen(offsetof(Visitors, stored),
+            out.bit_cast(out.convert(map(source.operand(op, 0)), Scalar::f32), Scalar::u32));
     });
   }
 

@@ -11,11 +11,20 @@ namespace raddle::autodiff {
 
 /// What one parallel loop did to one scalar. It starts as zeros.
 struct Visitors {
-  std::uint32_t last;       ///< The highest number of an iteration.
-  std::uint32_t not_first;  ///< The complement of the lowest.
-  std::uint32_t kinds;      ///< A bit for each kind of access.
+  struct Spread {
+    std::uint32_t highest;
+    std::uint32_t not_lowest;  ///< Its complement.
 
-  [[nodiscard]] bool have_raced() const { return last != ~not_first && std::popcount(kinds) > 1; }
+    [[nodiscard]] bool is_wide() const { return highest > ~not_lowest; }
+  };
+
+  Spread iterations;
+  Spread stored;        ///< The bits of each value as an f32.
+  std::uint32_t kinds;  ///< A bit for each kind of access.
+
+  [[nodiscard]] bool have_raced() const {
+    return iterations.is_wide() && (std::popcount(kinds) > 1 || stored.is_wide());
+  }
 };
 
 /// An array of u32, with an axis for each of the watched array's, from 0, and then one for the members of `Visitors`.
@@ -25,7 +34,7 @@ struct Watch {
   ir::LocationId location;  ///< Of a write.
 };
 
-/// The kernel, with a watch on each of the arrays for each loop that uses it in more than one way.
+/// The kernel, with a watch on each of the arrays for each loop that stores to it, or uses it in several ways.
 ir::Function watch_for_races(const ir::Function& kernel, std::span<const Slot> arrays, std::vector<Watch>& watches);
 
 }  // namespace raddle::autodiff

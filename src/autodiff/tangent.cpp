@@ -52,6 +52,14 @@ class Tangent : public Rewriter {
     if (op.code == Opcode::atomic && op.combiner == Opcode::add && tangents_[source.operand(op, 0).index]) {
       out.atomic(Opcode::add, dual, cell, tangent(source.operand(op, 0)));
     }
+    if (op.code == Opcode::atomic && op.combiner == Opcode::replace) {
+      const Type type = source.type(op.result());
+      Values operands{tangent(source.operand(op, 0))};
+      operands.insert(operands.end(), cell.begin(), cell.end());
+      const Attributes exchange{.memory = dual, .combiner = Opcode::replace, .relaxed = Scope::device};
+      const Value taken = out.emit(Opcode::atomic, {&type, 1}, operands, exchange).result();
+      if (activity_.is_active(op.result())) tangents_[op.first_result] = taken;
+    }
   }
 
   /// The values that become the op's results, and then a tangent for each result that is active.

@@ -143,7 +143,7 @@ std::string driver::describe(const View& view) {
   for (const auto& [cells, name] : open_annex(view.state()).names) {
     if (may_overlap(cells, view.state())) return fmt::format("the field '{}'", name);
   }
-  return "the field";
+  return "an array";
 }
 
 }  // namespace raddle

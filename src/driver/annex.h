@@ -35,7 +35,7 @@ inline bool is_gradient(const View& view) { return view.state().annex && view.st
 inline bool is_foreign(const View& view) { return !view.state().annex || !view.state().annex->margin; }
 
 bool has_derivative(const View& view, Derivative kind);
-/// Such as "the field 'mass'", or else "the field".
+/// Such as "the field 'mass'", or else "an array".
 std::string describe(const View& view);
 void zero(const View& view);
 

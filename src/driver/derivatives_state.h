@@ -30,6 +30,7 @@ struct Derivatives {
   std::optional<Program> silent;
   std::optional<Watcher> watcher;
   bool is_repeatable = false;
+  bool is_adjoint = false;
 };
 
 Derivatives& derivatives_of(Program::State& program);

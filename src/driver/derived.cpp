@@ -84,7 +84,8 @@ const Entry& find_or_add(const Invocation& invocation, Derivative kind,
 const DerivedProgram& tangent_of(const Invocation& invocation) {
   const Program::State& original = invocation.program.state();
   const auto add = [&](auto& entries, const Derivatives::Key& key, const ir::Function& kernel) {
-    autodiff::Derived derived = autodiff::differentiate_forwards(kernel, key.differentiable);
+    const bool is_adjoint = derivatives_of(invocation.program.state()).is_adjoint;
+    autodiff::Derived derived = autodiff::differentiate_forwards(kernel, key.differentiable, is_adjoint);
     DerivedProgram& tangent = entries.emplace_back(std::piecewise_construct, std::tie(key), std::tuple()).second;
     const std::vector<Slot> slots = describe(tangent, original, derived, array_slots(original));
     if (derived.function) tangent.program = make_program(original, std::move(*derived.function), ".dual", slots);
@@ -117,7 +118,9 @@ Adjoint::Adjoint(const Program::State& original, const autodiff::Reversed& rever
     latest_extents_.resize(extent_count_);
   }
   slots = describe(*this, original, reversed.adjoint, std::move(slots));
-  if (code) program = make_program(original, *code, ".grad", slots, false);
+  if (!code) return;
+  program = make_program(original, *code, ".grad", slots, false);
+  derivatives_of(program->state()).is_adjoint = true;
 }
 
 std::vector<Use> Adjoint::needs(const Invocation& original) const {

@@ -1,6 +1,7 @@
 #include "raddle/driver/forward_mode.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "driver/annex.h"
 #include "driver/copy_program.h"
@@ -15,28 +16,69 @@ using driver::Invocation;
 using driver::may_overlap;
 using driver::Region;
 
+bool has_dual(const View& view) { return driver::has_derivative(view, Derivative::dual); }
+
 class Dualiser : public driver::Observer {
  public:
   using Observer::Observer;
 
-  /// The parameter, until a launch has used it. Writing it before then gives it its value, and keeps its seed.
-  View fresh_parameter;
+  /// Writing its cells before a launch has used them gives them their values, and keeps their seed.
+  View parameter;
+
+  void run_replaced(const std::function<void()>& steps) {
+    if (std::exchange(is_replaced_, true)) return steps();
+    has_left_ = false;
+    try {
+      steps();
+    } catch (...) {
+      is_replaced_ = false;
+      throw;
+    }
+    is_replaced_ = false;
+  }
 
  private:
+  [[nodiscard]] bool follows(const View& view) const override { return gaps_.is_varied(view); }
+  [[nodiscard]] bool is_parameter(const View& view) const {
+    return parameter && may_overlap(view.state(), parameter.state());
+  }
+
+  /// Call it before a write that should have a dual.
+  void refuse_return_from_host() const {
+    if (!is_replaced_ || !has_left_) return;
+    throw Error(ErrorKind::argument,
+                "forward mode cannot follow a value through the host, and a replaced gradient does not give its dual; "
+                "write the step and its gradient as kernels, or take differences of gradients");
+  }
+
   void launch(const Invocation& invocation, std::span<Bits> results) override {
-    const auto is_parameter = [&](const View& array) { return may_overlap(array.state(), fresh_parameter.state()); };
-    if (fresh_parameter && std::ranges::any_of(invocation.arrays, is_parameter)) fresh_parameter = {};
+    if (std::ranges::any_of(invocation.arrays, [&](const View& array) { return is_parameter(array); })) {
+      for (const driver::Use& use : uses_of(invocation)) {
+        if (is_parameter(use.region.whole())) used_.add(use.region);
+      }
+    }
     const driver::DerivedProgram& tangent = tangent_of(invocation);
+    if (tangent.program) refuse_return_from_host();
     gaps_.see(invocation, tangent);
+    for (const View& array : invocation.arrays) {
+      const bool is_shown = !results.empty() || (driver::is_foreign(array) && !has_dual(array));
+      has_left_ |= is_replaced_ && is_shown && follows(array);
+    }
     if (!tangent.program) return submit(invocation, results);
     submit_with_twins({*tangent.program, invocation.slots, invocation.arrays}, tangent, invocation.arrays,
                       Derivative::dual, results);
   }
 
+  void read(const Region& region) override { has_left_ |= is_replaced_ && follows(region.whole()); }
+
   void write(const Region& region, const std::function<void()>& work) override {
+    const View& view = region.whole();
+    if (has_dual(view) || driver::is_gradient(view) || driver::has_derivative(view, Derivative::gradient)) {
+      refuse_return_from_host();
+    }
     work();
-    if (region.is_empty() || (fresh_parameter && region.may_overlap(Region(fresh_parameter)))) return;
-    if (const View dual = find_derivative(region.whole(), Derivative::dual)) driver::zero(region.within(dual).part());
+    if (region.is_empty() || (is_parameter(view) && !used_.may_overlap(region))) return;
+    if (const View dual = find_derivative(view, Derivative::dual)) driver::zero(region.within(dual).part());
   }
 
   void assign(const View& to, const View& from) override {
@@ -46,12 +88,16 @@ class Dualiser : public driver::Observer {
       return launch(driver::copy_invocation(to, from), {});
     }
     if (!source || !target) return write(Region(to), [&] { to.assign(from); });
-    if (fresh_parameter && may_overlap(from.state(), fresh_parameter.state())) fresh_parameter = {};
+    if (is_parameter(from)) used_.add(Region(from));
+    if (is_parameter(to)) used_.add(Region(to));
     to.assign(from);
     target.assign(source);
   }
 
   driver::GapFinder gaps_{Derivative::dual, false};
+  driver::Cover used_;  ///< Of the parameter.
+  bool is_replaced_ = false;
+  bool has_left_ = false;  ///< Whether the host has seen a value with a dual, in this replaced step.
 };
 
 std::shared_ptr<Dualiser> make_dualiser(const Device& device) {
@@ -62,6 +108,11 @@ std::shared_ptr<Dualiser> make_dualiser(const Device& device) {
 }  // namespace
 
 bool driver::is_in_forward_mode(const Device& device) { return find_observer<Dualiser>(device) != nullptr; }
+
+void driver::run_replaced(const Device& device, const std::function<void()>& steps) {
+  const std::shared_ptr<Dualiser> dualiser = find_observer<Dualiser>(device);
+  dualiser ? dualiser->run_replaced(steps) : steps();
+}
 
 class ForwardMode::State {
  public:
@@ -77,7 +128,7 @@ ForwardMode::ForwardMode(const View& parameter, std::span<const double> seed, bo
   const View dual = derivative(parameter, Derivative::dual);
   if (clear_duals) clear_derivatives(dualiser->device, Derivative::dual);
   driver::write_reals(dual, seed);
-  dualiser->fresh_parameter = parameter;
+  dualiser->parameter = parameter;
   state_ = std::make_shared<State>(dualiser);
 }
 

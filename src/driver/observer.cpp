@@ -1,5 +1,10 @@
 #include "driver/observer.h"
 
+#include <fmt/core.h>
+
+#include "driver/annex.h"
+#include "raddle/driver/no_derivative.h"
+
 namespace raddle::driver {
 
 ObserverScope::ObserverScope(const std::shared_ptr<Observer>& observer) : scope_(Scope::open({}, nullptr)) {
@@ -21,3 +26,12 @@ Observing::~Observing() {
 }
 
 }  // namespace raddle::driver
+
+void raddle::refuse_derivative(const View& view, std::string_view algorithm, std::string_view cure) {
+  if (!view.device()) return;
+  for (const std::shared_ptr<driver::Observer>& observer : driver::observers_of(view.device()->state())) {
+    if (!observer->follows(view)) continue;
+    throw Error(ErrorKind::argument,
+                fmt::format("cannot differentiate {} of {}; {}", algorithm, driver::describe(view), cure));
+  }
+}

@@ -26,6 +26,11 @@ class Observer {
   virtual void write(const Region& region, const std::function<void()>& work) = 0;
   virtual void assign(const View& to, const View& from) = 0;
 
+  /// The host is about to read the cells. Every observer is told.
+  virtual void read(const Region& region) = 0;
+  /// Whether it wants the derivative of what is now done with the view.
+  [[nodiscard]] virtual bool follows(const View& /*view*/) const { return false; }
+
   const Device device;
   bool is_busy = false;
 };
@@ -72,5 +77,7 @@ std::shared_ptr<Kind> find_observer(const Device& device) {
 }
 
 bool is_in_forward_mode(const Device& device);
+/// Runs either half of a step whose gradient is replaced. Forward mode throws if it takes a value through the host.
+void run_replaced(const Device& device, const std::function<void()>& steps);
 
 }  // namespace raddle::driver

@@ -39,7 +39,6 @@ void Reel::launch(const Invocation& invocation, const std::vector<Use>& uses, Ro
   const Adjoint* adjoint = role == Role::differentiated ? &Adjoint::of(invocation) : nullptr;
   for (const auto& [region, writes] : uses) {
     if (writes) protect(region);
-    if (role == Role::replaced && !is_transient(region.whole())) replaced_.add(region);
   }
   if (adjoint == nullptr || !adjoint->program)
     return submit(run == Run::first ? invocation : silenced(invocation), results);
@@ -66,9 +65,8 @@ void Reel::write(const Region& region, bool cuts) {
   if (cuts) steps_.emplace_back(region.part());
 }
 
-void Reel::call(std::function<void()> backward) {
-  for (const Region& region : replaced_.regions()) needed_.add(region);
-  replaced_ = {};
+void Reel::call(std::function<void()> backward, const Cover& needs) {
+  needed_.add(needs);
   steps_.emplace_back(std::move(backward));
 }
 

@@ -16,7 +16,7 @@ namespace raddle::driver {
 /// What a launch is to the backward pass.
 enum class Role : std::uint8_t {
   differentiated,
-  replaced,  ///< The user's own gradient stands for it, and may read anything that it touched.
+  replaced,  ///< The user's own gradient stands for it.
   skipped,
 };
 
@@ -28,8 +28,8 @@ class Reel {
   void launch(const Invocation& invocation, const std::vector<Use>& uses, Role role, std::span<Bits> results, Run run);
   /// Call it before the host writes the cells. If it `cuts`, their gradient is zeroed on the way back.
   void write(const Region& region, bool cuts);
-  /// Ends a run of `replaced` launches.
-  void call(std::function<void()> backward);
+  /// Adds a backward step of the user's, which `needs` those cells as they are now.
+  void call(std::function<void()> backward, const Cover& needs);
 
   [[nodiscard]] const Cover& needed() const { return needed_; }
   /// Runs the backward pass. Whatever it puts back is first saved in `present`, unless that is null.
@@ -49,7 +49,6 @@ class Reel {
   Arena& arena_;
   std::vector<Step> steps_;
   Cover needed_;
-  Cover replaced_;
 };
 
 /// Whether the tape cannot rely on the cells once the launch is over: the host's, or gradients, which it will change.

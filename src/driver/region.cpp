@@ -58,6 +58,10 @@ void Cover::add(const Region& region) {
   hulls_.push_back(region);
 }
 
+void Cover::add(const Cover& other) {
+  for (const Region& region : other.hulls_) add(region);
+}
+
 void Cover::remove(const Region& region) {
   std::erase_if(hulls_, [&](const Region& hull) {
     return same_cells(hull.view_.state(), region.view_.state()) &&

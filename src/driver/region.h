@@ -33,6 +33,7 @@ class Region {
 class Cover {
  public:
   void add(const Region& region);
+  void add(const Cover& other);
   /// Forgets a box that lies wholly inside the region.
   void remove(const Region& region);
   [[nodiscard]] bool may_overlap(const Region& region) const;

@@ -43,7 +43,7 @@ Arena::Chunk& Arena::chunk_for(std::int64_t bytes) {
   }
 }
 
-View Arena::allocate(const ValueType& element, Layout layout) {
+View Arena::allocate(const ValueType& element, Layout layout, bool is_constant) {
   View::State piece = View::State::finish({.element = element, .layout = layout}).state();
   const std::int64_t bytes = aligned(std::max<std::int64_t>(static_cast<std::int64_t>(piece.high - piece.low), 1));
   Chunk& chunk = chunk_for(bytes);
@@ -53,7 +53,7 @@ View Arena::allocate(const ValueType& element, Layout layout) {
                               .address = whole.address + std::exchange(chunk.used, chunk.used + bytes) - piece.low,
                               .element = element,
                               .layout = std::move(layout),
-                              .annex = whole.annex});
+                              .annex = is_constant ? std::make_shared<Annex>(Annex{.margin = 0}) : whole.annex});
 }
 
 View Arena::copy(const View& view, bool keeps_layout) {
@@ -65,7 +65,7 @@ View Arena::copy(const View& view, bool keeps_layout) {
         digit.stride = std::exchange(stride, stride * digit.extent);
     }
   }
-  View copy = allocate(view.element_type(), std::move(layout));
+  View copy = allocate(view.element_type(), std::move(layout), !has_derivative(view, Derivative::dual));
   copy_cells(copy, view);
   return copy;
 }

@@ -16,8 +16,9 @@ class Arena {
   /// A limit of 0 leaves only the device's.
   explicit Arena(Device device, std::int64_t limit = 0) : device_(std::move(device)), limit_(limit) {}
 
-  /// Its contents are undefined. The layout's strides need not be packed.
-  View allocate(const ValueType& element, Layout layout);
+  /// Its contents are undefined. The layout's strides need not be packed. Under forward mode it has a dual, unless it
+  /// is for constants, which would then seem to vary.
+  View allocate(const ValueType& element, Layout layout, bool is_constant = false);
   /// A packed copy, or one that is laid out like the view.
   View copy(const View& view, bool keeps_layout = false);
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }

@@ -6,14 +6,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <ranges>
 #include <utility>
 
 #include "driver/annex.h"
 #include "driver/copy_program.h"
+#include "driver/cut_finder.h"
 #include "driver/program_state.h"
 #include "driver/reals.h"
 #include "driver/reel.h"
+#include "driver/replacement.h"
 #include "driver/validation.h"
 
 namespace raddle {
@@ -38,10 +41,21 @@ struct Segment {
     Region region;
     View contents;
     bool cuts;
+    bool starts;  ///< It gives starting values, to cells that no step has used.
   };
-  using Call = std::function<void()>;
+  struct Call {
+    std::function<void()> backward;
+    const driver::Cover* needs;
+  };
 
-  /// If there is no reel, it only has the same effect on memory.
+  void write_starting_values() const {
+    for (const auto& step : steps) {
+      const auto* write = std::get_if<Write>(&step);
+      if (write != nullptr && write->starts) write->region.part().assign(write->contents);
+    }
+  }
+
+  /// If there is no reel, it only has the same effect on memory, from whatever starting values are there.
   void run_again(Reel* reel) const {
     for (const auto& step : steps) {
       if (const auto* launch = std::get_if<Launch>(&step); launch != nullptr && reel != nullptr) {
@@ -50,45 +64,15 @@ struct Segment {
         submit(silenced(launch->invocation));
       } else if (const auto* write = std::get_if<Write>(&step)) {
         if (reel != nullptr) reel->write(write->region, write->cuts);
-        write->region.part().assign(write->contents);
+        if (reel != nullptr || !write->starts) write->region.part().assign(write->contents);
       } else if (reel != nullptr) {
-        reel->call(std::get<Call>(step));
+        reel->call(std::get<Call>(step).backward, *std::get<Call>(step).needs);
       }
     }
   }
 
   Journal start;
   std::vector<std::variant<Launch, Write, Call>> steps;
-};
-
-/// A gradient of the user's own may run the forward steps again, over cells that earlier steps still need.
-class Guard : public driver::Observer {
- public:
-  Guard(const Device& device, const driver::Cover& guarded, Arena& arena)
-      : Observer(device), guarded_(guarded), arena_(arena) {}
-
-  Journal overwritten;
-
- private:
-  void save(const Region& region) {
-    if (guarded_.may_overlap(region)) overwritten.save(region.part(), arena_);
-  }
-  void launch(const Invocation& invocation, std::span<Bits> results) override {
-    for (const auto& [region, writes] : uses_of(invocation)) {
-      if (writes) save(region);
-    }
-    submit(invocation, results);
-  }
-  void write(const Region& region, const std::function<void()>& work) override {
-    save(region);
-    work();
-  }
-  void assign(const View& to, const View& from) override {
-    write(Region(to), [&] { to.assign(from); });
-  }
-
-  const driver::Cover& guarded_;
-  Arena& arena_;
 };
 
 }  // namespace
@@ -127,8 +111,18 @@ class Tape::State : public driver::Observer {
     }
     role_ = Role::differentiated;
     if (!backward) return;
-    Segment::Call guarded = [this, backward = std::move(backward)] { call_guarded(backward); };
-    has_segments_ ? void(open_segment(false).steps.emplace_back(std::move(guarded))) : reel_.call(std::move(guarded));
+    const driver::Replacement& replacement =
+        replacements_.emplace_back(driver::Replacement{std::move(backward), std::exchange(replacing_, {})});
+    const auto call = [this, &replacement] {
+      stale_.add(replacement.written_later);
+      replacement.run_backward(device, touched_, stale_, arena_);
+    };
+    if (!has_segments_) return reel_.call(call, replacement.used);
+    open_segment().steps.emplace_back(Segment::Call{call, &replacement.used});
+  }
+
+  [[nodiscard]] bool follows(const View& view) const override {
+    return role_ == Role::differentiated && gaps_.is_varied(view);
   }
 
   void stop() {
@@ -167,6 +161,7 @@ class Tape::State : public driver::Observer {
 
  private:
   void unwind(Journal& present) {
+    stale_ = {};
     reel_.unwind(&present);
     for (const Segment& segment : std::views::reverse(segments_)) {
       segment.start.save_again(present, arena_);
@@ -176,6 +171,8 @@ class Tape::State : public driver::Observer {
       reel.unwind(nullptr);
       segment.start.restore();
     }
+    if (options_.check.empty()) return;
+    for (const Segment& segment : segments_) segment.write_starting_values();
     for (const View& checked : options_.check) {
       present.save(checked, arena_);
       driver::check_gradient(checked, [&] { return loss_again(); });
@@ -192,21 +189,23 @@ class Tape::State : public driver::Observer {
     return loss;
   }
 
-  void call_guarded(const std::function<void()>& backward) {
-    const auto guard = std::make_shared<Guard>(device, touched_, arena_);
-    {
-      const driver::ObserverScope guarding(guard);
-      backward();
-    }
-    guard->overwritten.restore();
+  Segment& open_segment() {
+    if (segments_.empty() || segments_.back().steps.size() >= 2 * segments_.size()) segments_.emplace_back();
+    return segments_.back();
   }
 
-  /// A segment cannot end among launches that the user's gradient stands for.
-  Segment& open_segment(bool may_end_one) {
-    const bool is_full = !segments_.empty() && segments_.back().steps.size() >= 2 * segments_.size();
-    if (segments_.empty() || (may_end_one && is_full && !is_amid_replaced_)) segments_.emplace_back();
-    is_amid_replaced_ = role_ == Role::replaced;
-    return segments_.back();
+  /// A step whose derivative matters reads the cells, or `writes` them.
+  void note_use(const Region& region, bool writes) {
+    if (driver::is_transient(region.whole())) return;
+    touched_.add(region);
+    if (role_ == Role::replaced) replacing_.add(region);
+    if (!writes) return;
+    computed_.add(region);
+    note_overwrite(region);
+  }
+
+  void note_overwrite(const Region& region) {
+    if (!replacements_.empty()) replacements_.back().written_later.add(region);
   }
 
   void launch(const Invocation& invocation, std::span<Bits> results) override {
@@ -217,13 +216,12 @@ class Tape::State : public driver::Observer {
       gaps_.see(invocation, adjoint);
       if (options_.validation && adjoint.program) driver::check_for_races(invocation, arena_);
     }
-    for (const driver::Use& use : uses) {
-      if (!driver::is_transient(use.region.whole())) touched_.add(use.region);
-    }
+    for (const auto& [region, writes] : uses) note_use(region, writes);
+    cuts_.see_launch();
     if (!has_segments_) return reel_.launch(invocation, uses, role_, results, Run::first);
 
     driver::check_repeatable(invocation);
-    Segment& segment = open_segment(true);
+    Segment& segment = open_segment();
     for (const auto& [region, writes] : uses) {
       if (writes) segment.start.save(region.part(), arena_);
     }
@@ -243,23 +241,35 @@ class Tape::State : public driver::Observer {
     }
   }
 
+  void read(const Region& region) override {
+    if (role_ == Role::replaced) note_use(region, false);
+    if (role_ == Role::replaced && !options_.check.empty() && gaps_.is_varied(region.whole())) {
+      reject("a gradient check cannot repeat a replaced step that reads on the host; take the differences yourself");
+    }
+    if (role_ == Role::differentiated && touched_.may_overlap(region)) cuts_.see_read(region);
+  }
+
   void write(const Region& region, const std::function<void()>& work) override {
     if (region.is_empty() || driver::is_gradient(region.whole())) return work();
     // Until a launch has used a cell, the host is only giving it its starting value, whose gradient is wanted.
-    const bool cuts = role_ == Role::differentiated && touched_.may_overlap(region) &&
-                      driver::has_derivative(region.whole(), Derivative::gradient);
+    const bool starts = role_ != Role::replaced && !touched_.may_overlap(region);
+    const bool cuts =
+        role_ != Role::replaced && !starts && driver::has_derivative(region.whole(), Derivative::gradient);
+    if (cuts && role_ == Role::differentiated) cuts_.see_cut(region, touched_, computed_);
+    role_ == Role::replaced ? note_use(region, true) : note_overwrite(region);
     if (!has_segments_) {
       reel_.write(region, cuts);
       return work();
     }
-    Segment& segment = open_segment(true);
+    Segment& segment = open_segment();
     segment.start.save(region.part(), arena_);
     work();
-    segment.steps.emplace_back(Segment::Write{region, arena_.copy(region.part()), cuts});
+    segment.steps.emplace_back(Segment::Write{region, arena_.copy(region.part()), cuts, starts});
   }
 
   void assign(const View& to, const View& from) override {
     if (driver::is_gradient(to) || !gaps_.is_varied(from)) {
+      if (role_ == Role::replaced) note_use(Region(from), false);
       return write(Region(to), [&] { to.assign(from); });
     }
     if (!driver::may_overlap(to.state(), from.state())) return launch(driver::copy_invocation(to, from), {});
@@ -274,12 +284,16 @@ class Tape::State : public driver::Observer {
   bool has_segments_;
   bool is_differentiated_;
   Role role_ = Role::differentiated;
-  bool is_amid_replaced_ = false;
   bool can_repeat_ = false;
   Arena arena_;
   Reel reel_{arena_};
   std::vector<Segment> segments_;
   driver::Cover touched_;
+  driver::Cover computed_;
+  std::deque<driver::Replacement> replacements_;
+  driver::Cover replacing_;  ///< What the steps of the next replacement have used so far.
+  driver::Cover stale_;      ///< On the way back, what the steps that have been undone wrote.
+  driver::CutFinder cuts_;
   Journal at_stop_;
   driver::GapFinder gaps_{Derivative::gradient, options_.validation};
 };
@@ -302,7 +316,9 @@ std::int64_t Tape::bytes() const { return state_->bytes(); }
 
 void with_gradient(const Device& device, const std::function<void()>& forward, std::function<void()> backward) {
   const std::shared_ptr<Tape::State> tape = driver::find_observer<Tape::State>(device);
-  tape ? tape->replace(forward, std::move(backward)) : forward();
+  const bool is_replaced = static_cast<bool>(backward);
+  const auto steps = [&] { is_replaced ? driver::run_replaced(device, forward) : forward(); };
+  tape ? tape->replace(steps, std::move(backward)) : steps();
 }
 
 }  // namespace raddle

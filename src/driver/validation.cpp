@@ -52,8 +52,9 @@ void check_for_races(const Invocation& invocation, Arena& arena) {
     stamps.copy_to(cells.data());
     if (std::ranges::none_of(cells, &autodiff::Visitors::have_raced)) continue;
     throw Error(ErrorKind::assertion,
-                fmt::format("iterations race: one writes a cell of {} here that another reads or updates, so there is "
-                            "no one gradient; write to another field, or split the loop",
+                fmt::format("iterations race: one writes a cell of {} here that another reads, updates or sets "
+                            "differently, so there is no one gradient; sum with +=, write to another field, or split "
+                            "the loop",
                             describe(invocation.arrays[watch.array])),
                 program.state().kernel.locations->chain(watch.location));
   }

@@ -7,7 +7,8 @@
 
 namespace raddle::driver {
 
-/// That no iteration reads, or updates in another way, a cell that another writes. It rehearses the launch.
+/// That no iteration reads, updates in another way, or sets to another value, a cell that another writes. It
+/// rehearses the launch.
 void check_for_races(const Invocation& invocation, Arena& arena);
 
 /// That a second launch from the same memory would do the same, and that a tape could make one.

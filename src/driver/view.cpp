@@ -35,15 +35,37 @@ View cell_at(const View::State& view, std::span<const std::int64_t> subscript) {
   });
 }
 
-/// Does work that replaces the whole view or one cell of it, in sight of any observer.
+/// The whole view, or one cell of it.
+driver::Region region_at(const View& view, std::span<const std::int64_t> cell) {
+  autodiff::Box box;
+  for (const std::int64_t index : cell) box.push_back({index, index});
+  return driver::Region(view, std::move(box));
+}
+
+/// Does work that replaces the cells, in sight of each observer.
 template <class Work>
 void overwrite(const View& view, std::span<const std::int64_t> cell, const Work& work) {
   if (!view.device()) return work();
   const driver::Observing observer(*view.device());
   if (!observer) return work();
-  autodiff::Box box;
-  for (const std::int64_t index : cell) box.push_back({index, index});
-  observer->write(driver::Region(view, std::move(box)), work);
+  observer->write(region_at(view, cell), [&] { overwrite(view, cell, work); });
+}
+
+void announce_read(const View& view, std::span<const std::int64_t> cell) {
+  if (!view.device()) return;
+  const driver::Observing observer(*view.device());
+  if (!observer) return;
+  observer->read(region_at(view, cell));
+  announce_read(view, cell);
+}
+
+void download(const View::State& view, void* host) {
+  if (view.device) {
+    driver::refuse_in_recording(view.device->state(), "read an array from the host; read it after the replay");
+    view.device->state().log.deliver();
+  }
+  driver::download(view, host);
+  if (view.device) view.device->state().backend->release_finished();
 }
 
 void upload(const View::State& view, const void* host) {
@@ -148,12 +170,8 @@ bool View::is_sparse() const { return state().sparse != nullptr; }
 
 void View::copy_to(void* host) const {
   if (is_virtual()) return driver::by_kernel::download(*this, host);
-  if (const std::optional<Device>& device = state().device) {
-    driver::refuse_in_recording(device->state(), "read an array from the host; read it after the replay");
-    device->state().log.deliver();
-  }
-  driver::download(state(), host);
-  if (state().device) state().device->state().backend->release_finished();
+  announce_read(*this, {});
+  raddle::download(state(), host);
 }
 
 void View::copy_from(const void* host) const {
@@ -182,7 +200,9 @@ void View::fill(const void* cell) const {
 
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {
   if (is_virtual()) return driver::by_kernel::read(*this, subscript, cell);
-  cell_at(state(), subscript).copy_to(cell);
+  const View one = cell_at(state(), subscript);
+  announce_read(*this, subscript);
+  raddle::download(one.state(), cell);
 }
 
 void View::write(std::span<const std::int64_t> subscript, const void* cell) const {

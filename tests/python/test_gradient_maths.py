@@ -128,6 +128,17 @@ def test_decompositions_at_repeated_values(size, function):
     check(*matrices(size, function), [np.eye(size), 1e3 * pair, turn, turn @ pair @ turn.T, pair / 7], tolerance=1e-5)
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_second_derivatives_of_the_polar_factors_at_repeated_values(size):
+    ti.init(ti.interpreter, default_fp=ti.f64)
+
+    @ti.func
+    def function(m):
+        return by_polar(m) + (m - ti.polar_decompose(m)[0]).norm_sqr()  # The sum of (sigma - 1) ** 2.
+
+    check_hessian(*matrices(size, function), np.array([scale * np.eye(size) for scale in (1, 1.2, 0.5, 3, 1)]))
+
+
 def test_general_eigenvalues():
     ti.init(ti.interpreter, default_fp=ti.f64)
 

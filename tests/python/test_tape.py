@@ -76,6 +76,7 @@ def test_a_time_axis_costs_no_memory(double_arch):
             step(t)
 
     check(run, x, loss)
+    check_hessian(run, x, loss, noise((12, 5)))
     with ti.ad.Tape(loss) as tape:
         run()
     assert tape.bytes == 0
@@ -284,6 +285,20 @@ def test_validation_finds_a_race(arch):
     assert "# races" in str(raised.value)
 
 
+def test_iterations_may_store_only_one_value_in_a_cell(double_arch):
+    x, loss = real(4), real()
+
+    @ti.kernel
+    def assign(stride: int):
+        for i in x:
+            loss[None] = x[i * stride] ** 3
+
+    check(lambda: assign(0), x, loss, validation=True)
+    check_hessian(lambda: assign(0), x, loss, noise(4))
+    with pytest.raises(ti.RaddleAssertionError, match="iterations race"), ti.ad.Tape(loss, validation=True):
+        assign(1)
+
+
 def test_a_gradient_check_finds_a_wrong_gradient(double_arch):
     run, x, loss = oscillator()
     check(lambda: run(3), x, loss, grad_check=[x])
@@ -317,7 +332,9 @@ def enter(*managers):
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [
-        (lambda: enter(ti.ad.Tape(ti.field(float, ()))), "has no gradient"),
+        (lambda: enter(ti.ad.Tape(ti.field(float, ()))), "the loss has no gradient; .* needs_grad=True"),
+        (lambda: ti.ad.Tape(real(), grad_check=True), "what grad_check lists must be a field"),
+        (lambda: enter(ti.ad.FwdMode(real(), ti.field(float, ()))), "the parameter has no dual; .* needs_dual=True"),
         (lambda: enter(ti.ad.Tape(real(2))), "single scalar"),
         (lambda: enter(ti.ad.Tape(3.0)), "must be a field or an ndarray"),
         (lambda: enter(ti.ad.Tape(real()), ti.ad.Tape(real())), "already recording"),
