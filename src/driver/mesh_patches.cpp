@@ -9,6 +9,17 @@ namespace {
 
 constexpr int none = -1;
 
+/// Elements in a row that share a vertex would each wait for the last one's update of it. Scrambling short runs parts
+/// them, and touches the same cache lines.
+void scramble_runs(std::span<int> ids) {
+  constexpr std::size_t run = 256;
+  constexpr std::uint32_t golden_ratio = 0x9E3779B9;
+  for (std::size_t start = 0; start < ids.size(); start += run) {
+    std::ranges::sort(ids.subspan(start, std::min(run, ids.size() - start)), {},
+                      [](int id) { return static_cast<std::uint32_t>(id) * golden_ratio; });
+  }
+}
+
 }  // namespace
 
 // A patch grows breadth first from a seed, which keeps it round. The rim that it leaves supplies later seeds, so each
@@ -61,8 +72,11 @@ PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices)
   }
   Relation groups = group_by(earliest, vertex_count);
   PatchOrder order{std::move(groups.items), std::vector<int>(vertices.size()), {}};
-  for (int slot = 0; slot < vertices.size(); ++slot) order.slots[order.ids[slot]] = slot;
   for (const int first_vertex : vertex_order.patch_offsets) order.patch_offsets.push_back(groups.offsets[first_vertex]);
+  for (std::size_t patch = 1; patch < order.patch_offsets.size(); ++patch) {
+    scramble_runs({order.ids.data() + order.patch_offsets[patch - 1], order.ids.data() + order.patch_offsets[patch]});
+  }
+  for (int slot = 0; slot < vertices.size(); ++slot) order.slots[order.ids[slot]] = slot;
   return order;
 }
 

@@ -15,7 +15,7 @@ struct PatchOrder {
 };
 
 PatchOrder order_vertices(MeshTopology& topology);
-/// Orders edges, faces or cells by the earliest of their vertices.
+/// Orders edges, faces or cells roughly by the earliest of their vertices.
 PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices);
 
 }  // namespace raddle
