@@ -57,9 +57,12 @@ class Struct(HasMembers):
         *args: Any,
         **kwargs: Any,
     ) -> Any:
-        from raddle.types import field, unnamed_struct
+        from raddle._field import lay_out
+        from raddle.types import unplaced_structs
 
-        return field(unnamed_struct(members, methods), shape, kwargs.pop("order", None), name, offset, *args, **kwargs)
+        cells = unplaced_structs(members, methods)
+        lay_out(cells, shape, kwargs.pop("order", None), name, offset, *args, **kwargs)
+        return cells
 
     @staticmethod
     def ndarray(members: Mapping[str, Any], shape: Any, methods: Mapping[str, Any] | None = None) -> Any:

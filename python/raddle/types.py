@@ -238,6 +238,18 @@ def unnamed_struct(members: Mapping[str, Any], methods: Mapping[str, Any] | None
     return made if methods else _UNNAMED_STRUCTS.setdefault((spelling, *map(repr, made._leaf_types())), made)
 
 
+def unplaced_structs(members: Mapping[str, Any], methods: Mapping[str, Any] | None) -> StructField:
+    """A member may be quantised. In the struct that an element gives, it has its compute type."""
+    kinds = {name: _computed(kind) for name, kind in members.items()}
+    return StructField(unnamed_struct(kinds, methods), {name: field(kind) for name, kind in members.items()})
+
+
+def _computed(kind: Any) -> Any:
+    if isinstance(kind, MatrixType) and is_quantised(kind._dtype):
+        return MatrixType(kind._shape, _computed(np.ravel(np.array(kind._dtype, object))[0]))
+    return kind.compute if isinstance(kind, QuantisedType) else kind
+
+
 def argpack(**members: Any) -> Any:
     """The type of a pack of values, arrays and other packs, which a kernel takes as one argument."""
     from raddle._argpack import ArgPackType

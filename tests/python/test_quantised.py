@@ -273,6 +273,28 @@ def test_a_loop_that_cannot_take_a_word_at_once_takes_each_cell(arch):
     assert (run(), cells.to_numpy().sum()) == (42, 44)
 
 
+def test_members_of_a_field_of_structs_may_be_quantised(arch):
+    cells = ti.Struct.field(
+        {"age": quant.int(7), "speed": ti.types.vector(2, quant.fixed(8, scale=0.5)), "mass": float}
+    )
+    word = ti.BitpackedFields(max_num_bits=32)
+    word.place(cells.age, cells.speed)
+    ti.root.dense(ti.i, 3).place(word, cells.mass)
+
+    @ti.kernel
+    def run(structs: ti.template()):
+        for i in structs:
+            structs[i] = ti.Struct(age=62 + i, speed=ti.Vector([0.3, -i]), mass=0.3)
+            structs[i].mass += structs[i].speed.x
+
+    run(cells)
+    cells[0].age = 5
+    found = cells.to_numpy()
+    assert found["age"].tolist() == [5, 63, -64]
+    assert found["speed"].tolist() == [[0.5, 0], [0.5, -1], [0.5, -2]]
+    assert cells[2].mass == pytest.approx(0.8)
+
+
 def overfill():
     packed(quant.int(20), quant.float(5, 8))
 
