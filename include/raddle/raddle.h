@@ -15,6 +15,7 @@
 #include "raddle/driver/stream.h"
 #include "raddle/driver/tape.h"
 #include "raddle/embed/array.h"
+#include "raddle/embed/block_local.h"
 #include "raddle/embed/control.h"
 #include "raddle/embed/eigen.h"
 #include "raddle/embed/external.h"

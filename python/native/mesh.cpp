@@ -42,6 +42,8 @@ void bind_mesh(nb::module_& module) {
       .def("slots", [](const Elements& self) { return to_array(self.slots()); })
       .def("patch_offsets", [](const Elements& self) { return to_array(self.patch_offsets()); })
       .def("host_slot_of", [](const Elements& self, std::int64_t id) { return self.slot_of(id); })
+      .def("stage", &Elements::stage)
+      .def("note_loop", &Elements::note_loop)
       .def("id_of", converted<&Elements::id_of>)
       .def("slot_of", converted<&Elements::slot_of>)
       .def("patch_of", converted<&Elements::patch_of>)

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "convert.h"
+#include "raddle/driver/block_local.h"
 #include "storage.h"
 
 namespace raddle::python {
@@ -74,6 +75,7 @@ void bind_sparse(nb::module_& module) {
   module.def("begin_for_virtual",
              [](const View& field) { return to_list(begin_for_virtual(field, take_loop_config())); });
   module.def("no_activate", no_activate);
+  module.def("block_local", block_local);
   module.def("rescale_index", [](const Integers& from, const Integers& to, nb::handle index) {
     return wrap(rescale_index(from, to, to_indices(index)));
   });

@@ -1,14 +1,29 @@
-"""Taichi's hints to its compiler. None of them can change a result, and Raddle accepts them without acting on them."""
+"""Hints to the compiler. None of them can change a result."""
 
 from typing import Any
 
+from raddle import _native
+from raddle._mesh_attributes import Reordered
+from raddle._storage import Cells
+from raddle.errors import RaddleArgumentError
+
 
 def block_local(*fields: Any) -> None:
-    """Has no effect."""
+    """On a GPU, each block of threads of the next parallel loop keeps its part of these in shared memory."""
+    for cells in fields:
+        if not isinstance(cells, Cells):
+            raise RaddleArgumentError(f"only a field, an array or an attribute can be staged, but got {cells!r}")
+        if isinstance(cells, Reordered):
+            for member in cells.by_slot._fields():
+                cells._elements._handle.stage(member._reference())
+        else:
+            for member in cells._fields():
+                _native.block_local(member._reference())
 
 
 def mesh_local(*attributes: Any) -> None:
-    """Has no effect."""
+    """The same as `block_local`. In a loop over a mesh, a block takes a patch, and keeps that patch's attributes."""
+    block_local(*attributes)
 
 
 def cache_read_only(*fields: Any) -> None:

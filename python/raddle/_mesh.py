@@ -19,7 +19,10 @@ class Mesh:
     """
 
     def __init__(self, elements: Any, vertices: Any = None) -> None:
-        corners = np.asarray(elements)
+        try:
+            corners = np.asarray(elements)
+        except ValueError:
+            raise RaddleArgumentError("each element of a mesh has 3 vertices, or each has 4") from None
         if corners.ndim != 2 or corners.dtype.kind not in "iu":
             raise RaddleArgumentError(
                 f"a mesh needs a row of integers for each element, but got {corners.dtype} of shape {corners.shape}"
@@ -41,7 +44,7 @@ class Mesh:
 
         try:
             contents = meshio.read(filename)
-        except (meshio.ReadError, SystemExit) as error:  # It exits if the contents are not of the suffix's format.
+        except (Exception, SystemExit) as error:  # Its parsers fail in many ways, and it exits if all decline.
             raise RaddleArgumentError(f"cannot read a mesh from '{filename}'") from error
         dimension = max((block.dim for block in contents.cells), default=0)
         blocks = [block for block in contents.cells if block.dim == dimension]

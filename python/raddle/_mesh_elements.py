@@ -36,17 +36,26 @@ class Elements(Domain):
         return self._mesh._native_elements(self._kind)
 
     def place(
-        self, members: Mapping[str, Any], reorder: bool = True, needs_grad: bool = False, layout: Layout = Layout.SOA
+        self,
+        members: Mapping[str, Any],
+        reorder: bool = True,
+        needs_grad: bool = False,
+        layout: Layout = Layout.SOA,
+        needs_dual: bool = False,
     ) -> None:
         """Adds attributes, given their names and types. Without `reorder` they are plain fields, indexed by id."""
         if not isinstance(layout, Layout):
             raise RaddleArgumentError(f"layout must be Layout.AOS or Layout.SOA, but got {layout!r}")
+        if not isinstance(members, Mapping):
+            raise RaddleArgumentError(f"expected a dict of names and types, but got {members!r}")
         for name in members:
+            if not isinstance(name, str) or name.startswith("_"):
+                raise RaddleArgumentError(f"an attribute's name is a string with no leading underscore, not {name!r}")
             if name in self._attributes or name in _KINDS or hasattr(Elements, name) or hasattr(Element, name):
                 raise RaddleArgumentError(f"the name '{name}' is taken among this mesh's {self._kind.name}")
         fields = {name: field(kind) for name, kind in members.items()}
         for cells in fields.values():
-            add_derivatives(cells, needs_grad and cells._is_real, False)
+            add_derivatives(cells, needs_grad and cells._is_real, needs_dual and cells._is_real)
         for group in [list(fields.values())] if layout is Layout.AOS else fields.values():
             root.dense(axes(0), self.size).place(group)
         self._attributes |= {name: Reordered(cells, self) if reorder else cells for name, cells in fields.items()}
@@ -64,6 +73,11 @@ class Elements(Domain):
         if name.startswith("__"):
             raise AttributeError(name)
         return self.get_member_field(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise RaddleArgumentError(f"cannot assign to '{name}'; place an attribute, then use from_numpy() or fill()")
+        super().__setattr__(name, value)
 
     @property
     def size(self) -> int:
@@ -122,6 +136,7 @@ class Elements(Domain):
     @contextlib.contextmanager
     def _loop(self) -> Iterator["Element"]:
         element = Element(self, _native.begin_for([(0, self.size)])[0])
+        self._handle.note_loop()
         token = _visited.set(element)
         try:
             yield element

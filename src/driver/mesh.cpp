@@ -3,9 +3,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
+#include "driver/block_locals.h"
 #include "driver/mesh_patches.h"
 #include "driver/transfer.h"
 #include "raddle/driver/program.h"
@@ -43,11 +45,24 @@ struct MeshState {
     return table;
   }
 
-  /// Reads a table in the kernel being traced.
-  lang::Expr look_up(View& table, std::span<const int> contents, const lang::Expr& index) {
+  /// A table in the kernel being traced.
+  lang::ArrayRef capture(View& table, std::span<const int> contents) {
     const std::scoped_lock lock(mutex);
     if (!table) table = upload(contents);
-    return Trace::current().capture(table).at({&index, 1}).load();
+    return Trace::current().capture(table);
+  }
+
+  lang::Expr look_up(View& table, std::span<const int> contents, const lang::Expr& index) {
+    return capture(table, contents).at({&index, 1}).load();
+  }
+
+  passes::Patches patches(int kind) {
+    const std::vector<int>& offsets = order(kind).patch_offsets;
+    passes::Patches all{capture(kinds[kind].patch_offsets, offsets).memory(), std::ssize(offsets) - 1, 1};
+    for (std::int64_t patch = 0; patch < all.count; ++patch) {
+      all.longest = std::max<std::int64_t>(all.longest, offsets[patch + 1] - offsets[patch]);
+    }
+    return all;
   }
 
   const Neighbours& neighbours(int from, int to) {
@@ -179,6 +194,18 @@ lang::Expr Elements::neighbour(const lang::Expr& slot, ElementKind to, const lan
   if (is_fixed) return cell_of(items, slot).element({&number, 1}).load();
   const lang::Expr start = cell_of(offsets, slot).load();
   return Trace::current().capture(items).slice(start, neighbour_count(slot, to)).at({&number, 1}).load();
+}
+
+void Elements::stage(const lang::ArrayRef& by_slot) const {
+  driver::BlockLocals* locals = driver::BlockLocals::current();
+  if (locals != nullptr) locals->hints().arrays[by_slot.memory().index] = mesh_->patches(dimension(kind_));
+}
+
+void Elements::note_loop() const {
+  driver::BlockLocals* locals = driver::BlockLocals::current();
+  const lang::Context& trace = lang::Context::current();
+  if (locals == nullptr || trace.frames.back().kind != lang::Frame::Kind::parallel) return;
+  if (!locals->hints().arrays.empty()) locals->hints().patches = mesh_->patches(dimension(kind_));
 }
 
 }  // namespace raddle

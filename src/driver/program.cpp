@@ -66,6 +66,23 @@ const Variant* find_variant(const Program::State& program, std::span<const Facts
   return variant;
 }
 
+ir::Function with_facts(ir::Function kernel, const Program::State& program, std::span<const Facts> facts) {
+  // What is not an array is a result, which overlaps nothing.
+  auto unused_group = static_cast<std::uint32_t>(program.arrays.size());
+  for (ir::Memory& memory : kernel.memories) {
+    if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
+  }
+  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
+    ir::Memory& memory = kernel.memories[program.arrays[i].memory.index];
+    memory.alias_group = facts[i].alias_group;
+    memory.contiguous = facts[i].contiguous;
+    memory.compact = facts[i].compact;
+    memory.max_span = facts[i].max_span;
+    memory.alignment = facts[i].aligned ? useful_alignment : 0;
+  }
+  return kernel;
+}
+
 /// One launch's arguments, checked and laid out in slots.
 class Launch {
  public:
@@ -135,7 +152,13 @@ class Launch {
     return key;
   }
 
-  ir::Function specialise() { return driver::specialise(program_, facts_.span()); }
+  ir::Function specialise() {
+    bool is_staged = program_.staged.has_value();
+    for (std::size_t i = program_.captures.size(); i < program_.arrays.size(); ++i) {
+      is_staged = is_staged && facts_[i].alias_group == i;
+    }
+    return with_facts(is_staged ? *program_.staged : program_.kernel, program_, facts_.span());
+  }
 
   void run(std::span<Bits> result_memory) {
     Device::State& device = program_.device.state();
@@ -308,21 +331,7 @@ void driver::find_facts(std::span<const View::State* const> views, std::size_t f
 }
 
 ir::Function driver::specialise(const Program::State& program, std::span<const Facts> facts) {
-  ir::Function kernel = program.kernel;
-  // What is not an array is a result, which overlaps nothing.
-  auto unused_group = static_cast<std::uint32_t>(program.arrays.size());
-  for (ir::Memory& memory : kernel.memories) {
-    if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
-  }
-  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
-    ir::Memory& memory = kernel.memories[program.arrays[i].memory.index];
-    memory.alias_group = facts[i].alias_group;
-    memory.contiguous = facts[i].contiguous;
-    memory.compact = facts[i].compact;
-    memory.max_span = facts[i].max_span;
-    memory.alignment = facts[i].aligned ? useful_alignment : 0;
-  }
-  return kernel;
+  return with_facts(program.kernel, program, facts);
 }
 
 void driver::submit(const Invocation& invocation, std::span<Bits> results) {

@@ -74,6 +74,9 @@ struct Program::State {
 
   Device device;
   ir::Function kernel;
+  /// The same, with its `block_local` arrays staged. Launches run it unless an array parameter overlaps another array;
+  /// autodiff never sees it.
+  std::optional<ir::Function> staged;
   std::vector<driver::Binding> bindings;
   /// The captures, then the parameters, then the gradients of those that `gradient_parameters` numbers.
   std::vector<driver::ArrayUse> arrays;

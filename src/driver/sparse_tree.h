@@ -56,6 +56,7 @@ View join_sparse(std::span<const View> components, const Shape& shape);
 class SparseCaptures {
  public:
   lang::ArrayRef add(const View& view, lang::Context& context);
+  [[nodiscard]] const std::vector<std::pair<View, lang::ArrayRef>>& views() const { return views_; }
   /// Replaces the traced kernel with one that uses the trees' own arrays, and calls `capture` on each of those.
   /// The context can build no more. Returns the place of its first use of a tree, if it has one.
   std::optional<ir::LocationId> lower(lang::Context& context,

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "driver/block_locals.h"
 #include "driver/program_state.h"
 #include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
@@ -36,6 +37,11 @@ lang::Settings settings_of(const Device& device) {
           device.capabilities()};
 }
 
+void add_missing_arguments(ir::Function& to, const ir::Function& from) {
+  to.memories.insert(to.memories.end(), from.memories.begin() + std::ssize(to.memories), from.memories.end());
+  to.slot_count = from.slot_count;
+}
+
 }  // namespace
 
 void driver::find_uses(Program::State& program) {
@@ -62,7 +68,8 @@ struct Trace::State {
       : program(std::make_shared<Program::State>(device)),
         builder(program->kernel),
         context(builder, settings_of(device)),
-        outer(outer) {}
+        outer(outer),
+        block_locals(device) {}
 
   lang::ArrayRef add_array_parameter(const lang::ArrayRef& array, const View::State& example, bool is_dynamic) {
     program->bindings.push_back({program->kernel[array.memory()].slot, ++parameters, true});
@@ -71,13 +78,34 @@ struct Trace::State {
     return array;
   }
 
-  void lower_virtual_fields() {
-    const std::optional<ir::LocationId> quantised_use = quantised.lower(context);
-    program->virtual_use = sparse.lower(context, [&](const View& array, const lang::ArrayRef& reference) {
+  std::optional<ir::LocationId> lower_sparse_fields() {
+    return sparse.lower(context, [&](const View& array, const lang::ArrayRef& reference) {
       program->captures.push_back(array);
       captured.push_back(reference);
     });
+  }
+
+  [[nodiscard]] std::optional<ir::Function> stage_arrays() const {
+    std::map<std::uint32_t, View> views;
+    for (std::size_t i = 0; i < captured.size(); ++i) views[captured[i].memory().index] = program->captures[i];
+    for (const auto& [view, reference] : sparse.views()) views[reference.memory().index] = view;
+    return block_locals.stage(context, views);
+  }
+
+  void lower_virtual_fields() {
+    const std::optional<ir::LocationId> quantised_use = quantised.lower(context);
+    ir::Function& kernel = program->kernel;
+    std::optional<ir::Function>& staged = program->staged = stage_arrays();
+    if (staged) add_missing_arguments(kernel, *staged);
+    program->virtual_use = lower_sparse_fields();
     if (quantised_use) program->virtual_use = quantised_use;
+    if (!staged) return;
+    // Lowering works on the trace's own function. The two must end up taking the same arguments.
+    add_missing_arguments(*staged, kernel);
+    std::swap(kernel, *staged);
+    lower_sparse_fields();
+    std::swap(kernel, *staged);
+    add_missing_arguments(kernel, *staged);
   }
 
   void plan_captures() {
@@ -124,6 +152,7 @@ struct Trace::State {
   std::vector<lang::ArrayRef> captured;
   driver::SparseCaptures sparse;
   driver::QuantisedCaptures quantised;
+  driver::BlockLocals block_locals;
   std::map<std::uint32_t, lang::ArrayRef> gradients;  ///< By the memory of their parameters.
 };
 

@@ -42,6 +42,8 @@ class LoopLowering : public SparseRewriter {
     // Of the cell, within the group.
     Scalars digits;
     Expr offset;
+    /// Runs a region if the cell is active.
+    std::function<void(RegionId)> if_active;
   };
 
   /// A member's cell, at a constant distance from the one that the loop is visiting, in a group of the same shape.
@@ -49,6 +51,16 @@ class LoopLowering : public SparseRewriter {
     Scalars group;                    ///< Where it lies, unless the rest of the distance takes it further.
     std::vector<std::int64_t> steps;  ///< The rest, which is less than a group.
   };
+
+  [[nodiscard]] bool tests_activity(const Op& op) const {
+    const Op* load = op.code == Opcode::if_ ? source.match(source.operand(op, 0), Opcode::load) : nullptr;
+    const SparseMeaning* meaning = load != nullptr ? meaning_of(*load) : nullptr;
+    return meaning != nullptr && meaning->role == Role::visit;
+  }
+
+  void rewrite(const Op& op) override {
+    tests_activity(op) ? visit_.if_active(op.regions[0]) : SparseRewriter::rewrite(op);
+  }
 
   void rewrite_loop(const Op& loop) override {
     for (const OpId id : source[loop.regions[0]].ops) {
@@ -137,17 +149,21 @@ class LoopLowering : public SparseRewriter {
       for (const int axis : node.split) indices[axis] = (indices[axis] * node.extents[axis]) + visit_.digits[axis];
     }
     const Expr is_marked = node.kind == Kind::dense ? tree.is_marked(node.parent, group) : tree.is_marked(level, cell);
-    lib::only_if(is_marked, [&] {
-      tree.assume_active(level, tree.position(level, indices), cell);
-      if (!node.has_pool()) tree.assume_active(node.parent, tree.position(node.parent, visit_.group), group);
-      const Values& arguments = source[loop.regions[0]].arguments;
-      bind(arguments[0], out.integer(Scalar::i32, 0));
-      for (std::uint32_t number = 0; number < node.axes.size(); ++number) {
-        const Expr origin = context.wrap(map(source.operand(loop, 2 * number)));
-        bind(arguments[number], lang::Context::unwrap(indices[node.axes[number]] + origin));
-      }
-      rewrite_ops(loop.regions[0]);
-    });
+    visit_.if_active = [&](RegionId region) {
+      lib::only_if(is_marked, [&] {
+        tree.assume_active(level, tree.position(level, indices), cell);
+        if (!node.has_pool()) tree.assume_active(node.parent, tree.position(node.parent, visit_.group), group);
+        rewrite_ops(region);
+      });
+    };
+    const Region& body = source[loop.regions[0]];
+    bind(body.arguments[0], out.integer(Scalar::i32, 0));
+    for (std::uint32_t number = 0; number < node.axes.size(); ++number) {
+      const Expr origin = context.wrap(map(source.operand(loop, 2 * number)));
+      bind(body.arguments[number], lang::Context::unwrap(indices[node.axes[number]] + origin));
+    }
+    const bool takes_all = std::ranges::any_of(body.ops, [&](OpId id) { return tests_activity(source[id]); });
+    takes_all ? rewrite_ops(loop.regions[0]) : visit_.if_active(loop.regions[0]);
   }
 
   [[nodiscard]] std::optional<Neighbour> neighbour_of(const Op& op, const SparsePlan::Level& node) const {

@@ -20,6 +20,7 @@ struct SparseMeaning {
     lengths,   ///< An i32 for each list. Adding 1 appends, and storing empties.
     // The rest have one cell, and a store to it is a mark.
     visit,   ///< The parallel loop that holds it, whose ranges have the level's shape, skips inactive cells.
+             ///< If it also branches on a load of the mark, only that branch does.
     empty,   ///< Deactivates everything within the level.
     freeze,  ///< No write in the kernel activates these members.
   };

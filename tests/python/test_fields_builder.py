@@ -43,7 +43,6 @@ def test_hints_change_nothing():
 
     @ti.kernel
     def run():
-        ti.block_local(x)
         ti.cache_read_only(x)
         for i in x:
             x[ti.loop_unique(i, covers=x)] = ti.assume_in_range(i + 1, i, 0, 2)

@@ -110,7 +110,6 @@ def test_ids_slots_and_patches_convert_to_each_other(arch):
     @ti.kernel
     def describe(elements: ti.template(), out: ti.types.ndarray(ti.math.ivec4)):
         for element in elements:
-            ti.mesh_local(elements)
             same = elements[element.id] == element and elements.in_patch(element.patch, element.local) == element
             out[element.id] = [element.slot, ti.mesh_patch_idx(), element.local, same]
 
@@ -175,6 +174,13 @@ def test_attributes_are_in_the_users_numbering_and_have_gradients(arch, options)
     np.testing.assert_allclose(mesh.verts.x.grad.to_numpy(), gradient, atol=1e-4)
 
 
+def test_attributes_may_have_duals(cpu):
+    mesh = ti.Mesh([[2, 0, 1]])
+    mesh.verts.place({"x": float, "count": int}, needs_dual=True)
+    mesh.verts.x.dual.from_numpy(np.arange(3))
+    assert mesh.verts.x.dual[2] == 2
+
+
 def test_attributes_may_be_structs_and_are_copied_by_id(cpu):
     mesh, plain = ti.Mesh(sheet(5)), ti.field(int, 25)
     mesh.verts.place({"pair": ti.types.struct(a=int, b=int), "first": int, "second": int})
@@ -224,7 +230,8 @@ def test_a_file_gives_its_tetrahedra_or_else_its_triangles(cpu, tmp_path):
     with pytest.raises(ti.RaddleArgumentError, match="has quad, triangle"):
         ti.Mesh.load(path)
     (tmp_path / "broken.vtu").write_text("not a mesh")
-    for name in "broken.vtu", "absent.obj":
+    (tmp_path / "misspelt.obj").write_text("v 1 x 0")
+    for name in "broken.vtu", "misspelt.obj", "absent.obj":
         with pytest.raises(ti.RaddleArgumentError, match=f"cannot read a mesh from .*{name}"):
             ti.Mesh.load(tmp_path / name)
 
@@ -237,6 +244,7 @@ def test_a_file_gives_its_tetrahedra_or_else_its_triangles(cpu, tmp_path):
         (([[0, 1, 2**32 + 2]],), "face 0 has the vertex 4294967298"),
         (([[0, 1, 2, 3], [0, 1, 2, 1]],), "cell 1 has the vertex 1 twice"),
         (([[0, 1]],), "3 vertices, or each has 4"),
+        (([[0, 1, 2], [0, 1, 2, 3]],), "3 vertices, or each has 4"),
         (([[0.0, 1, 2]],), "a row of integers"),
         (([[0, 1, 2]], -1), "from 0 to"),
     ],
@@ -271,6 +279,9 @@ def test_misuse_is_explained(cpu):
         (lambda: mesh.verts.x[3], "there is no vertex 3: the mesh has 3"),
         (lambda: mesh.verts.x.from_numpy(np.zeros(4)), "expected 3 rows"),
         (lambda: mesh.verts.place({"id": int}), "the name 'id' is taken"),
+        (lambda: mesh.verts.place({"_kind": int}), "no leading underscore"),
+        (lambda: mesh.verts.place(["y"]), "a dict of names and types"),
+        (lambda: setattr(mesh.verts, "x", np.zeros(3)), "cannot assign to 'x'"),
         (lambda: mesh.verts[0], "only a kernel can hold an element"),
         (lambda: fan.edges.relation(fan.edges), "the limit is 2"),
         (lambda: (ti.reset(), mesh.verts), "discarded"),

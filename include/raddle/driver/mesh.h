@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "raddle/driver/device.h"
-#include "raddle/lang/expr.h"
+#include "raddle/lang/place.h"
 
 namespace raddle {
 
@@ -60,6 +60,10 @@ class Elements {
   [[nodiscard]] lang::Expr neighbour_count(const lang::Expr& slot, ElementKind to) const;
   /// The neighbour's slot.
   [[nodiscard]] lang::Expr neighbour(const lang::Expr& slot, ElementKind to, const lang::Expr& number) const;
+  /// `block_local`, for an array that is indexed by their slots.
+  void stage(const lang::ArrayRef& by_slot) const;
+  /// Says that the parallel loop which has just begun is over their slots, so that staging can go by patches.
+  void note_loop() const;
 
   bool operator==(const Elements&) const = default;
 

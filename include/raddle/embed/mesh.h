@@ -61,7 +61,11 @@ class Neighbours {
 template <embed::Statements<Element> Body>
 void parallel_for(const Elements& elements, const Body& body, const LoopConfig& config = {},
                   const embed::Where& where = embed::Where::current()) {
-  parallel_for(elements.size(), [&](const Value<int>& slot) { body(Element::in_slot(elements, slot)); }, config, where);
+  const auto visit = [&](const Value<int>& slot) {
+    elements.note_loop();
+    body(Element::in_slot(elements, slot));
+  };
+  parallel_for(elements.size(), visit, config, where);
 }
 
 template <embed::Statements<Element> Body>
@@ -136,5 +140,12 @@ class Attribute : public embed::UntypedAttribute {
  private:
   Field<T> by_slot_;
 };
+
+/// On a GPU, each block of threads of the next loop over a mesh takes a patch, and keeps the patch's part of the
+/// attribute in shared memory.
+template <class T>
+void mesh_local(const Attribute<T>& attribute) {
+  attribute.elements().stage(attribute.by_slot().cells());
+}
 
 }  // namespace raddle
