@@ -1,0 +1,75 @@
+// Tiled matrix products, traced into the caller's kernel. The operands and the result are functions, so any view can be
+// multiplied and any element-wise epilogue is fused.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "raddle/driver/device.h"
+#include "raddle/lang/place.h"
+
+namespace raddle::algorithms {
+
+/// All that the choice of a tiling depends on. Each extent is from 1 to 2^30.
+struct ProductSize {
+  Scalar input = Scalar::f32;
+  std::int64_t batches = 1;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  std::int64_t depth = 1;
+
+  /// The input's type, widened to at least 32 bits.
+  [[nodiscard]] Scalar sum() const;
+};
+
+/// An operand. Its outer index is the row of the left one, and the column of the right.
+struct Factor {
+  /// Asked only for cells in range.
+  std::function<lang::Expr(const lang::Expr& batch, const lang::Expr& outer, const lang::Expr& depth)> load;
+  /// Whether neighbours in memory differ in depth. Only speed depends on it.
+  bool runs_along_depth = true;
+  /// Whether it is the same in every batch.
+  bool is_shared = false;
+};
+
+struct Product : ProductSize {
+  using Store = std::function<void(const lang::Expr& batch, const lang::Expr& row, const lang::Expr& column,
+                                   const lang::Expr& sum)>;
+  /// Gives an array of the kernel's, which may hold anything.
+  using Workspace = std::function<lang::ArrayRef(Scalar, std::span<const std::int64_t> extents)>;
+
+  Factor left;
+  Factor right;
+  Store store;
+  Workspace workspace;
+};
+
+struct Tiling {
+  enum class Unit : std::uint8_t { gang, thread, matrix_unit };
+  struct Tile {
+    int rows = 0;
+    int columns = 0;
+  };
+
+  /// What holds a `registers` tile of sums.
+  Unit unit = Unit::gang;
+  /// What a GPU's block or a CPU's worker makes at a time, and how much of the depth it takes at a step.
+  Tile block;
+  int depth = 0;
+  Tile registers;
+  /// On a GPU, how many steps' operands are in shared memory or on their way there, and the cells that pad each line.
+  int stages = 0;
+  int padding = 0;
+  /// A deep product with few cells is cut into this many along its depth, and they are summed afterwards.
+  int splits = 1;
+};
+
+/// Those worth trying on the device, with the likeliest first.
+std::vector<Tiling> tilings_for(const Device& device, const ProductSize& size);
+
+/// Traces parallel loops, so the caller must be in no loop or branch.
+void trace_product(const Product& product, const Tiling& tiling);
+
+}  // namespace raddle::algorithms
