@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 
 #include "lang/notation.h"
 #include "lib/bit_fields.h"
@@ -45,6 +46,7 @@ class Slicer : public WordRewriter {
     // An index stands for that of the first cell.
     bind(source[op.regions[0]].arguments[0], out.integer(Scalar::i32, 0));
     slice(op.regions[0], lang::integer(word_, lib::ones(cells_)));
+    words_.clear();
     out.location = op.location;
   }
 
@@ -135,17 +137,27 @@ class Slicer : public WordRewriter {
     return is_on_left ? up_to : ~below;
   }
 
+  /// Neighbouring cells share words, and each read stands in a test of its range, where no later pass would merge them.
+  Expr read_once(const Word& word) {
+    std::vector key{word.field->words.index};
+    for (const Value index : word.subscript) key.push_back(index.index);
+    const auto [entry, is_new] = words_.try_emplace(std::move(key));
+    if (is_new) entry->second = cast(read(word), word_);
+    return entry->second;
+  }
+
   Expr load(const Op& op) {
     const QuantisedComponent& field = fields.find(op)->front();
     Word word = word_of(op, field);
-    Expr low = cast(read(word), word_);
+    Expr low = read_once(word);
     if (out.function().constant(lang::Context::unwrap(word.shift)) == 0) return low;
     Value& along = word.subscript[std::ranges::find(field.cells, cells_) - field.cells.begin()];
     along = out.apply(Opcode::add, along, 1);
-    return ((low & lib::ones(cells_)) >> word.shift) | (cast(read(word), word_) << (cells_ - word.shift));
+    return ((low & lib::ones(cells_)) >> word.shift) | (read_once(word) << (cells_ - word.shift));
   }
 
   void store(const Op& op, const Expr& mask) {
+    words_.clear();
     const Value value = source.operand(op, 0);
     const Expr bits = (varies(value) ? slices(value) : lib::spread_over(word_, scalar(value), 1))[0] & mask;
     const Word word = word_of(op, fields.find(op)->front());
@@ -157,6 +169,7 @@ class Slicer : public WordRewriter {
   }
 
   void count(const Op& op, const Expr& mask) {
+    words_.clear();
     Expr total = lang::integer(word_, 0);
     for (int digit = 0; const Expr& slice : slices(source.operand(op, 0))) {
       total = total + (cast(lang::apply(Opcode::popcount, {slice & mask}), word_) << digit++);
@@ -172,6 +185,7 @@ class Slicer : public WordRewriter {
   Scalar word_ = Scalar::u32;
   std::unordered_map<std::uint32_t, Slices> slices_;
   std::unordered_map<std::uint32_t, std::vector<Slices>> terms_;
+  std::map<std::vector<std::uint32_t>, Expr> words_;  ///< Those read since the last write, by memory and subscript.
 };
 
 }  // namespace

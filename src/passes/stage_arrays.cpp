@@ -1,5 +1,7 @@
 #include "passes/stage_arrays.h"
 
+#include <algorithm>
+
 #include "ir/rewriter.h"
 #include "passes/accumulators.h"
 #include "passes/gpu/shared_barrier.h"
@@ -155,8 +157,8 @@ class Stager : public Rewriter {
   }
 
   Values subscript_of(const Stage& stage, Value entry) {
-    std::vector<std::int64_t> extents;
-    for (const Box::Axis& axis : stage.box->axes) extents.push_back(axis.extent);
+    std::vector<std::int64_t> extents(stage.corner.size());
+    std::ranges::transform(stage.box->axes, extents.begin(), &Box::Axis::extent);
     Values subscript = digits(entry, extents);
     for (std::size_t axis = 0; axis < subscript.size(); ++axis) {
       subscript[axis] = out.apply(add, {stage.corner[axis], subscript[axis]});
