@@ -57,6 +57,12 @@ class Field(Lists, Storage):
     def parent(self, n: int = 1) -> "SNode | None":
         return self.snode.parent(n)
 
+    @property
+    def _is_packed(self) -> bool:
+        if self._is_attached:
+            return self._view().is_virtual and not self._view().is_sparse
+        return self._quantised is not None
+
     def _begin_for(self) -> list[_native.Expr]:
         return _native.begin_for_virtual(self._view()) if self._view().is_virtual else super()._begin_for()
 
@@ -394,7 +400,7 @@ class SNode(Cells):
         for field in _runtime.resources():
             if not isinstance(field, Field) or field._is_derivative or field._is_discarded:
                 continue
-            if field._is_real and self._holds(field._node):
+            if field._is_real and self._holds(field._node) and not (field._is_packed and field.snode._is_sparse):
                 field._add_derivative(kind)
 
     def _holds(self, node: "SNode | None") -> bool:

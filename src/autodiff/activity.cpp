@@ -16,9 +16,9 @@ void refuse(const Function& function, const Op& op, const std::string& message) 
   throw Error(ErrorKind::syntax, "cannot differentiate " + message, function.locations->chain(op.location));
 }
 
-Activity::Activity(const Function& function, const Slots& differentiable)
+Activity::Activity(const Function& function, const Arrays& arrays)
     : function_(function),
-      differentiable_(differentiable),
+      arrays_(arrays),
       varied_(function.values.size() + function.memories.size()),
       useful_(varied_),
       sources_(varied_) {
@@ -26,7 +26,12 @@ Activity::Activity(const Function& function, const Slots& differentiable)
 }
 
 bool Activity::is_constant(MemoryId memory) const {
-  return function_[memory].space == Space::argument && !differentiable_.contains(function_[memory].slot);
+  const Memory& array = function_[memory];
+  return array.space == Space::argument && !(is_float(array.scalar) && arrays_.differentiable.contains(array.slot));
+}
+
+bool Activity::reaches_twin(const Op& op) const {
+  return op.memory && needs_twin(op.memory) && (is_active(op.memory) || stand_ins().deactivates(function_, op));
 }
 
 void Activity::flow(std::uint32_t from, std::uint32_t to) {
@@ -66,6 +71,10 @@ void Activity::connect(RegionId region, const Op* owner) {
 }
 
 void Activity::connect_memory(const Op& op) {
+  if (stand_ins().deactivates(function_, op) && arrays_.differentiable.contains(function_[op.memory].slot)) {
+    deactivated_.insert(op.memory.index);
+    has_outputs_ = true;
+  }
   if (is_constant(op.memory)) {
     for (const Value value : function_.data(op)) sources_.add(node(op.memory), value.index);
     for (const Value result : op.results()) sources_.add(result.index, node(op.memory));
@@ -116,6 +125,7 @@ void Activity::check(bool is_adjoint) const {
                          op.code == Opcode::call ? "a recursive function" : "external code"));
     }
     if (passes::writes_memory(op) && is_active(op.memory)) check_write(op);
+    if (stand_ins().is(StandIn::Kind::freeze, function_, op)) check_frozen(op);
     if (std::ranges::none_of(op.results(), [&](Value result) { return is_active(result); })) return;
     if (op.code == Opcode::bit_cast) refuse(function_, op, "a float that is made from the bits of another" + cure);
     if (op.code == Opcode::atomic) {
@@ -124,6 +134,15 @@ void Activity::check(bool is_adjoint) const {
     if (!is_lanewise(op.code) && op.code != Opcode::load && !op.regions[0]) {
       refuse(function_, op, fmt::format("`{}`{}", name(op.code), cure));
     }
+  });
+}
+
+void Activity::check_frozen(const Op& mark) const {
+  function_.walk(Function::body, [&](const Op& op) {
+    const StandIn* target = stand_ins().find(function_, op);
+    if (target == nullptr || !passes::writes_memory(op) || !is_active(op.memory)) return;
+    if (!target->shares_tree(*stand_ins().find(function_, mark))) return;
+    refuse(function_, op, "a write to a tree that `no_activate` names; put it under a test of `is_active` instead");
   });
 }
 

@@ -12,10 +12,18 @@ namespace raddle::autodiff {
 
 class Activity {
  public:
-  Activity(const ir::Function& function, const Slots& differentiable);
+  Activity(const ir::Function& function, const Arrays& arrays);
+
+  [[nodiscard]] const StandIns& stand_ins() const { return arrays_.stand_ins; }
 
   [[nodiscard]] bool is_active(ir::Value value) const { return holds(value.index, function_.type(value).scalar); }
   [[nodiscard]] bool is_active(ir::MemoryId memory) const { return holds(node(memory), function_[memory].scalar); }
+  /// Whether it is active, or is the activity of differentiable cells that the function deactivates.
+  [[nodiscard]] bool needs_twin(ir::MemoryId memory) const {
+    return is_active(memory) || deactivated_.contains(memory.index);
+  }
+  /// Whether the op bears on the twin of its memory.
+  [[nodiscard]] bool reaches_twin(const ir::Op& op) const;
   /// Whether the function writes a differentiable array.
   [[nodiscard]] bool has_outputs() const { return has_outputs_; }
   /// The first of each kind, for each array.
@@ -36,13 +44,15 @@ class Activity {
   void connect_memory(const ir::Op& op);
   [[nodiscard]] std::vector<Slot> sources_of(ir::MemoryId memory) const;
   void check_write(const ir::Op& op) const;
+  void check_frozen(const ir::Op& mark) const;
 
   const ir::Function& function_;
-  const Slots& differentiable_;
+  const Arrays& arrays_;
   passes::Implications varied_;
   passes::Implications useful_;
   /// From what is written to what it was made from, through constant arrays too. Nothing is assumed.
   passes::Implications sources_;
+  std::set<std::uint32_t> deactivated_;
   bool has_outputs_ = false;
 };
 

@@ -46,6 +46,7 @@ class Reverser : public Rewriter {
 
   /// Replays the op.
   void rewrite(const Op& op) override {
+    if (activity_.stand_ins().is(StandIn::Kind::visit, source, op)) return copy(op);
     if (op.code == Opcode::parallel || passes::writes_memory(op)) return;
     if (op.code == Opcode::coefficient || is_noted_load(op)) return bind(op.result(), map(source.operand(op, 0)));
     copy(op);
@@ -141,7 +142,7 @@ class Reverser : public Rewriter {
     if (op.code == Opcode::if_) return reverse_if(op);
     if (op.code == Opcode::parallel) return reverse_parallel(op);
     if (op.is_loop()) return reverse_loop(op);
-    if (op.memory && gradients_[op.memory.index]) return reverse_access(op);
+    if (activity_.reaches_twin(op)) return reverse_access(op);
     if (is_lanewise(op.code)) apply_chain_rule(op);
   }
 

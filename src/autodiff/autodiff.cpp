@@ -10,16 +10,16 @@ namespace {
 
 using namespace ir;
 
-Function prepare(const Function& kernel, const Slots& differentiable) {
-  const Function plain = simplify_accesses(passes::remove_dead_code(passes::promote_locals(kernel)), differentiable);
-  return split_extrema(plain, Activity(plain, differentiable));
+Function prepare(const Function& kernel, const Arrays& arrays) {
+  const Function plain = simplify_accesses(passes::remove_dead_code(passes::promote_locals(kernel)), arrays);
+  return split_extrema(plain, Activity(plain, arrays));
 }
 
 }  // namespace
 
-Derived differentiate_forwards(const Function& kernel, const Slots& differentiable, bool is_adjoint) {
-  const Function source = prepare(kernel, differentiable);
-  const Activity activity(source, differentiable);
+Derived differentiate_forwards(const Function& kernel, const Arrays& arrays, bool is_adjoint) {
+  const Function source = prepare(kernel, arrays);
+  const Activity activity(source, arrays);
   Derived derived{.gaps = activity.gaps()};
   if (!activity.has_outputs()) return derived;
   activity.check(is_adjoint);
@@ -27,21 +27,21 @@ Derived differentiate_forwards(const Function& kernel, const Slots& differentiab
   return derived;
 }
 
-Reversed differentiate_backwards(const Function& kernel, const Slots& differentiable) {
-  const Function source = prepare(kernel, differentiable);
-  const Activity activity(source, differentiable);
+Reversed differentiate_backwards(const Function& kernel, const Arrays& arrays) {
+  const Function source = prepare(kernel, arrays);
+  const Activity activity(source, arrays);
   Reversed reversed{{.gaps = activity.gaps()}};
   if (!activity.has_outputs()) return reversed;
   activity.check();
 
   // The simplest way to learn which lost values the adjoint needs is to make it, and look. Once they are noted, the
   // next one needs no more.
-  NoteTaker notes(source);
+  NoteTaker notes(source, arrays.stand_ins);
   Derived& adjoint = reversed.adjoint;
   do {
     const Function player = passes::promote_locals(notes.player());
     adjoint.twins.clear();
-    adjoint.function = make_adjoint(player, Activity(player, differentiable), adjoint.twins);
+    adjoint.function = make_adjoint(player, Activity(player, arrays), adjoint.twins);
     adjoint.function = passes::remove_dead_code(passes::promote_locals(*adjoint.function));
   } while (notes.learn_from(*adjoint.function));
   reversed.notes = notes.finish();

@@ -7,12 +7,20 @@
 #include <set>
 #include <vector>
 
+#include "autodiff/stand_ins.h"
 #include "ir/function.h"
 
 namespace raddle::autodiff {
 
 using Slot = std::uint32_t;
 using Slots = std::set<Slot>;
+
+/// What is known of a kernel's arrays, besides the facts that it holds.
+struct Arrays {
+  /// Those that have a place for derivatives. A level's activity has one if any field of its tree does.
+  Slots differentiable;
+  StandIns stand_ins;
+};
 
 /// An array for the derivatives of another, with the same subscripts.
 struct Twin {
@@ -44,7 +52,8 @@ struct Notes {
   ir::Function rehearser;
   /// Variables that parallel loops share. Their layouts are static.
   std::vector<Slot> variables;
-  /// Values that were read and then overwritten. A log's axes are the number of the read and the parallel loop's.
+  /// Values that were read and then overwritten. A log's axes are the number of the read and the parallel loop's. A
+  /// loop over active cells has one axis, on which its iterations lie in any order.
   std::vector<Slot> logs;
   /// Takes, as i32s, the extents that each log in turn should have had. What does not fit is dropped.
   Slot demand = 0;
@@ -58,8 +67,11 @@ struct Reversed {
 
 // The kernel must hold the facts of its launch. These throw, with the user's line, rather than give a wrong answer.
 
-/// Forward mode: does what the kernel does, and updates the duals of the `differentiable` arrays to match.
-Derived differentiate_forwards(const ir::Function& kernel, const Slots& differentiable, bool is_adjoint);
-Reversed differentiate_backwards(const ir::Function& kernel, const Slots& differentiable);
+/// Forward mode: does what the kernel does, and updates the duals of the differentiable arrays to match.
+Derived differentiate_forwards(const ir::Function& kernel, const Arrays& arrays, bool is_adjoint);
+Reversed differentiate_backwards(const ir::Function& kernel, const Arrays& arrays);
+
+/// Does what the kernel does, and repeats its deactivations in the twins of the differentiable levels.
+ir::Function deactivate_twins(const ir::Function& kernel, const Arrays& arrays, std::vector<Twin>& twins);
 
 }  // namespace raddle::autodiff

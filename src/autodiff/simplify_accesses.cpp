@@ -17,8 +17,8 @@ constexpr std::size_t max_remembered = 64;
 
 class Simplifier : public Rewriter {
  public:
-  Simplifier(const Function& function, const Slots& differentiable)
-      : Rewriter(function), differentiable_(differentiable), effects_(function) {}
+  Simplifier(const Function& function, const Arrays& arrays)
+      : Rewriter(function), arrays_(arrays), effects_(function) {}
 
  private:
   struct Known {
@@ -33,6 +33,7 @@ class Simplifier : public Rewriter {
     if (op.code == Opcode::store) return store(op, map(source.operand(op, 0)));
     if (op.code == Opcode::atomic && should_expand(op)) {
       bind(op.result(), load(op));
+      if (op.combiner == Opcode::keep) return;
       return store(op, out.combine(op.combiner, map(op.result()), map(source.data(op))));
     }
     if (op.code == Opcode::parallel) find_shared(op);
@@ -79,7 +80,7 @@ class Simplifier : public Rewriter {
                   [&](const Known& known) { return known.memory != op.memory || may_meet(known, subscript); });
     // A derivative must not get past an array that has no place for it merely because the load is near.
     const Memory& memory = source[op.memory];
-    if (memory.space != Space::argument || !is_float(memory.scalar) || differentiable_.contains(memory.slot)) {
+    if (memory.space != Space::argument || !is_float(memory.scalar) || arrays_.differentiable.contains(memory.slot)) {
       remember(op.memory, subscript, value);
     }
   }
@@ -92,12 +93,14 @@ class Simplifier : public Rewriter {
   }
 
   void remember(MemoryId memory, const Values& subscript, Value value) {
+    // A store to such a cell may be rounded or dropped, and a deactivation may zero it.
+    if (source[memory].space == Space::argument && arrays_.stand_ins.by_slot.contains(source[memory].slot)) return;
     std::vector<Known>& known = known_[effects_.class_of(memory)];
     if (known.size() == max_remembered) known.erase(known.begin());
     known.push_back({memory, subscript, value, out.region_at(out.depth())});
   }
 
-  const Slots& differentiable_;
+  const Arrays& arrays_;
   passes::Effects effects_;
   /// The classes that iterations of the current parallel loop may share.
   std::set<AliasClass> shared_;
@@ -106,8 +109,8 @@ class Simplifier : public Rewriter {
 
 }  // namespace
 
-Function simplify_accesses(const Function& function, const Slots& differentiable) {
-  return Simplifier(function, differentiable).run();
+Function simplify_accesses(const Function& function, const Arrays& arrays) {
+  return Simplifier(function, arrays).run();
 }
 
 }  // namespace raddle::autodiff

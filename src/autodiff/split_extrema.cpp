@@ -16,7 +16,10 @@ constexpr const char* entangled =
 class Splitter : public Rewriter {
  public:
   Splitter(const Function& function, const Activity& activity)
-      : Rewriter(function), activity_(activity), order_(function), unknown_(out.add_memory({.scalar = Scalar::u64})) {}
+      : Rewriter(function),
+        activity_(activity),
+        order_(function, activity.stand_ins()),
+        unknown_(out.add_memory({.scalar = Scalar::u64})) {}
 
   Function split() {
     Function function = passes::remove_dead_code(run());
@@ -31,15 +34,18 @@ class Splitter : public Rewriter {
     const bool compares = op.combiner == Opcode::min || op.combiner == Opcode::max;
     return op.code == Opcode::atomic && compares && activity_.is_active(op.memory);
   }
-  [[nodiscard]] bool is_shared(const Op& op) const { return op.memory && source[op.memory].space != Space::local; }
+  [[nodiscard]] bool is_shared(const Op& op) const {
+    return op.memory && source[op.memory].space != Space::local &&
+           !activity_.stand_ins().is(StandIn::Kind::visit, source, op);
+  }
 
   void rewrite(const Op& op) override {
     if (op.code == Opcode::parallel) search(op);
     if (writes_.empty()) return is_extremum(op) ? store_if_winner(op) : copy(op);
     const auto precedes = [&](const Op* write) { return order_.may_follow(*write, op); };
-    if (!is_shared(op) || is_extremum(op) || (op.code == Opcode::load && std::ranges::none_of(writes_, precedes))) {
-      return copy(op);
-    }
+    const bool is_sure =
+        op.code == Opcode::load && std::ranges::none_of(writes_, precedes) && !order_.is_restructured(op);
+    if (!is_shared(op) || is_extremum(op) || is_sure) return copy(op);
     // The search makes no other write, so it must not depend on one.
     for (const Value result : op.results())
       bind(result, out.convert(out.load(unknown_, {}), source.type(result).scalar));
@@ -55,6 +61,7 @@ class Splitter : public Rewriter {
     for (const Op* op : accesses) {
       if (!is_extremum(*op)) continue;
       has_extrema = true;
+      check_stand_in(loop, *op);
       const auto disturbs = [&](const Op* other) {
         const bool is_alike = is_extremum(*other) && other->combiner == op->combiner;
         return !is_alike && (order_.may_follow(*op, *other) || order_.may_follow(*other, *op));
@@ -69,6 +76,20 @@ class Splitter : public Rewriter {
                          [](const Op* op) { return passes::writes_memory(*op); });
     copy(loop);
     writes_.clear();
+  }
+
+  /// The second loop must visit the same cells as the first, and find the winner's value there.
+  void check_stand_in(const Op& loop, const Op& extremum) const {
+    const StandIns& stand_ins = activity_.stand_ins();
+    const StandIn* target = stand_ins.find(source, extremum);
+    const Op* visit = stand_ins.visit_in(source, loop);
+    if (target == nullptr) return;
+    if (target->kind == StandIn::Kind::quantised) {
+      refuse(source, extremum, "an atomic minimum or maximum of a quantised cell that iterations share");
+    }
+    if (visit != nullptr && target->shares_tree(*stand_ins.find(source, *visit))) {
+      refuse(source, extremum, "a shared atomic minimum or maximum in the sparse tree that its loop visits");
+    }
   }
 
   void store_if_winner(const Op& op) {

@@ -24,7 +24,7 @@ class Tangent : public Rewriter {
     }
     if (op.code == Opcode::coefficient) return bind(op.result(), map(source.operand(op, 0)));
     copy(op);
-    if (op.memory && duals_[op.memory.index]) return access_dual(op);
+    if (activity_.reaches_twin(op)) return access_dual(op);
     if (is_lanewise(op.code) && activity_.is_active(op.result())) apply_chain_rule(op);
   }
 

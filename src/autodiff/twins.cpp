@@ -1,8 +1,33 @@
 #include "autodiff/transforms.h"
+#include "ir/rewriter.h"
 
 namespace raddle::autodiff {
 
 using namespace ir;
+
+namespace {
+
+class Deactivator : public Rewriter {
+ public:
+  Deactivator(const Function& kernel, const Activity& activity, std::vector<Twin>& twins)
+      : Rewriter(kernel), activity_(activity), twins_(add_twins(out, activity, twins)) {}
+
+ private:
+  void rewrite(const Op& op) override {
+    copy(op);
+    if (!activity_.stand_ins().deactivates(source, op) || !activity_.reaches_twin(op)) return;
+    out.store(twins_[op.memory.index], map(source.subscript(op)), map(source.operand(op, 0)));
+  }
+
+  const Activity& activity_;
+  std::vector<MemoryId> twins_;
+};
+
+}  // namespace
+
+Function deactivate_twins(const Function& kernel, const Arrays& arrays, std::vector<Twin>& twins) {
+  return Deactivator(kernel, Activity(kernel, arrays), twins).run();
+}
 
 MemoryId add_argument(Builder& out, Memory memory) {
   std::uint32_t& slot_count = out.function().slot_count;
@@ -17,7 +42,7 @@ MemoryId add_argument(Builder& out, Memory memory) {
 std::vector<MemoryId> add_twins(Builder& out, const Activity& activity, std::vector<Twin>& twins) {
   std::vector<MemoryId> added(out.function().memories.size());
   for (std::uint32_t number = 0; number < added.size(); ++number) {
-    if (!activity.is_active(MemoryId{number})) continue;
+    if (!activity.needs_twin(MemoryId{number})) continue;
     const Memory memory = out.function().memories[number];
     if (memory.space != Space::argument) {
       added[number] = out.add_memory(memory);

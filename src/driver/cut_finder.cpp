@@ -24,7 +24,7 @@ void CutFinder::see_cut(const Region& region, const Cover& used, const Cover& co
   }
   // A range of subscripts does not tell which of its cells a kernel read.
   const auto is_wider = [&](const Region& hull) {
-    return hull.may_overlap(region) && hull.part().cell_count() > region.part().cell_count();
+    return hull.may_overlap(region) && hull.cell_count() > region.cell_count();
   };
   if (computed.may_overlap(whole) || std::ranges::none_of(used.regions(), is_wider)) return;
   warn(

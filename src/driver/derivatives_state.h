@@ -12,6 +12,9 @@
 
 namespace raddle::driver {
 
+/// The transforms recurse, as deep as the kernel does.
+inline constexpr std::size_t ample_stack = std::size_t{6} << 20;
+
 struct Derivatives {
   struct Key {
     std::vector<Facts> facts;
@@ -26,6 +29,8 @@ struct Derivatives {
   runtime::LongMutex mutex;
   std::list<std::pair<Key, DerivedProgram>> tangents;
   std::list<std::pair<Key, Adjoint>> adjoints;
+  std::list<std::pair<autodiff::Slots, DerivedProgram>> deactivators;
+  std::optional<Program> lowered;
   std::optional<autodiff::Footprint> footprint;
   std::optional<Program> silent;
   std::optional<Watcher> watcher;

@@ -9,6 +9,7 @@
 #include "driver/annex.h"
 #include "driver/derivatives_state.h"
 #include "driver/program_state.h"
+#include "driver/unlowered.h"
 #include "runtime/cpu/stack.h"
 
 namespace raddle::driver {
@@ -16,9 +17,6 @@ namespace raddle::driver {
 using autodiff::Slot;
 
 namespace {
-
-/// The transforms recurse, as deep as the kernel does.
-constexpr std::size_t ample_stack = std::size_t{6} << 20;
 
 /// Fills in all but the program, whose arrays it returns.
 std::vector<Slot> describe(DerivedProgram& described, const Program::State& original, const autodiff::Derived& derived,
@@ -62,11 +60,6 @@ const Entry& find_or_add(const Invocation& invocation, Derivative kind,
   Program::State& program = invocation.program.state();
   Derivatives& derivatives = derivatives_of(program);
   const Derivatives::Key key = key_of(invocation, kind);
-  if (program.virtual_use && !key.differentiable.empty()) {
-    throw Error(ErrorKind::type,
-                "a kernel that uses a sparse or quantised field cannot be differentiated yet; copy it to a plain one",
-                program.kernel.locations->chain(*program.virtual_use));
-  }
   const std::scoped_lock lock(derivatives.mutex);
   auto& entries = derivatives.*member;
   for (const auto& [known, entry] : entries) {
@@ -79,13 +72,25 @@ const Entry& find_or_add(const Invocation& invocation, Derivative kind,
   return entries.back().second;
 }
 
+/// A rehearsal would append other cells.
+void refuse_appending(const Invocation& invocation) {
+  const ir::Function& kernel = invocation.program.state().kernel;
+  const autodiff::StandIns stand_ins = stand_ins_of(invocation);
+  kernel.walk(ir::Function::body, [&](const ir::Op& op) {
+    if (op.code != Opcode::atomic || !stand_ins.is(autodiff::StandIn::Kind::switches, kernel, op)) return;
+    throw Error(ErrorKind::syntax, "only a tape can differentiate `append`, since it must note where each cell went",
+                kernel.locations->chain(op.location));
+  });
+}
+
 }  // namespace
 
 const DerivedProgram& tangent_of(const Invocation& invocation) {
   const Program::State& original = invocation.program.state();
   const auto add = [&](auto& entries, const Derivatives::Key& key, const ir::Function& kernel) {
     const bool is_adjoint = derivatives_of(invocation.program.state()).is_adjoint;
-    autodiff::Derived derived = autodiff::differentiate_forwards(kernel, key.differentiable, is_adjoint);
+    autodiff::Derived derived =
+        autodiff::differentiate_forwards(kernel, {key.differentiable, stand_ins_of(invocation)}, is_adjoint);
     DerivedProgram& tangent = entries.emplace_back(std::piecewise_construct, std::tie(key), std::tuple()).second;
     const std::vector<Slot> slots = describe(tangent, original, derived, array_slots(original));
     if (derived.function) tangent.program = make_program(original, std::move(*derived.function), ".dual", slots);
@@ -95,7 +100,8 @@ const DerivedProgram& tangent_of(const Invocation& invocation) {
 
 const Adjoint& Adjoint::of(const Invocation& invocation) {
   const auto add = [&](auto& entries, const Derivatives::Key& key, const ir::Function& kernel) {
-    const autodiff::Reversed reversed = autodiff::differentiate_backwards(kernel, key.differentiable);
+    const autodiff::Reversed reversed =
+        autodiff::differentiate_backwards(kernel, {key.differentiable, stand_ins_of(invocation)});
     entries.emplace_back(std::piecewise_construct, std::tie(key), std::tie(invocation.program.state(), reversed));
   };
   return find_or_add(invocation, Derivative::gradient, &Derivatives::adjoints, add);
@@ -180,6 +186,10 @@ Invocation Adjoint::record(const Invocation& original, Arena& arena, std::span<B
     {
       const std::scoped_lock lock(mutex_);
       latest_extents_ = needed;
+      // What is active tends to spread.
+      if (original.program.state().is_unlowered) {
+        for (std::int32_t& extent : latest_extents_) extent += std::min(extent / 8, INT32_MAX - extent);
+      }
     }
     if (std::ranges::equal(needed, extents, std::less_equal())) return attempt;
     std::ranges::transform(needed, extents, extents.begin(), std::ranges::max);
@@ -203,6 +213,7 @@ void launch_adjoint(const Invocation& invocation) {
     return submit_with_twins({*adjoint.program, invocation.slots, invocation.arrays}, adjoint, invocation.arrays,
                              Derivative::gradient);
   }
+  refuse_appending(invocation);
   refuse_in_recording(device.state(), "hold the adjoint of a kernel that overwrites what it reads");
   Arena arena(device);
   Journal before;

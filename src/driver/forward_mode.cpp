@@ -7,6 +7,8 @@
 #include "driver/copy_program.h"
 #include "driver/derived.h"
 #include "driver/reals.h"
+#include "driver/unlowered.h"
+#include "driver/virtual_views.h"
 #include "raddle/driver/tape.h"
 
 namespace raddle {
@@ -51,12 +53,24 @@ class Dualiser : public driver::Observer {
                 "write the step and its gradient as kernels, or take differences of gradients");
   }
 
-  void launch(const Invocation& invocation, std::span<Bits> results) override {
-    if (std::ranges::any_of(invocation.arrays, [&](const View& array) { return is_parameter(array); })) {
-      for (const driver::Use& use : uses_of(invocation)) {
-        if (is_parameter(use.region.whole())) used_.add(use.region);
-      }
+  /// Whether it is the host's way of giving the parameter its values. If not, this notes what it uses of that.
+  bool sets_parameter(const Invocation& invocation) {
+    const auto is_near = [&](const View& array) {
+      return is_parameter(array) || (parameter && driver::share_tree(array.state(), parameter.state()));
+    };
+    if (std::ranges::none_of(invocation.arrays, is_near)) return false;
+    const driver::Errand errand = errand_of(invocation, gaps_, Derivative::dual);
+    const std::vector<driver::Use> uses = uses_of(invocation);
+    const auto is_late = [&](const driver::Use& use) { return use.writes && used_.may_overlap(use.region); };
+    if (errand == driver::Errand::write_constants && std::ranges::none_of(uses, is_late)) return true;
+    for (const driver::Use& use : uses) {
+      if (errand == driver::Errand::none && is_near(use.region.whole())) used_.add(use.region);
     }
+    return false;
+  }
+
+  void launch(const Invocation& invocation, std::span<Bits> results) override {
+    if (sets_parameter(invocation)) return submit(invocation, results);
     const driver::DerivedProgram& tangent = tangent_of(invocation);
     if (tangent.program) refuse_return_from_host();
     gaps_.see(invocation, tangent);

@@ -5,6 +5,7 @@
 
 #include "driver/derivatives_state.h"
 #include "driver/program_state.h"
+#include "driver/virtual_views.h"
 #include "ir/rewriter.h"
 
 namespace raddle::driver {
@@ -54,6 +55,8 @@ Program make_program(const Program::State& original, ir::Function code, std::str
         {.memory = {static_cast<std::uint32_t>(memory - memories.begin())}, .is_dynamic = !memory->layout.is_static()});
   }
   find_uses(*program);
+  program->is_unlowered = original.is_unlowered;
+  program->virtual_use = original.virtual_use;
   if (has_effects) {
     program->reports = original.reports;
     program->log_slot = original.log_slot;
@@ -67,7 +70,9 @@ std::vector<Use> regions_of(const autodiff::Footprint& footprint, const Invocati
   std::vector<Use> uses;
   for (auto& [array, writes, box] : footprint.evaluate(invocation.slots)) {
     Region region(invocation.arrays[array], std::move(box));
-    if (!region.is_empty()) uses.push_back({std::move(region), writes});
+    if (region.is_empty()) continue;
+    const bool changes = writes && !is_inert(region.whole());
+    for (Region& stored : region.stored()) uses.push_back({std::move(stored), changes});
   }
   return uses;
 }

@@ -77,6 +77,7 @@ std::shared_ptr<Kind> find_observer(const Device& device) {
 }
 
 bool is_in_forward_mode(const Device& device);
+bool is_on_tape(const Device& device);
 /// Runs either half of a step whose gradient is replaced. Forward mode throws if it takes a value through the host.
 void run_replaced(const Device& device, const std::function<void()>& steps);
 

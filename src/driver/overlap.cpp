@@ -38,6 +38,7 @@ bool interleave(const View::State& lower, const View::State& higher) {
 }  // namespace
 
 bool may_overlap(const View::State& a, const View::State& b) {
+  if (a.sparse || a.quantised || b.sparse || b.quantised) return virtual_views_overlap(a, b);
   if (a.high <= b.low || b.high <= a.low) return false;
   if (a.buffer && a.buffer == b.buffer && std::min(a.member, b.member) != View::State::several_members) {
     constexpr int all = View::State::all_components;

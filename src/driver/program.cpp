@@ -9,6 +9,8 @@
 #include "driver/rehearsal.h"
 #include "driver/route.h"
 #include "driver/staging.h"
+#include "driver/unlowered.h"
+#include "driver/virtual_views.h"
 #include "ir/text.h"
 #include "raddle/driver/derivatives.h"
 #include "runtime/small_array.h"
@@ -137,7 +139,10 @@ class Launch {
   /// The same launch, to keep. It takes the arguments that this was made from.
   driver::Invocation keep(const Program& program, std::span<const Argument> arguments, Bits random_key) {
     if (program_.random_slot) slots_[*program_.random_slot] = random_key;
-    driver::Invocation invocation{program, {slots_.span().begin(), slots_.span().end() - 1}, program_.captures};
+    driver::Invocation invocation{program_.unlowered.value_or(program)};
+    const Program::State& kept = invocation.program.state();
+    invocation.slots.assign(slots_.span().begin(), slots_.span().begin() + kept.kernel.slot_count);
+    std::ranges::transform(kept.captures, std::back_inserter(invocation.arrays), driver::owned);
     for (const Argument& argument : arguments) {
       if (argument.view != nullptr && *argument.view) invocation.arrays.push_back(*argument.view);
     }
@@ -339,6 +344,7 @@ void driver::submit(const Invocation& invocation, std::span<Bits> results) {
   std::vector<Bits> unwanted(results.empty() ? program.result_bytes / sizeof(Bits) : 0);
   if (results.empty()) results = unwanted;
   if (const Observing observer(program.device); observer) return observer->launch(invocation, results);
+  if (program.is_unlowered) return submit(lowered(invocation), results);
   Launch(invocation, is_on_gpu(program)).run(results);
 }
 
@@ -356,8 +362,11 @@ void Program::launch(std::span<const Argument> arguments, std::span<Bits> result
   runtime::SmallArray<Bits, 32> result_memory(program.result_bytes / sizeof(Bits));
   std::ranges::fill(result_memory.span(), 0);
   Launch launch(program, arguments, is_on_gpu(program));
-  if (driver::is_observed(program.device)) {
-    driver::submit(launch.keep(*this, arguments, launch.draw_random_key()), result_memory.span());
+  const bool drops_gradients = program.unlowered && driver::drops_gradients(program);
+  if (drops_gradients || driver::is_observed(program.device)) {
+    driver::Invocation kept = launch.keep(*this, arguments, launch.draw_random_key());
+    if (drops_gradients) kept = driver::dropping_gradients(std::move(kept));
+    driver::submit(kept, result_memory.span());
   } else {
     launch.run(result_memory.span());
   }

@@ -67,6 +67,9 @@ void find_uses(Program::State& program);
 
 struct Derivatives;
 
+/// For whom a kernel on sparse or quantised fields runs.
+enum class Purpose : std::uint8_t { user, host, snapshot };
+
 }  // namespace driver
 
 struct Program::State {
@@ -90,6 +93,13 @@ struct Program::State {
   std::uint32_t log_slot = 0;
   /// Of its first use of a sparse or quantised field.
   std::optional<ir::LocationId> virtual_use;
+  /// If it has one, the same kernel as it was traced: see `unlowered.h`.
+  std::optional<Program> unlowered;
+
+  // Of a program like that.
+  bool is_unlowered = false;
+  driver::Purpose purpose = driver::Purpose::user;
+  std::vector<std::size_t> deactivated;  ///< The captures through which it deactivates.
 
   /// The results lie one after another, at the address in one slot.
   std::vector<ValueType> result_types;

@@ -39,6 +39,7 @@ std::vector<lang::Expr> begin_for_quantised(const View& field, const lang::LoopC
 /// The quantised views that a trace has captured.
 class QuantisedCaptures {
  public:
+  [[nodiscard]] const std::vector<std::pair<View, lang::ArrayRef>>& views() const { return views_; }
   lang::ArrayRef add(const View& view, lang::Context& context);
   /// Replaces the traced kernel with one that uses their words. Returns the place of its first use of one, if any.
   std::optional<ir::LocationId> lower(lang::Context& context) const;

@@ -23,6 +23,11 @@ View stand_in(const View::State& view, Arena& arena) {
 bool is_transient(const View& view) { return view.state().is_borrowed() || is_gradient(view); }
 
 void detach(Invocation& invocation, std::size_t array, Arena& arena) {
+  if (invocation.arrays[array].is_sparse()) {
+    const Program::State& program = invocation.program.state();
+    throw Error(ErrorKind::syntax, "a kernel under a tape cannot read the gradient of a sparse field; copy it first",
+                program.kernel.locations->chain(program.virtual_use.value_or(ir::LocationId{})));
+  }
   invocation.arrays[array] = arena.copy(invocation.arrays[array], !invocation.program.state().arrays[array].is_dynamic);
 }
 

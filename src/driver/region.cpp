@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "driver/annex.h"
+#include "driver/quantised_part.h"
+#include "driver/virtual_views.h"
 
 namespace raddle::driver {
 namespace {
@@ -21,6 +23,7 @@ Region::Region(View view, autodiff::Box box) : view_(std::move(view)), box_(std:
 }
 
 View Region::part() const {
+  if (view_.is_sparse()) return view_;
   View::State part = view_.state();
   part.digit_slots.clear();
   for (std::size_t number = 0; number < box_.size(); ++number) {
@@ -33,6 +36,29 @@ View Region::part() const {
   return View::State::finish(std::move(part));
 }
 
+std::vector<Region> Region::stored() const {
+  if (!view_.state().quantised) return {*this};
+  std::vector<Region> regions;
+  for (const auto& component : view_.state().quantised->components) {
+    autodiff::Box box;
+    for (std::size_t axis = 0; axis < box_.size(); ++axis) {
+      const auto word = [&](std::int64_t index) {
+        return ((index - view_.layout().axes[axis].origin) / component.cells[axis]) +
+               component.words.layout().axes[axis].origin;
+      };
+      box.push_back({word(box_[axis].low), word(box_[axis].high)});
+    }
+    regions.emplace_back(component.words, std::move(box));
+  }
+  return regions;
+}
+
+double Region::cell_count() const {
+  double count = 1;
+  for (const auto [low, high] : box_) count *= static_cast<double>(std::max<std::int64_t>(high - low + 1, 0));
+  return count;
+}
+
 bool Region::is_empty() const {
   return std::ranges::any_of(box_, [](ir::Interval range) { return range.low > range.high; });
 }
@@ -40,6 +66,7 @@ bool Region::is_empty() const {
 bool Region::may_overlap(const Region& other) const {
   const View::State& ours = view_.state();
   const View::State& theirs = other.view_.state();
+  if (is_structure(ours) || is_structure(theirs)) return share_tree(ours, theirs);
   if (!driver::may_overlap(ours, theirs) || is_empty() || other.is_empty()) return false;
   // Another library's strides may give one cell several subscripts.
   const bool has_distinct_cells = ours.contiguous || !is_foreign(view_);
@@ -64,6 +91,7 @@ void Cover::add(const Cover& other) {
 
 void Cover::remove(const Region& region) {
   std::erase_if(hulls_, [&](const Region& hull) {
+    if (region.view_.is_sparse()) return share_tree(hull.view_.state(), region.view_.state());
     return same_cells(hull.view_.state(), region.view_.state()) &&
            std::ranges::equal(hull.box_, region.box_, &ir::Interval::within);
   });

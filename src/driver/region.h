@@ -17,9 +17,14 @@ class Region {
   [[nodiscard]] const View& whole() const { return view_; }
   /// The same cells of a view like this one.
   [[nodiscard]] Region within(View other) const { return Region(std::move(other), box_); }
-  /// Just these cells; but an axis that is laid out in blocks is cut only to a single index.
+  /// Just these cells; but an axis that is laid out in blocks is cut only to a single index, and a sparse field
+  /// is not cut.
   [[nodiscard]] View part() const;
+  /// Itself, or the words of a quantised field. Only such regions can be compared or cut.
+  [[nodiscard]] std::vector<Region> stored() const;
   [[nodiscard]] bool is_empty() const;
+  [[nodiscard]] double cell_count() const;
+  /// What speaks of a tree's activity overlaps all that is in the tree.
   [[nodiscard]] bool may_overlap(const Region& other) const;
 
  private:
@@ -34,7 +39,7 @@ class Cover {
  public:
   void add(const Region& region);
   void add(const Cover& other);
-  /// Forgets a box that lies wholly inside the region.
+  /// Forgets what a snapshot of the region holds: a box that lies wholly inside it, or all of a sparse tree.
   void remove(const Region& region);
   [[nodiscard]] bool may_overlap(const Region& region) const;
   [[nodiscard]] const std::vector<Region>& regions() const { return hulls_; }

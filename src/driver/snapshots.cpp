@@ -7,6 +7,7 @@
 
 #include "driver/annex.h"
 #include "driver/observer.h"
+#include "driver/virtual_views.h"
 
 namespace raddle::driver {
 namespace {
@@ -81,10 +82,12 @@ void copy_cells(const View& to, const View& from) {
 void Journal::save(const View& cells, Arena& arena) {
   const auto [first, last] = by_address_.equal_range(cells.state().address);
   const auto is_same = [&](const auto& entry) {
-    return same_cells(snapshots_[entry.second].cells.state(), cells.state());
+    const View::State& saved = snapshots_[entry.second].cells.state();
+    return same_cells(saved, cells.state()) || share_tree(saved, cells.state());
   };
   if (std::any_of(first, last, is_same)) return;
-  snapshots_.push_back({cells, arena.copy(cells)});
+  snapshots_.push_back(cells.is_sparse() ? Snapshot{cells, TreeSnapshot(cells, arena)}
+                                         : Snapshot{cells, arena.copy(cells)});
   by_address_.emplace(cells.state().address, snapshots_.size() - 1);
 }
 
@@ -94,7 +97,9 @@ void Journal::save_again(Journal& other, Arena& arena) const {
 
 void Journal::restore() const {
   // Where two overlap, the earlier is the truth.
-  for (const auto& [cells, copy] : std::views::reverse(snapshots_)) copy_cells(cells, copy);
+  for (const auto& [cells, copy] : std::views::reverse(snapshots_)) {
+    cells.is_sparse() ? std::get<TreeSnapshot>(copy).restore() : copy_cells(cells, std::get<View>(copy));
+  }
 }
 
 }  // namespace raddle::driver

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <variant>
 #include <vector>
 
+#include "driver/tree_snapshot.h"
 #include "driver/view_state.h"
 
 namespace raddle::driver {
@@ -43,6 +45,7 @@ void copy_cells(const View& to, const View& from);
 /// Puts cells back as they were when they were first saved.
 class Journal {
  public:
+  /// Of a sparse field or level, it saves the whole tree.
   void save(const View& cells, Arena& arena);
   /// Saves in another the cells that this one holds, as they are now.
   void save_again(Journal& other, Arena& arena) const;
@@ -51,7 +54,7 @@ class Journal {
  private:
   struct Snapshot {
     View cells;
-    View copy;
+    std::variant<View, TreeSnapshot> copy;
   };
 
   std::vector<Snapshot> snapshots_;

@@ -5,6 +5,7 @@
 #include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
 #include "driver/virtual_transfer.h"
+#include "driver/virtual_views.h"
 #include "lang/indices.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
@@ -241,6 +242,7 @@ void SparseLevel::deactivate_all() const {
 
 std::vector<Expr> begin_for_virtual(const View& field, const lang::LoopConfig& config) {
   if (field.state().quantised) return driver::begin_for_quantised(field, config);
+  driver::activate_like_original(field, config);
   return SparseLevel(field).begin_for(field.origins(), config);
 }
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "driver/annex.h"
 #include "driver/device_state.h"
+#include "driver/unlowered.h"
 #include "driver/virtual_transfer.h"
 
 namespace raddle::driver {
@@ -38,7 +40,9 @@ Program SparseTree::program(const std::string& name, const passes::SparseMeaning
   for (const Helper& helper : helpers_) {
     if (helper.name == name && helper.subject == subject) return helper.program;
   }
-  return helpers_.emplace_back(name, subject, by_kernel::trace_helper(device, name, body)).program;
+  const Program helper = by_kernel::trace_helper(device, name, body);
+  disown_trees(helper);
+  return helpers_.emplace_back(name, subject, helper).program;
 }
 
 std::map<int, View> allocate_sparse(const Device& device, const std::vector<TreeNode>& nodes) {
@@ -46,6 +50,7 @@ std::map<int, View> allocate_sparse(const Device& device, const std::vector<Tree
   if (std::ranges::none_of(nodes, is_sparse_member)) return {};
   const auto tree = std::make_shared<SparseTree>(lay_out_sparse(nodes, limits_of(device)), device);
   tree->nodes = nodes;
+  tree->annex = std::make_shared<Annex>(Annex{.margin = 0, .tree = tree});
   for (const SparsePlan::Array& array : tree->plan.arrays) tree->arrays.push_back(allocate_array(device, array));
 
   std::map<int, View> views;
@@ -60,7 +65,7 @@ std::map<int, View> allocate_sparse(const Device& device, const std::vector<Tree
 }
 
 View sparse_view(SparsePart part, const ValueType& element, int shaped_like, std::span<const std::int64_t> origins) {
-  View::State state{.device = part.tree->device, .element = element};
+  View::State state{.device = part.tree->device, .element = element, .annex = part.tree->annex};
   const SparsePlan::Level& level = part.tree->plan.levels[shaped_like];
   for (const int axis : level.axes) {
     state.layout.axes.push_back({origins.empty() ? 0 : origins[state.layout.axes.size()], {{level.shape[axis], 0}}});

@@ -25,6 +25,8 @@ struct SparseTree : SparseLayout {
   const Device device;
   std::vector<TreeNode> nodes;
   std::vector<View> arrays;
+  std::shared_ptr<Annex> annex;                      ///< That of all its views.
+  std::vector<std::unique_ptr<SparseTree>> shadows;  ///< Trees like it, for its derivatives.
 
  private:
   struct Helper {
@@ -55,15 +57,19 @@ View join_sparse(std::span<const View> components, const Shape& shape);
 /// The sparse views that a trace has captured.
 class SparseCaptures {
  public:
+  using Views = std::vector<std::pair<View, lang::ArrayRef>>;
+
+  explicit SparseCaptures(Views views = {}) : views_(std::move(views)) {}
+
+  [[nodiscard]] const Views& views() const { return views_; }
   lang::ArrayRef add(const View& view, lang::Context& context);
-  [[nodiscard]] const std::vector<std::pair<View, lang::ArrayRef>>& views() const { return views_; }
   /// Replaces the traced kernel with one that uses the trees' own arrays, and calls `capture` on each of those.
   /// The context can build no more. Returns the place of its first use of a tree, if it has one.
   std::optional<ir::LocationId> lower(lang::Context& context,
                                       const std::function<void(const View&, const lang::ArrayRef&)>& capture) const;
 
  private:
-  std::vector<std::pair<View, lang::ArrayRef>> views_;
+  Views views_;
 };
 
 }  // namespace raddle::driver

@@ -17,12 +17,14 @@
 #include "driver/reals.h"
 #include "driver/reel.h"
 #include "driver/replacement.h"
+#include "driver/unlowered.h"
 #include "driver/validation.h"
 
 namespace raddle {
 namespace {
 
 using driver::Arena;
+using driver::Errand;
 using driver::Invocation;
 using driver::Journal;
 using driver::Reel;
@@ -36,6 +38,7 @@ struct Segment {
   struct Launch {
     Invocation invocation;
     Role role;
+    bool starts;  ///< As for a write.
   };
   struct Write {
     Region region;
@@ -52,6 +55,8 @@ struct Segment {
     for (const auto& step : steps) {
       const auto* write = std::get_if<Write>(&step);
       if (write != nullptr && write->starts) write->region.part().assign(write->contents);
+      const auto* launch = std::get_if<Launch>(&step);
+      if (launch != nullptr && launch->starts) submit(launch->invocation);
     }
   }
 
@@ -61,7 +66,7 @@ struct Segment {
       if (const auto* launch = std::get_if<Launch>(&step); launch != nullptr && reel != nullptr) {
         reel->launch(launch->invocation, uses_of(launch->invocation), launch->role, {}, Run::again);
       } else if (launch != nullptr) {
-        submit(silenced(launch->invocation));
+        if (!launch->starts) submit(silenced(launch->invocation));
       } else if (const auto* write = std::get_if<Write>(&step)) {
         if (reel != nullptr) reel->write(write->region, write->cuts);
         if (reel != nullptr || !write->starts) write->region.part().assign(write->contents);
@@ -75,12 +80,18 @@ struct Segment {
   std::vector<std::variant<Launch, Write, Call>> steps;
 };
 
+/// Tells a tape from other observers, where `Tape::State` cannot be named.
+class TapeObserver : public driver::Observer {
+ public:
+  using Observer::Observer;
+};
+
 }  // namespace
 
-class Tape::State : public driver::Observer {
+class Tape::State : public TapeObserver {
  public:
   State(const Device& device, View loss, TapeOptions options)
-      : Observer(device),
+      : TapeObserver(device),
         loss_(std::move(loss)),
         options_(std::move(options)),
         has_segments_(options_.checkpointing || !options_.check.empty()),
@@ -94,7 +105,10 @@ class Tape::State : public driver::Observer {
     if (!options_.check.empty() && (!loss_ || !options_.clear_gradients)) {
       reject("to check gradients, a tape needs a loss and must clear them first");
     }
-    for (const View& checked : options_.check) derivative(checked, Derivative::gradient);
+    for (const View& checked : options_.check) {
+      if (checked.state().quantised) reject("finite differences cannot check the gradient of a quantised field");
+      derivative(checked, Derivative::gradient);
+    }
     if (loss_) derivative(loss_, Derivative::gradient);
     if (options_.clear_gradients) clear_derivatives(device, Derivative::gradient);
     if (loss_) driver::zero(loss_);
@@ -211,32 +225,62 @@ class Tape::State : public driver::Observer {
   void launch(const Invocation& invocation, std::span<Bits> results) override {
     for (const View& array : invocation.arrays) add_duals(array);
     const std::vector<driver::Use> uses = uses_of(invocation);
+    const Errand errand = errand_of(invocation, gaps_, Derivative::gradient);
     if (role_ == Role::differentiated) {
       const driver::Adjoint& adjoint = driver::Adjoint::of(invocation);
       gaps_.see(invocation, adjoint);
-      if (options_.validation && adjoint.program) driver::check_for_races(invocation, arena_);
+      if (options_.validation && adjoint.program && errand == Errand::none) driver::check_for_races(invocation, arena_);
     }
+    if (errand == Errand::read) {
+      for (const driver::Use& use : uses) read(use.region);
+      return submit(invocation, results);
+    }
+    if (errand == Errand::write_constants && role_ != Role::replaced) return write_by_kernel(invocation, uses, results);
     for (const auto& [region, writes] : uses) note_use(region, writes);
     cuts_.see_launch();
-    if (!has_segments_) return reel_.launch(invocation, uses, role_, results, Run::first);
+    record({invocation, role_, false}, uses, results);
+  }
+
+  /// As `write`. The adjoint of such a launch zeroes the gradients.
+  void write_by_kernel(const Invocation& invocation, const std::vector<driver::Use>& uses, std::span<Bits> results) {
+    bool starts = true;
+    bool can_come_first = true;
+    for (const auto& [region, writes] : uses) {
+      can_come_first &= !computed_.may_overlap(region);
+      if (!writes) continue;
+      note_overwrite(region);
+      if (!touched_.may_overlap(region)) continue;
+      starts = false;
+      const bool cuts = is_float(region.whole().element_type().scalar) &&
+                        driver::has_derivative(region.whole(), Derivative::gradient);
+      if (cuts && role_ == Role::differentiated) cuts_.see_cut(region, touched_, computed_);
+    }
+    record({invocation, starts ? Role::skipped : Role::differentiated, starts && can_come_first}, uses, results);
+  }
+
+  void record(Segment::Launch step, const std::vector<driver::Use>& uses, std::span<Bits> results) {
+    const Invocation invocation = step.invocation;
+    if (!has_segments_) return reel_.launch(invocation, uses, step.role, results, Run::first);
 
     driver::check_repeatable(invocation);
     Segment& segment = open_segment();
     for (const auto& [region, writes] : uses) {
       if (writes) segment.start.save(region.part(), arena_);
     }
-    Invocation kept = invocation;
-    for (std::size_t array = 0; array < kept.arrays.size(); ++array) {
-      if (driver::is_transient(kept.arrays[array])) detach(kept, array, arena_);
+    for (std::size_t array = 0; array < invocation.arrays.size(); ++array) {
+      if (driver::is_transient(invocation.arrays[array])) detach(step.invocation, array, arena_);
     }
     submit(invocation, results);
-    segment.steps.emplace_back(Segment::Launch{std::move(kept), role_});
+    segment.steps.emplace_back(std::move(step));
   }
 
   /// For second derivatives, whatever has a gradient needs a dual, and so does that gradient.
   void add_duals(const View& array) const {
-    if (!is_differentiated_) return;
+    if (!is_differentiated_ || !is_float(array.element_type().scalar)) return;
     if (const View gradient = find_derivative(array, Derivative::gradient)) {
+      if (array.state().quantised) {
+        reject(fmt::format("a second derivative cannot pass through {}, which is quantised", driver::describe(array)));
+      }
       for (const View& view : {array, gradient}) add_derivative(view, Derivative::dual);
     }
   }
@@ -313,6 +357,8 @@ Tape::~Tape() = default;
 void Tape::backward() { state_->backward(); }
 void Tape::stop() { state_->stop(); }
 std::int64_t Tape::bytes() const { return state_->bytes(); }
+
+bool driver::is_on_tape(const Device& device) { return find_observer<TapeObserver>(device) != nullptr; }
 
 void with_gradient(const Device& device, const std::function<void()>& forward, std::function<void()> backward) {
   const std::shared_ptr<Tape::State> tape = driver::find_observer<Tape::State>(device);

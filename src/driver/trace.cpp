@@ -6,6 +6,7 @@
 #include "driver/program_state.h"
 #include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
+#include "driver/unlowered.h"
 #include "lang/context.h"
 #include "passes/blocks/block_ops.h"
 #include "passes/blocks/blocks.h"
@@ -76,6 +77,17 @@ struct Trace::State {
     program->arrays.push_back(
         {array.memory(), example.element, example.rank(), is_dynamic, example.needs_wide_indices});
     return array;
+  }
+
+  [[nodiscard]] std::optional<driver::Traced> before_lowering() const {
+    if (sparse.views().empty() && quantised.views().empty()) return std::nullopt;
+    driver::Traced traced{program->kernel, {}, context.reports().has_value()};
+    for (std::size_t i = 0; i < captured.size(); ++i)
+      traced.captures.emplace_back(program->captures[i], captured[i].memory());
+    for (const auto* views : {&sparse.views(), &quantised.views()}) {
+      for (const auto& [view, reference] : *views) traced.captures.emplace_back(view, reference.memory());
+    }
+    return traced;
   }
 
   std::optional<ir::LocationId> lower_sparse_fields() {
@@ -249,6 +261,7 @@ lang::Place Trace::add_result(const ValueType& type) {
 Program Trace::finish() {
   State& trace = state();
   trace.context.finish();
+  std::optional<driver::Traced> traced = trace.before_lowering();
   trace.lower_virtual_fields();
   if (const ir::Function& kernel = trace.program->kernel; passes::has_blocks(kernel)) {
     passes::check_barriers(passes::promote_locals(kernel), trace.context.settings.device.subgroup_size);
@@ -258,6 +271,7 @@ Program Trace::finish() {
   trace.plan_reports();
   trace.plan_gradients();
   driver::find_uses(*trace.program);
+  if (traced) trace.program->unlowered = driver::make_unlowered(*trace.program, std::move(*traced));
   for (std::size_t i = 0; i < trace.captured.size(); ++i) {
     if (trace.program->arrays[i].written && !trace.program->captures[i].is_writable()) {
       lang::fail(ErrorKind::argument, "the kernel writes an array that is read-only");

@@ -12,19 +12,33 @@
 #include "driver/derivatives_state.h"
 #include "driver/reals.h"
 #include "driver/reel.h"
+#include "driver/virtual_views.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
 
 namespace raddle::driver {
 namespace {
 
-const Derivatives::Watcher& watcher_of(Program::State& program) {
+/// A watch has a stamp for every index, active or not.
+bool can_watch(const View& array) {
+  constexpr double most_sparse_cells = 1 << 22;
+  if (!array.is_virtual()) return true;
+  const autodiff::StandIn stand_in = stand_in_of(array);
+  return stand_in.is_field() && (stand_in.trees.empty() || Region(array).cell_count() <= most_sparse_cells);
+}
+
+const Derivatives::Watcher& watcher_of(const Invocation& invocation) {
+  Program::State& program = invocation.program.state();
   Derivatives& derivatives = derivatives_of(program);
   const std::scoped_lock lock(derivatives.mutex);
   if (derivatives.watcher) return *derivatives.watcher;
   std::vector<autodiff::Slot> slots = array_slots(program);
   std::vector<autodiff::Watch> watches;
-  ir::Function code = autodiff::watch_for_races(program.kernel, slots, watches);
+  std::vector<autodiff::Slot> watched = slots;
+  for (std::size_t array = 0; array < slots.size(); ++array) {
+    if (!can_watch(invocation.arrays[array])) watched[array] = program.kernel.slot_count;
+  }
+  ir::Function code = autodiff::watch_for_races(program.kernel, watched, watches);
   for (const autodiff::Watch& watch : watches) slots.push_back(watch.slot);
   return derivatives.watcher.emplace(make_program(program, std::move(code), ".races", slots), std::move(watches));
 }
@@ -32,7 +46,7 @@ const Derivatives::Watcher& watcher_of(Program::State& program) {
 }  // namespace
 
 void check_for_races(const Invocation& invocation, Arena& arena) {
-  const auto& [program, watches] = watcher_of(invocation.program.state());
+  const auto& [program, watches] = watcher_of(invocation);
   if (watches.empty()) return;
   Invocation rehearsal{program, invocation.slots, invocation.arrays};
   for (const autodiff::Watch& watch : watches) {
@@ -95,13 +109,19 @@ void check_gradient(const View& view, const std::function<double()>& loss) {
   const std::vector<double> gradient = read_reals(derivative(view, Derivative::gradient));
   const bool is_exact = view.element_type().scalar == Scalar::f64;
   const double tolerance = is_exact ? 1e-4 : 2e-2;
+  std::vector<double> is_active(values.size(), 1);
+  if (view.is_sparse()) {
+    write_reals(view, is_active);
+    is_active = read_reals(view);
+  }
   std::mt19937_64 engine(values.size());
   for (int trial = 0; trial < 3; ++trial) {
     std::vector<double> direction;
     double slope = 0;
     double size = 0;
     for (const double component : gradient) {
-      slope += component * direction.emplace_back(std::ldexp(static_cast<double>(engine()), -63) - 1);
+      direction.push_back(is_active[direction.size()] * (std::ldexp(static_cast<double>(engine()), -63) - 1));
+      slope += component * direction.back();
       size += std::abs(component * direction.back());
     }
     const auto loss_at = [&](double step) {

@@ -62,9 +62,13 @@ void check_subscript(const View::State& view, std::span<const std::int64_t> subs
 void refuse_virtual(const View::State& view, std::string_view action);
 /// Whether the views may have a scalar in common. It is exact for whole fields and their components.
 bool may_overlap(const View::State& a, const View::State& b);
+/// The same, where one at least is sparse or quantised.
+bool virtual_views_overlap(const View::State& a, const View::State& b);
+/// Whether they are virtual, and stand for the same members.
+bool have_same_parts(const View::State& a, const View::State& b);
 inline bool same_cells(const View::State& a, const View::State& b) {
-  return a.address == b.address && a.element == b.element && a.layout == b.layout && a.sparse == b.sparse &&
-         a.quantised == b.quantised;
+  return a.address == b.address && a.element == b.element && a.layout == b.layout &&
+         ((a.sparse == b.sparse && a.quantised == b.quantised) || have_same_parts(a, b));
 }
 
 }  // namespace driver

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "driver/annex.h"
+#include "driver/observer.h"
+#include "driver/program_state.h"
 #include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
 #include "raddle/driver/sparse.h"
@@ -25,6 +28,15 @@ Program helper(const View& field, const std::string& name,
 }
 
 View dense_like(const View& field) { return View::allocate(device_of(field), field.element_type(), field.extents()); }
+
+/// The same, for a copy that autodiff is to follow.
+View halfway_from(const View& field) {
+  View array = dense_like(field);
+  for (const Derivative kind : {Derivative::gradient, Derivative::dual}) {
+    if (is_observed(device_of(field)) && has_derivative(field, kind)) add_derivative(array, kind);
+  }
+  return array;
+}
 
 enum class Direction : std::uint8_t { out, into_active, into_all };
 
@@ -56,8 +68,7 @@ bool is_placed_apart(const View::State& field) {
   });
 }
 
-View to_dense(const View& field) {
-  View array = dense_like(field);
+View to_dense(const View& field, View array) {
   if (!is_placed_apart(field.state())) {
     copy(field, array, Direction::out);
     return array;
@@ -75,7 +86,9 @@ Program trace_helper(const Device& device, const std::string& name, const std::f
   Trace trace(device, name);
   lang::set_bounds(Bounds::unchecked);
   body(trace);
-  return trace.finish();
+  Program helper = trace.finish();
+  if (const std::optional<Program>& unlowered = helper.state().unlowered) unlowered->state().purpose = Purpose::host;
+  return helper;
 }
 
 std::vector<Expr> index_parameters(Trace& trace, std::size_t count) {
@@ -97,7 +110,7 @@ void add_arguments(std::vector<Argument>& arguments, const ValueType& type, cons
   }
 }
 
-void download(const View& field, void* host) { to_dense(field).copy_to(host); }
+void download(const View& field, void* host) { to_dense(field, dense_like(field)).copy_to(host); }
 
 void upload(const View& field, const void* host) {
   const View array = dense_like(field);
@@ -108,9 +121,9 @@ void upload(const View& field, const void* host) {
 void assign(const View& to, const View& from) {
   View array = from;
   if (from.is_virtual()) {
-    array = to_dense(from);
+    array = to_dense(from, halfway_from(from));
   } else if (!from.state().is_plain) {
-    array = dense_like(from);
+    array = halfway_from(from);
     array.assign(from);
   }
   to.is_virtual() ? copy(to, array, Direction::into_all) : to.assign(array);

@@ -494,18 +494,6 @@ def test_a_recording_replays_activation(arch):
     assert (total[None], count(level)) == (15, 1)
 
 
-def test_a_gradient_through_a_sparse_field_is_an_error(cpu):
-    x, _ = blocked(ti.f32)
-    weight, loss = ti.field(ti.f32, (), needs_grad=True), ti.field(ti.f32, (), needs_grad=True)
-
-    @ti.kernel
-    def spread():
-        x[1, 2] = weight[None]
-
-    with pytest.raises(ti.RaddleError, match=r"(?s)cannot be differentiated.*x\[1, 2\] = "), ti.ad.Tape(loss):
-        spread()
-
-
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [

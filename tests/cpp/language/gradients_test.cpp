@@ -41,6 +41,26 @@ struct Powers {
   };
 };
 
+TEST_P(Language, DerivativesThroughASparseField) {
+  const Device device = exact_device();
+  const Powers powers(device);
+  const auto [grid] = sparse<1, float>(device, {levels::pointer({8}), levels::dense({2})});
+  grid.with(Derivative::gradient);
+  const Kernel step = [](const Field<float>& x, const Field<float>& cells, const Field<float, 0>& loss) {
+    Level(cells).parent().deactivate_all();
+    parallel_for(x, [&](const Int& i) { cells[5 * i] += x[i]; });
+    parallel_for(cells, [&](const Int& i) {
+      cells[i] *= cells[i];
+      loss() += cells[i];
+    });
+  };
+  differentiate(powers.loss, [&] {
+    for (int turn = 0; turn < 2; ++turn) step(powers.x, grid, powers.loss);
+  });
+  EXPECT_THAT(powers.x.grad().to_vector(), ElementsAre(4, 8, -12));
+  EXPECT_EQ(grid.get({10}), 9);
+}
+
 TEST_P(Language, DerivativesOfUpdatesInPlace) {
   const Powers powers(exact_device());
   for (const bool checkpointing : {false, true}) {
