@@ -137,6 +137,27 @@ def test_a_mesh_is_staged_by_patches_and_keeps_its_gradients(arch):
     np.testing.assert_array_equal(mesh.verts.x.grad.to_numpy(), 6 * x * firsts[:, None])
 
 
+def test_a_staged_sparse_field_keeps_its_gradients(arch):
+    x, y = ti.field(float, needs_grad=True), ti.field(float, needs_grad=True)
+    loss = ti.field(float, (), needs_grad=True)
+    ti.root.pointer(ti.i, 8).dense(ti.i, 32).place(x, x.grad)
+    ti.root.pointer(ti.i, 8).dense(ti.i, 32).place(y, y.grad)
+    x[63] = 3
+
+    @ti.kernel
+    def run():
+        ti.block_local(x, y)
+        for i in x:
+            y[i + 1] += x[i] ** 2
+        for i in y:
+            loss[None] += i * y[i]
+
+    launch(run)
+    with ti.ad.Tape(loss):
+        run()
+    assert (y[64], x.grad[63]) == (18, 64 * 6)
+
+
 @pytest.mark.parametrize(
     ("use", "reason"),
     [
