@@ -7,6 +7,7 @@
 #include "convert.h"
 #include "dlpack.h"
 #include "raddle/driver/interop.h"
+#include "raddle/tensor/tensor.h"
 #include "storage.h"
 
 namespace raddle::python {
@@ -38,12 +39,28 @@ ForeignArray describe(const Py_buffer& buffer) {
           .writable = buffer.readonly == 0};
 }
 
+View view_of(const Tensor& tensor, int element_rank) {
+  View cells = tensor.view();
+  if (element_rank == 0 || tensor.type().is_complex) return cells;
+  const ForeignArray array{.data = cells.data(),
+                           .scalar = tensor.type().scalar,
+                           .extents = cells.extents(),
+                           .byte_strides = cells.byte_strides(),
+                           .writable = cells.is_writable(),
+                           .owner = std::make_shared<View>(cells)};
+  return array.view(tensor.device(), element_rank);
+}
+
 }  // namespace
 
 ArrayArgument::ArrayArgument(nb::handle object, int element_rank) {
   if (const Storage* storage = allocated_storage(object)) {
     if (storage->is_field) reject("expected an ndarray, but got a field; use template()");
     view_ = storage->view;
+    return;
+  }
+  if (const Tensor* tensor = instance<Tensor>(object)) {
+    view_ = view_of(*tensor, element_rank);
     return;
   }
   if (PyObject_CheckBuffer(object.ptr()) != 0) memory_ = nb::steal(PyMemoryView_FromObject(object.ptr()));

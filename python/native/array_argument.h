@@ -9,7 +9,7 @@
 
 namespace raddle::python {
 
-/// An ndarray, or anything with the buffer protocol or DLPack, held for as long as a launch uses it.
+/// An ndarray, a tensor, or anything with the buffer protocol or DLPack, held for as long as a launch uses it.
 class ArrayArgument {
  public:
   /// The last `element_rank` axes of another library's array are its element.

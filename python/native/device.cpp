@@ -93,6 +93,10 @@ void bind_device(nb::module_& module) {
       .def(nb::init<Arch, const DeviceOptions&>())
       .def_static("is_available", &Device::is_available)
       .def("name", &Device::name)
+      .def("__repr__", [](const Device& device) { return "<device " + device.name() + ">"; })
+      .def(
+          "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const Device& device) { return std::hash<const void*>()(&device.state()) / 16; })
       .def("capabilities",
            [](const Device& device) {
              const Capabilities& all = device.capabilities();

@@ -96,4 +96,5 @@ NB_MODULE(_native, module) {
   python::bind_canvas(module);
   python::bind_algorithms(module);
   python::bind_mesh(module);
+  python::bind_tensors();
 }

@@ -19,6 +19,8 @@ void bind_streams(nb::module_& module);
 void bind_autodiff(nb::module_& module);
 void bind_canvas(nb::module_& module);
 void bind_algorithms(nb::module_& module);
+/// Makes the module `raddle.tensor._core`.
+void bind_tensors();
 
 /// Call from a `catch` block: raises the C++ exception in Python.
 void raise_current_exception() noexcept;

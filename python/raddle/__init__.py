@@ -107,7 +107,7 @@ from raddle.types import argpack, ref, sparse_matrix_builder, template
 from raddle.types import make_ndarray as ndarray
 
 if TYPE_CHECKING:
-    from raddle import ad, algorithms, experimental, linalg, math, profiler, simt, sparse, tools
+    from raddle import ad, algorithms, experimental, linalg, math, profiler, simt, sparse, tensor, tools
     from raddle._for_editors import (
         Matrix,
         Vector,
@@ -197,7 +197,7 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 
 # These are imported when first used.
-_LATE_MODULES = ("ad", "algorithms", "experimental", "linalg", "math", "profiler", "simt", "sparse", "tools")
+_LATE_MODULES = ("ad", "algorithms", "experimental", "linalg", "math", "profiler", "simt", "sparse", "tensor", "tools")
 _LATE_NAMES = {
     "GUI": "_gui",
     "hex_to_rgb": "_images",
@@ -246,7 +246,7 @@ __all__ = [
     "raw_div", "raw_mod", "real_func", "record", "record_event", "ref", "remarks", "rescale_index", "reset",
     "rgb_to_hex", "rint", "root", "round", "rsqrt", "select", "set_bounds", "set_logging_level", "simt", "sin", "solve",
     "sparse", "sparse_matrix_builder", "sqrt", "static", "static_assert", "static_print", "stop_grad", "svd", "sym_eig",
-    "sync", "tan", "tanh", "template", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64", "uint1",
-    "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
+    "sync", "tan", "tanh", "template", "tensor", "tools", "trunc", "tune", "types", "u1", "u8", "u16", "u32", "u64",
+    "uint1", "uint8", "uint16", "uint32", "uint64", "vulkan", "with_bounds", "x64", "x86_64", "zero",
 ]
 # fmt: on

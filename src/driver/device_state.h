@@ -18,7 +18,16 @@
 namespace raddle {
 namespace driver {
 struct Annex;
-}
+
+/// Work that has been put off, and must be done before the cells that it reads are overwritten.
+class DeferredWork {
+ public:
+  virtual ~DeferredWork() = default;
+  /// Null stands for any cells.
+  virtual void before_write(const View::State* cells) = 0;
+};
+
+}  // namespace driver
 
 struct Device::State {
   using Code = std::shared_ptr<const runtime::Executable>;
@@ -55,6 +64,13 @@ struct Device::State {
   runtime::BriefMutex library_mutex;
   std::unordered_map<std::string, Program> library;
   std::vector<View> library_scratch;
+
+  /// The tensors' engine, made under `library_mutex`. It is the `watcher` while it shares memory with kernels.
+  std::unique_ptr<driver::DeferredWork> tensors;
+  std::atomic<driver::DeferredWork*> watcher = nullptr;
+  void before_write(const View::State* cells) const {
+    if (driver::DeferredWork* const work = watcher.load(std::memory_order_acquire)) work->before_write(cells);
+  }
 
   /// Of the buffers that have derivatives. `annex.cpp` guards it.
   std::vector<std::weak_ptr<driver::Annex>> annexes;

@@ -169,6 +169,9 @@ class Launch {
     Device::State& device = program_.device.state();
     const driver::Route route = driver::Route::of(device);
     if (route.recording != nullptr) return record(*route.recording);
+    for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
+      if (program_.arrays[i].written) device.before_write(views_[i]);
+    }
     if (device.options.autotune) tune();
     const runtime::Executable& code = *variant().code;
     if (program_.reports) {

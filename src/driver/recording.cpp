@@ -51,6 +51,7 @@ void Recording::replay() const {
   }
   const auto [outer, stream] = driver::Route::of(device);
   if (outer == nullptr) {
+    device.before_write(nullptr);
     return recording.graph ? run_as_graph(recording, device, stream) : run_one_by_one(recording, device);
   }
   outer->buffers.insert(recording.buffers.begin(), recording.buffers.end());

@@ -25,6 +25,9 @@ void Scope::close() {
   std::erase_if(scopes, [](const std::shared_ptr<Scope>& scope) { return !scope->is_open; });
 }
 
+Bypass::Bypass() { hidden_.swap(scopes); }
+Bypass::~Bypass() { hidden_.swap(scopes); }
+
 Route Route::of(const Device::State& device) {
   Route route;
   for (const std::shared_ptr<Scope>& scope : scopes) {

@@ -47,6 +47,18 @@ struct Scope {
   std::atomic<bool> is_open = true;
 };
 
+/// While one lives, this thread's work goes straight to its back end, past every scope that is now open.
+class Bypass {
+ public:
+  Bypass();
+  ~Bypass();
+  Bypass(const Bypass&) = delete;
+  Bypass& operator=(const Bypass&) = delete;
+
+ private:
+  std::vector<std::shared_ptr<Scope>> hidden_;
+};
+
 struct Route {
   static Route of(const Device::State& device);
 

@@ -178,6 +178,10 @@ Device::State& device_of(const View::State& view) {
 
 Route route_of(const View::State& view) { return view.is_borrowed() ? Route{} : Route::of(device_of(view)); }
 
+void before_write(const View::State& view) {
+  if (!view.is_borrowed()) device_of(view).before_write(&view);
+}
+
 /// Brings the source to the device packed, and spreads it out there.
 void write(const View::State& view, const void* host, std::size_t bytes, Source source) {
   if (view.is_on_host()) return run_on_host(copy_into(view, address_of(host), source));
@@ -224,6 +228,7 @@ void download(const View::State& view, void* host) {
 void upload(const View::State& view, const void* host) {
   const std::size_t bytes = packed_bytes(view);
   if (bytes == 0) return;
+  before_write(view);
   if (view.contiguous && !view.is_borrowed()) return device_of(view).backend->upload(view.address, host, bytes);
   write(view, host, bytes, Source::packed);
 }
@@ -231,6 +236,7 @@ void upload(const View::State& view, const void* host) {
 void fill(const View::State& view, const void* cell) {
   const std::size_t bytes = packed_bytes(view);
   if (bytes == 0) return;
+  before_write(view);
   const auto [recording, stream] = route_of(view);
   if (recording != nullptr) recording->buffers.insert(view.buffer);
   if (bytes == cell_bytes(view) && recording == nullptr && stream == nullptr) return upload(view, cell);
@@ -249,6 +255,7 @@ void fill(const View::State& view, const void* cell) {
 void assign(const View::State& to, const View::State& from) {
   const std::size_t bytes = packed_bytes(to);
   if (bytes == 0) return;
+  before_write(to);
   const bool is_direct = (to.contiguous || from.contiguous) && !may_overlap(to, from);
   const auto copy = [&](Address spare, const auto& run) {
     const Address packed = !is_direct ? spare : from.contiguous ? from.address : to.address;

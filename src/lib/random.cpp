@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "lib/arithmetic.h"
-#include "raddle/lang/control.h"
+#include "lib/random.h"
 
 namespace raddle::lib {
 namespace {
@@ -34,8 +34,7 @@ Block threefry(const Block& key, const Block& counter) {
 }
 
 /// 64 fresh bits.
-Block draw_block() {
-  const lang::Draw draw = lang::next_draw();
+Block block_of(const lang::Draw& draw) {
   const auto low = [](const Expr& wide) { return lang::cast(wide, Scalar::u32); };
   // The counter has no room for the top of the iteration, so that picks another key. Ranges usually show it to be
   // zero, and then all lanes share one key schedule.
@@ -55,8 +54,8 @@ Expr box_muller(const Expr& above_zero, const Expr& turn) {
 
 }  // namespace
 
-Expr random(Scalar type) {
-  const auto [first, second] = draw_block();
+Expr random_of(const lang::Draw& draw, Scalar type) {
+  const auto [first, second] = block_of(draw);
   switch (type) {
     case Scalar::f16:
       return lang::cast(fraction(second, 11, Scalar::f32), type);
@@ -78,15 +77,23 @@ Expr random(Scalar type) {
   }
 }
 
-Expr randn(Scalar type) {
-  if (!is_float(type)) lang::fail(ErrorKind::type, "randn needs a float type, but got " + std::string(name(type)));
+Expr randn_of(const lang::Draw& draw, Scalar type) {
   if (type == Scalar::f64) {
-    const Expr above_zero = 1.0 - random(type);
-    return box_muller(above_zero, random(type));
+    const Expr above_zero = 1.0 - random_of(draw, type);
+    return box_muller(above_zero, random_of({draw.key, draw.iteration, draw.count + 1}, type));
   }
-  const auto [first, second] = draw_block();
+  const auto [first, second] = block_of(draw);
   const Expr above_zero = fraction(second, 31, Scalar::f32) + 0x1p-32;
   return lang::cast(box_muller(above_zero, fraction(first, 24, Scalar::f32)), type);
+}
+
+Expr random(Scalar type) { return random_of(lang::next_draw(), type); }
+
+Expr randn(Scalar type) {
+  if (!is_float(type)) lang::fail(ErrorKind::type, "randn needs a float type, but got " + std::string(name(type)));
+  const lang::Draw draw = lang::next_draw();
+  if (type == Scalar::f64) lang::next_draw();  // It takes two.
+  return randn_of(draw, type);
 }
 
 }  // namespace raddle::lib

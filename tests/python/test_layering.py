@@ -17,6 +17,7 @@ LAYERS = [
     "driver",
     "embed",
     "algorithms",
+    "tensor",
 ]
 
 

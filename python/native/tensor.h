@@ -1,0 +1,39 @@
+// Between Python's objects and the arguments of tensors' functions.
+#pragma once
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include "module.h"
+#include "raddle/tensor/tensor.h"
+
+namespace raddle::python {
+
+/// From a Python or NumPy scalar.
+std::optional<tensor::Number> find_number(nb::handle object);
+// These throw a type error for anything else.
+tensor::Number to_number(nb::handle object);
+const Tensor& to_tensor(nb::handle object);
+tensor::Operand to_operand(nb::handle object);
+
+nb::handle from_type(tensor::Type type);
+
+/// `module` is `raddle.tensor._core`.
+void bind_tensor_functions(nb::module_& module);
+
+}  // namespace raddle::python
+
+template <>
+struct nanobind::detail::type_caster<raddle::tensor::Type> {
+  NB_TYPE_CASTER(raddle::tensor::Type, const_name("DataType"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    int code = 0;
+    if (!try_cast(getattr(source, "_code", none()), code)) return false;
+    value = {static_cast<raddle::Scalar>(code % raddle::scalar_count), code >= raddle::scalar_count};
+    return true;
+  }
+  static handle from_cpp(raddle::tensor::Type type, rv_policy /*policy*/, cleanup_list* /*cleanup*/) {
+    return raddle::python::from_type(type).inc_ref();
+  }
+};

@@ -1,0 +1,102 @@
+// An iteration for each element. Only a transposition needs more care: a load that runs down the columns of its array
+// uses one element of each cache line that it fetches.
+#include <algorithm>
+
+#include "lang/notation.h"
+#include "lib/statements.h"
+#include "raddle/lang/simt.h"
+#include "tensor/kernels.h"
+
+namespace raddle::tensor {
+namespace {
+
+using lang::Expr;
+using namespace lang::notation;
+
+constexpr int tile_side = 32;
+constexpr int tile_threads = 128;
+constexpr std::int64_t least_side = 16;
+
+struct Transposition {
+  int axis = -1;  ///< The one along which the loads are contiguous.
+  std::vector<int> loads;
+};
+
+Transposition find_transposition(const Formula& formula, const std::vector<int>& axes) {
+  const IndexSpace& space = formula.space;
+  Transposition found;
+  if (axes.size() < 2 || space[axes.back()].extent < least_side) return found;
+  for (int number = 0; number < std::ssize(formula.steps); ++number) {
+    if (formula.steps[number].kind != Step::Kind::load) continue;
+    const Index index = space.expanded(formula.steps[number].index);
+    const auto along = std::ranges::find_if(axes, [&](int axis) { return std::abs(index.factor_of(axis)) == 1; });
+    if (along == axes.end() || space[*along].extent < least_side) continue;
+    if (std::abs(index.factor_of(axes.back())) < least_side || (found.axis >= 0 && found.axis != *along)) continue;
+    found.axis = *along;
+    found.loads.push_back(number);
+  }
+  return found;
+}
+
+/// A block reads a square of each transposed array along its rows, and takes it from shared memory by columns.
+void trace_tiles(const Evaluator& start, const std::vector<int>& axes, std::span<const int> loads) {
+  const Formula& formula = start.formula();
+  const int down = axes[axes.size() - 2];
+  const int across = axes.back();
+  const std::vector<int> outer(axes.begin(), axes.end() - 2);
+  const auto extent = [&](int axis) { return formula.space[axis].extent; };
+  const auto tiles = [&](int axis) { return start.number((extent(axis) + tile_side - 1) / tile_side); };
+  const std::array grid{start.number(formula.space.volume(outer)), tiles(down), tiles(across)};
+  const Expr block = lang::begin_launch(grid, std::array{1, 1, tile_threads}).block;
+  const Expr lane = lang::thread_index() % tile_side;
+
+  const auto for_each_line = [&](bool lanes_run_down, const std::function<void(Evaluator&, const Expr&)>& body) {
+    for (int first = 0; first < tile_side; first += tile_threads / tile_side) {
+      const Expr line = (lang::thread_index() / tile_side) + first;
+      const Expr row = (lang::component(block, 1) * tile_side) + (lanes_run_down ? lane : line);
+      const Expr column = (lang::component(block, 2) * tile_side) + (lanes_run_down ? line : lane);
+      lib::when((row < extent(down)) & (column < extent(across)), [&] {
+        Evaluator point = start;
+        point.bind(outer, lang::component(block, 0));
+        point.bind(down, row);
+        point.bind(across, column);
+        body(point, line);
+      });
+    }
+  };
+  std::vector<lang::ArrayRef> squares;
+  for (const int load : loads) {
+    // The extra column spreads each column over every bank.
+    const std::array<std::int64_t, 2> shape{tile_side, tile_side + 1};
+    squares.push_back(lang::shared_array(formula.steps[load].type.value_type(), shape));
+  }
+  for_each_line(true, [&](Evaluator& point, const Expr& line) {
+    for (std::size_t k = 0; k < loads.size(); ++k) lib::at(squares[k], {line, lane}).store(point.value(loads[k]));
+  });
+  lang::block_barrier();
+  for_each_line(false, [&](Evaluator& point, const Expr& line) {
+    for (std::size_t k = 0; k < loads.size(); ++k) point.provide(loads[k], lib::at(squares[k], {lane, line}).load());
+    point.store_outputs();
+  });
+  lang::end_loop();
+}
+
+}  // namespace
+
+void trace_elements(const Evaluator& start, const Machine& machine) {
+  const Formula& formula = start.formula();
+  std::vector<int> axes = formula.space.axes_of(formula.loop);
+  auto [axis, loads] = find_transposition(formula, axes);
+  if (!loads.empty()) {
+    // The CPU's scheduler runs the last two axes in bands.
+    std::erase(axes, axis);
+    axes.insert(axes.end() - 1, axis);
+    int room = lang::capabilities().shared_bytes / 2;
+    std::erase_if(
+        loads, [&](int load) { return (room -= formula.steps[load].type.bytes() * tile_side * (tile_side + 1)) < 0; });
+  }
+  if (machine.is_gpu && !loads.empty()) return trace_tiles(start, axes, loads);
+  for_each_point(start, axes, [](Evaluator& point) { point.store_outputs(); });
+}
+
+}  // namespace raddle::tensor

@@ -1,0 +1,49 @@
+#include "tensor/kernels.h"
+
+#include "driver/view_state.h"
+#include "raddle/lang/control.h"
+
+namespace raddle::tensor {
+namespace {
+
+lang::ArrayRef add_array(Trace& trace, const Formula::Array& array) {
+  View::State example{.element = array.type.value_type(), .layout = Layout::row_major({&array.size, 1})};
+  if (array.type.is_complex) example.layout = Layout::row_major(std::array<std::int64_t, 2>{array.size, 2});
+  return trace.field_parameter(View::State::finish(std::move(example))).with(Bounds::unchecked);
+}
+
+const char* name_of(const Formula& formula) {
+  if (formula.product) return "tensor_product";
+  if (formula.scatter) return "tensor_scatter";
+  return formula.reductions.empty() ? "tensor_elements" : "tensor_rows";
+}
+
+}  // namespace
+
+Program trace(const Device& device, const Formula& formula) {
+  Trace trace(device, name_of(formula));
+  Parameters parameters;
+  for (const Formula::Array& input : formula.inputs) parameters.inputs.push_back(add_array(trace, input));
+  for (const Formula::Output& output : formula.outputs) parameters.outputs.push_back(add_array(trace, output.array));
+  for (const Formula::Argument& argument : formula.arguments) {
+    parameters.arguments.push_back(trace.value_parameter(argument.type.value_type()));
+  }
+  const auto trace_body = formula.product ? trace_product : formula.reductions.empty() ? trace_elements : trace_rows;
+  if (formula.outputs[0].array.size > 0) trace_body(Evaluator(formula, parameters), Machine(device));
+  return trace.finish();
+}
+
+void for_each_point(const Evaluator& outer, const std::vector<int>& axes, const std::function<void(Evaluator&)>& body) {
+  Evaluator point = outer;
+  if (axes.empty() && !lang::can_be_parallel()) return body(point);
+  std::vector<lang::Range> ranges;
+  ranges.reserve(axes.size());
+  for (const int axis : axes) ranges.push_back({outer.number(0), outer.number(outer.formula().space[axis].extent)});
+  if (axes.empty()) ranges.push_back({outer.number(0), outer.number(1)});
+  const std::vector<lang::Expr> indices = lang::begin_for(ranges);
+  for (std::size_t place = 0; place < axes.size(); ++place) point.bind(axes[place], indices[place]);
+  body(point);
+  lang::end_loop();
+}
+
+}  // namespace raddle::tensor
