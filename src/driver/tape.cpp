@@ -17,6 +17,7 @@
 #include "driver/reals.h"
 #include "driver/reel.h"
 #include "driver/replacement.h"
+#include "driver/segment.h"
 #include "driver/unlowered.h"
 #include "driver/validation.h"
 
@@ -31,54 +32,9 @@ using driver::Reel;
 using driver::Region;
 using driver::Role;
 using driver::Run;
+using driver::Segment;
 
 [[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
-
-struct Segment {
-  struct Launch {
-    Invocation invocation;
-    Role role;
-    bool starts;  ///< As for a write.
-  };
-  struct Write {
-    Region region;
-    View contents;
-    bool cuts;
-    bool starts;  ///< It gives starting values, to cells that no step has used.
-  };
-  struct Call {
-    std::function<void()> backward;
-    const driver::Cover* needs;
-  };
-
-  void write_starting_values() const {
-    for (const auto& step : steps) {
-      const auto* write = std::get_if<Write>(&step);
-      if (write != nullptr && write->starts) write->region.part().assign(write->contents);
-      const auto* launch = std::get_if<Launch>(&step);
-      if (launch != nullptr && launch->starts) submit(launch->invocation);
-    }
-  }
-
-  /// If there is no reel, it only has the same effect on memory, from whatever starting values are there.
-  void run_again(Reel* reel) const {
-    for (const auto& step : steps) {
-      if (const auto* launch = std::get_if<Launch>(&step); launch != nullptr && reel != nullptr) {
-        reel->launch(launch->invocation, uses_of(launch->invocation), launch->role, {}, Run::again);
-      } else if (launch != nullptr) {
-        if (!launch->starts) submit(silenced(launch->invocation));
-      } else if (const auto* write = std::get_if<Write>(&step)) {
-        if (reel != nullptr) reel->write(write->region, write->cuts);
-        if (reel != nullptr || !write->starts) write->region.part().assign(write->contents);
-      } else if (reel != nullptr) {
-        reel->call(std::get<Call>(step).backward, *std::get<Call>(step).needs);
-      }
-    }
-  }
-
-  Journal start;
-  std::vector<std::variant<Launch, Write, Call>> steps;
-};
 
 /// Tells a tape from other observers, where `Tape::State` cannot be named.
 class TapeObserver : public driver::Observer {

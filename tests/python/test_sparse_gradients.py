@@ -141,6 +141,20 @@ def test_the_gradient_by_a_sparse_field(doubles):
     assert ti.ad.hessian_times(measure, loss, x, np.arange(8)).tolist() == [0, 0, 4, 6, 0, 0, 12, 14]
 
 
+def test_each_active_cell_draws_its_own_random_numbers_again(doubles):
+    (x, _), loss = blocked(2, 7), real()
+
+    @ti.kernel
+    def shake():
+        for i in x:
+            x[i] = x[i] ** 2 * ti.random()
+            loss[None] += x[i]
+
+    with ti.ad.Tape(loss):
+        shake()
+    assert [x.grad[2], x.grad[7]] == pytest.approx([x[2], x[7] * 2 / 7])
+
+
 def test_copies_carry_derivatives(doubles):
     (y, _), x, z, loss = blocked(), real(8), real(8), real()
     measure = squares_into(z, loss)
