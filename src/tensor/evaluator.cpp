@@ -1,5 +1,8 @@
 #include "tensor/evaluator.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "lang/notation.h"
 #include "lib/statements.h"
 
@@ -16,6 +19,7 @@ Expr Evaluator::number(std::int64_t value) const { return lang::integer(formula_
 void Evaluator::bind(int axis, const Expr& value) { atoms_[axis] = lang::cast(value, formula_->index_type); }
 
 void Evaluator::bind(const std::vector<int>& axes, Expr count) {
+  if (axes.size() > 1) counts_.emplace_back(axes, lang::cast(count, formula_->index_type));
   for (std::size_t place = axes.size(); place-- > 0;) {
     const std::int64_t extent = formula_->space[axes[place]].extent;
     bind(axes[place], place == 0 ? count : count % extent);
@@ -25,8 +29,22 @@ void Evaluator::bind(const std::vector<int>& axes, Expr count) {
 
 Expr Evaluator::index(const Index& index) {
   Expr sum = number(0);
-  for (const auto [number, factor] : index.terms) sum = sum + (atom(number) * factor);
-  return sum + index.constant;
+  Index rest = index;
+  // Digits that keep their weights are the count itself, which the compiler can see to be consecutive.
+  for (const auto& [axes, count] : counts_) {
+    const std::int64_t unit = rest.factor_of(axes.back());
+    Index digits;
+    for (std::int64_t weight = unit; const int axis : axes | std::views::reverse) {
+      digits.add({{{axis, weight}}});
+      weight *= formula_->space[axis].extent;
+    }
+    const auto is_there = [&](const Index::Term& term) { return rest.factor_of(term.atom) == term.factor; };
+    if (!std::ranges::all_of(digits.terms, is_there)) continue;
+    rest.add(digits, -1);
+    sum = sum + (count * unit);
+  }
+  for (const auto [number, factor] : rest.terms) sum = sum + (atom(number) * factor);
+  return sum + rest.constant;
 }
 
 Expr Evaluator::atom(int number) {

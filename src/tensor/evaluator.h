@@ -44,6 +44,8 @@ class Evaluator {
   const Parameters* parameters_;
   std::vector<std::optional<lang::Expr>> atoms_;
   std::vector<std::optional<lang::Expr>> steps_;
+  /// The numbers whose digits are bound to several axes.
+  std::vector<std::pair<std::vector<int>, lang::Expr>> counts_;
 };
 
 /// A primitive, on operands that are already promoted.

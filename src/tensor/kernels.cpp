@@ -20,7 +20,7 @@ const char* name_of(const Formula& formula) {
 
 }  // namespace
 
-Program trace(const Device& device, const Formula& formula) {
+Program trace(const Device& device, const Formula& formula, std::vector<Formula::Array>& workspaces) {
   Trace trace(device, name_of(formula));
   Parameters parameters;
   for (const Formula::Array& input : formula.inputs) parameters.inputs.push_back(add_array(trace, input));
@@ -28,8 +28,15 @@ Program trace(const Device& device, const Formula& formula) {
   for (const Formula::Argument& argument : formula.arguments) {
     parameters.arguments.push_back(trace.value_parameter(argument.type.value_type()));
   }
-  const auto trace_body = formula.product ? trace_product : formula.reductions.empty() ? trace_elements : trace_rows;
-  if (formula.outputs[0].array.size > 0) trace_body(Evaluator(formula, parameters), Machine(device));
+  if (formula.outputs[0].array.size == 0) return trace.finish();
+  const Evaluator start(formula, parameters);
+  if (formula.product) {
+    trace_product(start, device, [&](Scalar scalar, std::int64_t size) {
+      return add_array(trace, workspaces.emplace_back(Formula::Array{.type = scalar, .size = size}));
+    });
+  } else {
+    (formula.reductions.empty() ? trace_elements : trace_rows)(start, Machine(device));
+  }
   return trace.finish();
 }
 

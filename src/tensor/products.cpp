@@ -29,6 +29,12 @@ Tensor as_matrix(const Tensor& x, const Axes& axes, bool come_last, Sizes& shape
   return reshape(permute_dims(x, order), extents);
 }
 
+Tensor sum_of_products(const Tensor& a, const Tensor& b, int axis) {
+  const Type type = result_type(a.type(), b.type());
+  const Tensor terms = astype(a, widened(type)) * astype(b, widened(type));
+  return astype(sum(terms, {Axes{axis}}, terms.type()), type);
+}
+
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
@@ -50,19 +56,23 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   check_shape(shape);
   const Type type = result_type(a.type(), b.type());
   if (depth == 0) return full(a.device(), shape, 0, type);
-  if (a.rank() == 1 && b.rank() == 1) return sum(a * b, {}, type);
 
   // One matrix on the right makes the left a single tall one.
   const bool is_stacked = count_of({right.begin(), right.end() - 2}) == 1;
+  const std::int64_t batches = count_of(batch);
+  const std::int64_t height = is_stacked ? batches * rows : rows;
+  // With a vector, no element of the matrix is used twice, so it is a plain reduction.
+  if (height == 1 || columns == 1) {
+    return reshape(sum_of_products(expand_dims(reshape(a, left), {-1}), expand_dims(reshape(b, right), {-3}), -2),
+                   shape);
+  }
   const Tensor first = fitted(Graph::reshaped(a, left), a, type, joined(batch, {rows, depth}));
   const Tensor second =
       fitted(Graph::reshaped(b, right), b, type, is_stacked ? right : joined(batch, {depth, columns}));
   const Lock lock(Graph::variable(a).engine.mutex);
   NodePtr node =
       make_node(Node::Kind::product, Op::add, type, count_of(shape), {Graph::node(first), Graph::node(second)});
-  const std::int64_t batches = count_of(batch);
-  node->product =
-      is_stacked ? ProductShape{1, batches * rows, columns, depth} : ProductShape{batches, rows, columns, depth};
+  node->product = {is_stacked ? 1 : batches, height, columns, depth};
   return Graph::tensor(std::move(node), std::move(shape));
 }
 
@@ -81,9 +91,7 @@ Tensor vecdot(const Tensor& a, const Tensor& b, int axis) {
   const Tensor left = moveaxis(a, {axis}, {-1});
   const Tensor right = moveaxis(b, {axis}, {-1});
   if (left.shape().back() != right.shape().back()) reject_product(a, b);
-  const Type type = result_type(a.type(), b.type());
-  const Tensor terms = astype(a.type().is_complex ? conj(left) : left, widened(type)) * astype(right, widened(type));
-  return astype(sum(terms, {Axes{-1}}, terms.type()), type);
+  return sum_of_products(a.type().is_complex ? conj(left) : left, right, -1);
 }
 
 }  // namespace raddle::tensor

@@ -46,12 +46,13 @@ class Key {
 };
 
 /// Cells for the node to be computed in, which go back to the pool if that fails.
-NodePtr cells_for(const Node& node) {
-  auto holder = std::make_shared<Node>(node.device, node.engine, Kind::buffer, node.type, node.size);
-  holder->cells = node.engine.pool.take(node.type, node.size);
+NodePtr cells_for(const Node& node, Type type, std::int64_t size) {
+  auto holder = std::make_shared<Node>(node.device, node.engine, Kind::buffer, type, size);
+  holder->cells = node.engine.pool.take(type, size);
   holder->is_pooled = true;
   return holder;
 }
+NodePtr cells_for(const Node& node) { return cells_for(node, node.type, node.size); }
 
 /// The base itself, if nothing else can see it change.
 NodePtr cells_to_scatter_into(const Node& node) {
@@ -99,7 +100,7 @@ Schedule make_schedule(const Device& device, std::span<Node* const> order, const
   for (const auto& [slot, formula] : fuse(device, order, kept)) {
     Schedule::Launch& launch = schedule.launches.emplace_back(Schedule::Launch{slot});
     if (!formula) continue;
-    launch.program = trace(device, *formula);
+    launch.program = trace(device, *formula, launch.workspaces);
     launch.inputs = formula->inputs;
     launch.arguments = formula->arguments;
     for (const Formula::Output& output : formula->outputs) launch.outputs.push_back(output.array.slot);
@@ -135,9 +136,12 @@ void run(const Schedule& schedule, std::span<Node* const> order) {
     for (const Formula::Argument& argument : launch.arguments) {
       for (int part = argument.type.is_complex ? 2 : 1; part > 0; --part) arguments.push_back({*scalar++});
     }
+    for (const Formula::Array& workspace : launch.workspaces) {
+      arguments.push_back({.view = &holders.emplace_back(cells_for(root, workspace.type, workspace.size))->cells});
+    }
     if (root.size > 0) launch.program->launch(arguments);
     // Later outputs are operands of earlier ones, which keep them alive until their own turn.
-    for (std::size_t number = holders.size(); number-- > 0;) {
+    for (std::size_t number = launch.outputs.size(); number-- > 0;) {
       hand_over(*holders[number], *order[launch.outputs[number]]);
       drop_graph(*order[launch.outputs[number]]);
     }

@@ -15,6 +15,7 @@ struct Schedule {
     std::vector<Formula::Array> inputs;
     std::vector<Formula::Argument> arguments;
     std::vector<int> outputs;
+    std::vector<Formula::Array> workspaces;
   };
 
   std::vector<Launch> launches;

@@ -10,10 +10,8 @@
 namespace raddle::algorithms {
 namespace {
 
-using lang::ArrayRef;
 using lang::Expr;
 using namespace lang::notation;
-using lib::at;
 using lib::int32;
 
 constexpr int cache_line_bytes = 64;
@@ -38,7 +36,7 @@ class InGangs {
         steps_(tiles_in(product.depth, tiling.depth)),
         left_(pack_left()),
         right_(pack_right()) {
-    if (steps_ > 1) partial_sums_ = workspace({product.batches, row_panels_, column_panels_, height_, lanes_});
+    if (steps_ > 1) partial_sums_ = Workspace(product, {product.batches, row_panels_, column_panels_, height_, lanes_});
   }
 
   void multiply() const {
@@ -57,17 +55,14 @@ class InGangs {
   }
 
  private:
-  [[nodiscard]] ArrayRef workspace(std::initializer_list<std::int64_t> extents) const {
-    return product_.workspace(product_.sum(), extents);
-  }
   [[nodiscard]] std::int64_t batches_of(const Factor& factor) const { return factor.is_shared ? 1 : product_.batches; }
   static Expr batch_of(const Factor& factor, const Expr& batch) { return factor.is_shared ? int32(0) : batch; }
 
   /// Its rows are an odd number of cache lines apart, so that those of a panel do not evict each other.
-  [[nodiscard]] ArrayRef pack_left() const {
+  [[nodiscard]] Workspace pack_left() const {
     const int line = cache_line_bytes / byte_size(product_.sum());
     const std::int64_t batches = batches_of(product_.left);
-    const ArrayRef packed = workspace({batches, row_panels_ * height_, (tiles_in(product_.depth, line) | 1) * line});
+    Workspace packed(product_, {batches, row_panels_ * height_, (tiles_in(product_.depth, line) | 1) * line});
     const std::vector<Expr> cell = begin_grid({batches, row_panels_ * height_, product_.depth});
     const Expr value = product_.left.load(cell[0], clamp_overhang(cell[1], product_.rows, height_), cell[2]);
     packed.at(cell).store(lang::cast(value, product_.sum()));
@@ -75,9 +70,9 @@ class InGangs {
     return packed;
   }
 
-  [[nodiscard]] ArrayRef pack_right() const {
+  [[nodiscard]] Workspace pack_right() const {
     const std::int64_t batches = batches_of(product_.right);
-    const ArrayRef packed = workspace({batches, column_panels_, product_.depth, lanes_});
+    Workspace packed(product_, {batches, column_panels_, product_.depth, lanes_});
     // The loop follows the operand's order in memory.
     const bool by_rows = !product_.right.runs_along_depth;
     std::vector<Expr> cell = by_rows ? begin_grid({batches, product_.depth, column_panels_, lanes_})
@@ -94,9 +89,9 @@ class InGangs {
     std::vector<lang::Place> sums(height_);
     for (lang::Place& sum : sums) sum = lang::declare(lang::integer(product_.sum(), 0));
     for_each_in_tile(step, tiling_.depth, product_.depth, [&](const Expr& k) {
-      const Expr right = at(right_, {batch_of(product_.right, batch), column_panel, k, lane}).load();
+      const Expr right = right_.at({batch_of(product_.right, batch), column_panel, k, lane}).load();
       for (int i = 0; i < height_; ++i) {
-        const Expr left = at(left_, {batch_of(product_.left, batch), row_panel * height_ + i, k}).load();
+        const Expr left = left_.at({batch_of(product_.left, batch), row_panel * height_ + i, k}).load();
         sums[i].store(sums[i].load() + left * right);
       }
     });
@@ -108,7 +103,7 @@ class InGangs {
       }
     };
     if (steps_ == 1) return finish();
-    const auto partial = [&](int i) { return at(partial_sums_, {batch, row_panel, column_panel, int32(i), lane}); };
+    const auto partial = [&](int i) { return partial_sums_.at({batch, row_panel, column_panel, int32(i), lane}); };
     lib::when(step > 0, [&] {
       for (int i = 0; i < height_; ++i) sums[i].store(sums[i].load() + partial(i).load());
     });
@@ -124,9 +119,9 @@ class InGangs {
   std::int64_t row_panels_;
   std::int64_t column_panels_;
   std::int64_t steps_;
-  ArrayRef left_;
-  ArrayRef right_;
-  ArrayRef partial_sums_;
+  Workspace left_;
+  Workspace right_;
+  Workspace partial_sums_;
 };
 
 }  // namespace

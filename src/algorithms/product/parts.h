@@ -14,6 +14,20 @@ inline constexpr int strip_padding = 8;
 
 constexpr std::int64_t tiles_in(std::int64_t extent, std::int64_t tile) { return (extent + tile - 1) / tile; }
 
+/// A row-major array of sums, which lasts for a launch.
+class Workspace {
+ public:
+  Workspace() = default;
+  Workspace(const Product& product, std::initializer_list<std::int64_t> extents);
+
+  [[nodiscard]] lang::Place at(const std::vector<lang::Expr>& indices) const;
+
+ private:
+  std::vector<std::int64_t> extents_;
+  std::int64_t size_ = 1;
+  lang::ArrayRef cells_;
+};
+
 /// A parallel loop from 0 along each axis, which `lang::end_loop` ends.
 std::vector<lang::Expr> begin_grid(std::initializer_list<std::int64_t> extents, const lang::LoopConfig& config = {});
 

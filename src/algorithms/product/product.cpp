@@ -1,4 +1,4 @@
-#include <array>
+#include <utility>
 
 #include "algorithms/product/parts.h"
 #include "lang/notation.h"
@@ -9,7 +9,6 @@ namespace {
 
 using lang::Expr;
 using namespace lang::notation;
-using lib::at;
 using lib::int32;
 
 /// Each split becomes a batch of a shallower product.
@@ -26,16 +25,16 @@ void split_depth(const Product& whole, Tiling tiling) {
     };
     factor->is_shared = false;
   }
-  const lang::ArrayRef parts = whole.workspace(whole.sum(), std::array{part.batches, whole.rows, whole.columns});
+  const Workspace parts(whole, {part.batches, whole.rows, whole.columns});
   part.store = [&](const Expr& batch, const Expr& row, const Expr& column, const Expr& sum) {
-    at(parts, {batch, row, column}).store(sum);
+    parts.at({batch, row, column}).store(sum);
   };
   trace_product(part, tiling);
 
   const std::vector<Expr> cell = begin_grid({whole.batches, whole.rows, whole.columns});
   const lang::Place total = lang::declare(lang::integer(whole.sum(), 0));
   lib::repeat(int32(splits), [&](const Expr& split) {
-    total.store(total.load() + at(parts, {cell[0] * splits + split, cell[1], cell[2]}).load());
+    total.store(total.load() + parts.at({cell[0] * splits + split, cell[1], cell[2]}).load());
   });
   whole.store(cell[0], cell[1], cell[2], total.load());
   lang::end_loop();
@@ -46,6 +45,17 @@ void split_depth(const Product& whole, Tiling tiling) {
 Scalar ProductSize::sum() const {
   if (byte_size(input) >= 4) return input;
   return is_float(input) ? Scalar::f32 : Scalar::i32;
+}
+
+Workspace::Workspace(const Product& product, std::initializer_list<std::int64_t> extents) : extents_(extents) {
+  for (const std::int64_t extent : extents) size_ *= extent;
+  cells_ = product.allocate(product.sum(), size_);
+}
+
+lang::Place Workspace::at(const std::vector<Expr>& indices) const {
+  Expr number = lang::integer(size_ > INT32_MAX ? Scalar::i64 : Scalar::i32, 0);
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) number = number * extents_[axis] + indices[axis];
+  return lib::at(cells_, {number});
 }
 
 std::vector<Expr> begin_grid(std::initializer_list<std::int64_t> extents, const lang::LoopConfig& config) {

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <vector>
 
 #include "raddle/driver/device.h"
@@ -37,13 +36,13 @@ struct Factor {
 struct Product : ProductSize {
   using Store = std::function<void(const lang::Expr& batch, const lang::Expr& row, const lang::Expr& column,
                                    const lang::Expr& sum)>;
-  /// Gives an array of the kernel's, which may hold anything.
-  using Workspace = std::function<lang::ArrayRef(Scalar, std::span<const std::int64_t> extents)>;
+  /// Gives an array of the kernel's, with one axis, which may hold anything.
+  using Allocate = std::function<lang::ArrayRef(Scalar, std::int64_t size)>;
 
   Factor left;
   Factor right;
   Store store;
-  Workspace workspace;
+  Allocate allocate;
 };
 
 struct Tiling {
@@ -68,6 +67,10 @@ struct Tiling {
 
 /// Those worth trying on the device, with the likeliest first.
 std::vector<Tiling> tilings_for(const Device& device, const ProductSize& size);
+
+/// The fastest of those, by trials whose outcome is kept in the disk cache. Without `DeviceOptions::autotune`, only a
+/// large product on a GPU has trials, and any other gets the likeliest.
+Tiling best_tiling(const Device& device, const Product& product);
 
 /// Traces parallel loops, so the caller must be in no loop or branch.
 void trace_product(const Product& product, const Tiling& tiling);

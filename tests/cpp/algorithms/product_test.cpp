@@ -35,6 +35,7 @@ class Products : public BackEndTest {
     const auto array = [&](Scalar scalar, std::span<const std::int64_t> extents) {
       return trace.capture(View::allocate(device, {scalar}, extents));
     };
+    const auto allocate = [&](Scalar scalar, std::int64_t cells) { return array(scalar, {&cells, 1}); };
     const auto factor = [&](std::int64_t extent, int seed, bool along_depth) {
       const lang::ArrayRef cells = array(
           size.input, std::array{size.batches, along_depth ? extent : size.depth, along_depth ? size.depth : extent});
@@ -55,7 +56,7 @@ class Products : public BackEndTest {
     const auto store = [&](const Expr& batch, const Expr& row, const Expr& column, const Expr& sum) {
       lib::at(out, {batch, row, column}).atomic(Opcode::add, lang::cast(sum, Scalar::i32) + 1);
     };
-    trace_product({size, factor(size.rows, 1, along[0]), factor(size.columns, 4, along[1]), store, array}, tiling);
+    trace_product({size, factor(size.rows, 1, along[0]), factor(size.columns, 4, along[1]), store, allocate}, tiling);
     trace.finish().launch({});
 
     std::vector<int> found(result.cell_count());
