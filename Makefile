@@ -22,7 +22,7 @@ export TI_SKIP_VERSION_CHECK := ON
 .PHONY: demo build configure test test-all bench lint format clean build-packages test-packages lint-packages
 
 demo: build $(VENV)/demo.installed
-	$(BIN)/python examples/python/mpm.py
+	$(BIN)/raddle demo
 
 configure: $(VENV)/build.installed
 	cmake --preset default -DRADDLE_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python \
@@ -34,6 +34,7 @@ build: configure
 test: build test-packages $(VENV)/demo.installed $(VENV)/test.installed
 	ctest --preset default --parallel $(JOBS)
 	$(BIN)/pytest
+	tests/install/check.sh $(BIN)/python
 
 test-all: test
 	RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=2000 ctest --preset default --tests-regex '^fuzz$$' --timeout 7200

@@ -35,6 +35,7 @@ def sections(arch: str) -> dict[str, list[str]]:
     """Without Taichi, the comparisons with it give Raddle's own times."""
     has_taichi = importlib.util.find_spec("taichi") is not None
     has_cuda = _native.Device.is_available(_native.Arch.cuda)
+    has_array_peer = arch == "cpu" or (has_cuda and importlib.util.find_spec("torch") is not None)
     sides = ["--modules", "raddle,taichi" if has_taichi else "raddle"]
 
     def goals(by_arch: dict[str, str]) -> list[str]:
@@ -45,10 +46,13 @@ def sections(arch: str) -> dict[str, list[str]]:
         "varied": ["compare.py", *sides, "--workloads", "workloads_varied.py"],
         "gradient": ["compare.py", *sides, "--workloads", "workloads_gradient.py", *goals(GRADIENT_GOALS)],
         "sparse": ["compare.py", *sides, "--workloads", "workloads_sparse.py", *goals(SPARSE_GOALS)],
+        "sparse_memory": ["sparse_memory.py"],
+        "mesh": ["mesh.py"],
         "by_hand": ["peers.py"],
         "limits": ["limits.py"],
         "programs": ["programs.py"] if has_taichi else [],
-        "primitives": ["primitives.py"] if arch == "cpu" or (has_cuda and importlib.util.find_spec("torch")) else [],
+        "primitives": ["primitives.py"] if has_array_peer else [],
+        "products": ["products.py"] if has_array_peer else [],
         "replay": ["replay.py"],
         "growth": ["growth.py"],
         "scaling": ["scaling.py"] if arch == "cpu" else [],

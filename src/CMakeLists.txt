@@ -5,7 +5,6 @@ find_package(Threads REQUIRED)
 
 # LLVM is linked statically and hidden, so that it can share a process with the LLVM in Taichi, Numba or Mesa. Its
 # CMake package insists on development files that we never use, so ask llvm-config instead.
-find_program(RADDLE_LLVM_CONFIG NAMES llvm-config-22 HINTS /usr/lib/llvm-22/bin REQUIRED)
 function(ask_llvm variable)
   execute_process(COMMAND ${RADDLE_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(answer UNIX_COMMAND "${answer}")
@@ -22,7 +21,8 @@ add_library(raddle SHARED ${sources})
 add_library(raddle::raddle ALIAS raddle)
 target_compile_features(raddle PUBLIC cxx_std_20)
 target_compile_options(raddle PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
-target_include_directories(raddle PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(raddle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(raddle PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} ${llvm_archives}
                                      ${llvm_system_libraries})
 

@@ -45,10 +45,15 @@ def _list_devices() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="raddle")
     commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("demo", add_help=False, help="simulate water, jelly and snow, and write an animated picture")
     commands.add_parser("devices", help="list the devices that kernels can run on")
     run = commands.add_parser("run", help="run a script, with `import taichi` meaning Raddle in it and its libraries")
     run.add_argument("script", type=Path)
     run.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the script")
+    if sys.argv[1:2] == ["demo"]:  # It has a parser of its own.
+        sys.argv[:2] = ["raddle demo"]
+        runpy.run_module("raddle._demo", run_name="__main__")
+        return
     args = parser.parse_args()
     if args.command == "devices":
         _list_devices()

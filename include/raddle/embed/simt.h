@@ -202,7 +202,7 @@ BlockScan<embed::HostLike<X>> block_scan(const X& value, Opcode combiner = Opcod
 /// `load<4>(array, i)`, or with a vector of indices.
 template <int length, detail::Cells A>
 auto load(const A& array, const embed::Argument& subscript) {
-  using Cell = typename decltype(array[subscript])::Held;
+  using Cell = decltype(array[subscript])::Held;
   return Value<vec<Cell, length>>(lib::load_vector(array.cells(), std::array{subscript.use()}, length));
 }
 template <detail::Cells A>

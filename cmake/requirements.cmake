@@ -1,0 +1,20 @@
+# Names every Debian package that the build lacks, at once and before anything else can fail.
+find_program(RADDLE_LLVM_CONFIG NAMES llvm-config-22 HINTS /usr/lib/llvm-22/bin)
+if(NOT RADDLE_LLVM_CONFIG)
+  list(APPEND missing_packages llvm-22-dev)
+endif()
+
+set(packages libfmt-dev libvulkan-dev libzstd-dev spirv-headers zlib1g-dev)
+set(headers fmt/core.h vulkan/vulkan_core.h zstd.h spirv/unified1/spirv.hpp11 zlib.h)
+foreach(package header IN ZIP_LISTS packages headers)
+  unset(folder)
+  find_path(folder ${header} NO_CACHE)
+  if(NOT folder)
+    list(APPEND missing_packages ${package})
+  endif()
+endforeach()
+
+if(missing_packages)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Raddle needs these Debian packages, or your system's equivalents:\n apt install ${missing_packages}")
+endif()
