@@ -1,5 +1,5 @@
-// An iteration for each element. Only a transposition needs more care: a load that runs down the columns of its array
-// uses one element of each cache line that it fetches.
+// An iteration for each element, or on a GPU for each run of 16 bytes. A transposition goes by tiles, since a load that
+// runs down the columns of its array would use one element of each cache line that it fetches.
 #include <algorithm>
 
 #include "lang/notation.h"
@@ -13,16 +13,21 @@ namespace {
 using lang::Expr;
 using namespace lang::notation;
 
-constexpr int tile_side = 32;
-constexpr int tile_threads = 128;
-constexpr std::int64_t least_side = 16;
+/// Fewer elements take about as long as a launch, however they use memory.
+constexpr std::int64_t least_to_widen = 1 << 18;
+constexpr std::size_t most_steps_to_widen = 64;
+
+struct Tile {
+  int side;
+  int threads;
+};
 
 struct Transposition {
   int axis = -1;  ///< The one along which the loads are contiguous.
   std::vector<int> loads;
 };
 
-Transposition find_transposition(const Formula& formula, const std::vector<int>& axes) {
+Transposition find_transposition(const Formula& formula, const std::vector<int>& axes, int least_side) {
   const IndexSpace& space = formula.space;
   Transposition found;
   if (axes.size() < 2 || space[axes.back()].extent < least_side) return found;
@@ -39,22 +44,22 @@ Transposition find_transposition(const Formula& formula, const std::vector<int>&
 }
 
 /// A block reads a square of each transposed array along its rows, and takes it from shared memory by columns.
-void trace_tiles(const Evaluator& start, const std::vector<int>& axes, std::span<const int> loads) {
+void trace_tiles(const Evaluator& start, const std::vector<int>& axes, std::span<const int> loads, Tile tile) {
   const Formula& formula = start.formula();
   const int down = axes[axes.size() - 2];
   const int across = axes.back();
   const std::vector<int> outer(axes.begin(), axes.end() - 2);
   const auto extent = [&](int axis) { return formula.space[axis].extent; };
-  const auto tiles = [&](int axis) { return start.number((extent(axis) + tile_side - 1) / tile_side); };
+  const auto tiles = [&](int axis) { return start.number((extent(axis) + tile.side - 1) / tile.side); };
   const std::array grid{start.number(formula.space.volume(outer)), tiles(down), tiles(across)};
-  const Expr block = lang::begin_launch(grid, std::array{1, 1, tile_threads}).block;
-  const Expr lane = lang::thread_index() % tile_side;
+  const Expr block = lang::begin_launch(grid, std::array{1, 1, tile.threads}).block;
+  const Expr lane = lang::thread_index() % tile.side;
 
   const auto for_each_line = [&](bool lanes_run_down, const std::function<void(Evaluator&, const Expr&)>& body) {
-    for (int first = 0; first < tile_side; first += tile_threads / tile_side) {
-      const Expr line = (lang::thread_index() / tile_side) + first;
-      const Expr row = (lang::component(block, 1) * tile_side) + (lanes_run_down ? lane : line);
-      const Expr column = (lang::component(block, 2) * tile_side) + (lanes_run_down ? line : lane);
+    for (int first = 0; first < tile.side; first += tile.threads / tile.side) {
+      const Expr line = (lang::thread_index() / tile.side) + first;
+      const Expr row = (lang::component(block, 1) * tile.side) + (lanes_run_down ? lane : line);
+      const Expr column = (lang::component(block, 2) * tile.side) + (lanes_run_down ? line : lane);
       lib::when((row < extent(down)) & (column < extent(across)), [&] {
         Evaluator point = start;
         point.bind(outer, lang::component(block, 0));
@@ -67,7 +72,7 @@ void trace_tiles(const Evaluator& start, const std::vector<int>& axes, std::span
   std::vector<lang::ArrayRef> squares;
   for (const int load : loads) {
     // The extra column spreads each column over every bank.
-    const std::array<std::int64_t, 2> shape{tile_side, tile_side + 1};
+    const std::array<std::int64_t, 2> shape{tile.side, tile.side + 1};
     squares.push_back(lang::shared_array(formula.steps[load].type.value_type(), shape));
   }
   for_each_line(true, [&](Evaluator& point, const Expr& line) {
@@ -81,21 +86,47 @@ void trace_tiles(const Evaluator& start, const std::vector<int>& axes, std::span
   lang::end_loop();
 }
 
+/// How many neighbours a GPU's thread should take, so that it moves 16 bytes at a time.
+int run_length(const Formula& formula, const std::vector<int>& axes) {
+  const IndexSpace& space = formula.space;
+  if (formula.scatter || space.volume(axes) < least_to_widen || formula.steps.size() > most_steps_to_widen) return 1;
+  int bytes = 2;
+  for (const Formula::Output& output : formula.outputs) bytes = std::max(bytes, output.array.type.bytes());
+  for (const Step& step : formula.steps) {
+    if (step.kind != Step::Kind::load) continue;
+    Index rest = space.expanded(step.index);
+    if (rest.factor_of(axes.back()) == 1) {
+      rest.add({{{axes.back(), 1}}}, -1);
+      bytes = std::max(bytes, step.type.bytes());
+    }
+    if (std::ranges::binary_search(space.dependencies(rest), axes.back())) return 1;
+  }
+  return space[axes.back()].extent % (16 / bytes) == 0 ? 16 / bytes : 1;
+}
+
+void trace_runs(const Evaluator& start, const std::vector<int>& axes, int run) {
+  const lang::Range runs{start.number(0), start.number(start.formula().space.volume(axes) / run)};
+  const Expr number = lang::begin_for({&runs, 1}, {.block_size = 256}).front();
+  for (int item = 0; item < run; ++item) start.in_run(axes, number, run, item).store_outputs();
+  lang::end_loop();
+}
+
 }  // namespace
 
 void trace_elements(const Evaluator& start, const Machine& machine) {
   const Formula& formula = start.formula();
   std::vector<int> axes = formula.space.axes_of(formula.loop);
-  auto [axis, loads] = find_transposition(formula, axes);
+  const Tile tile = machine.is_gpu ? Tile{32, 128} : Tile{64, 1024};
+  auto [axis, loads] = find_transposition(formula, axes, tile.side / 2);
+  int room = lang::capabilities().shared_bytes / 2;
+  std::erase_if(loads,
+                [&](int load) { return (room -= formula.steps[load].type.bytes() * tile.side * (tile.side + 1)) < 0; });
   if (!loads.empty()) {
-    // The CPU's scheduler runs the last two axes in bands.
     std::erase(axes, axis);
     axes.insert(axes.end() - 1, axis);
-    int room = lang::capabilities().shared_bytes / 2;
-    std::erase_if(
-        loads, [&](int load) { return (room -= formula.steps[load].type.bytes() * tile_side * (tile_side + 1)) < 0; });
+    return trace_tiles(start, axes, loads, tile);
   }
-  if (machine.is_gpu && !loads.empty()) return trace_tiles(start, axes, loads);
+  if (const int run = machine.is_gpu ? run_length(formula, axes) : 1; run > 1) return trace_runs(start, axes, run);
   for_each_point(start, axes, [](Evaluator& point) { point.store_outputs(); });
 }
 

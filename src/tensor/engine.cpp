@@ -81,20 +81,24 @@ Engine::Engine(const Device& device) : pool(Device::State::unowned(device)), dev
 std::vector<Node*> Engine::sort(std::span<Node* const> roots) {
   ++visit_;
   std::vector<Node*> order;
-  std::vector<std::pair<Node*, std::size_t>> path;  // With the next operand of each.
-  const auto enter = [&](Node* node) {
-    if (std::exchange(node->visit, visit_) != visit_) path.emplace_back(node, 0);
-  };
+  std::vector<Node*> path;
   for (Node* const root : roots) {
-    for (enter(root); !path.empty();) {
-      auto& [node, next] = path.back();
-      if (!node->is_realised() && next < node->operands.size()) {
-        enter(node->operands[next++].get());
-        continue;
+    if (std::exchange(root->visit, visit_) != visit_) path.push_back(root);
+    while (!path.empty()) {
+      Node* const node = path.back();
+      // The deepest operand goes first, so that the shallow ones stand near their reader, and fuse with it.
+      Node* next = nullptr;
+      for (const NodePtr& operand : node->operands) {
+        if (operand->visit != visit_ && (next == nullptr || operand->depth > next->depth)) next = operand.get();
       }
-      node->slot = static_cast<int>(order.size());
-      order.push_back(node);
-      path.pop_back();
+      if (next != nullptr && !node->is_realised()) {
+        next->visit = visit_;
+        path.push_back(next);
+      } else {
+        node->slot = static_cast<int>(order.size());
+        order.push_back(node);
+        path.pop_back();
+      }
     }
   }
   return order;

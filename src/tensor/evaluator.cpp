@@ -27,6 +27,17 @@ void Evaluator::bind(const std::vector<int>& axes, Expr count) {
   }
 }
 
+Evaluator Evaluator::in_run(std::vector<int> axes, const Expr& run, int length, int item) const {
+  Evaluator point = *this;
+  if (axes.empty()) return point;
+  // The length multiplies last, so that the compiler sees that the run is aligned.
+  const std::int64_t runs_of_a_line = formula_->space[axes.back()].extent / length;
+  point.bind(axes.back(), ((axes.size() > 1 ? run % runs_of_a_line : run) * length) + item);
+  axes.pop_back();
+  point.bind(axes, run / runs_of_a_line);
+  return point;
+}
+
 Expr Evaluator::index(const Index& index) {
   Expr sum = number(0);
   Index rest = index;

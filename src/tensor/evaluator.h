@@ -28,6 +28,8 @@ class Evaluator {
   void bind(int axis, const lang::Expr& value);
   /// To the digits of a number that counts through the axes, last fastest.
   void bind(const std::vector<int>& axes, lang::Expr count);
+  /// A copy at one item of a run of neighbours. Runs count through the axes, and their length divides the last.
+  [[nodiscard]] Evaluator in_run(std::vector<int> axes, const lang::Expr& run, int length, int item) const;
   /// Gives a step its value. The caller must do so for reductions and products.
   void provide(int step, lang::Expr value) { steps_[step] = std::move(value); }
 

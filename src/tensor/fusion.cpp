@@ -15,6 +15,7 @@ using Kind = Node::Kind;
 
 /// Keeps kernels quick to compile, and their arguments within a GPU's limit.
 constexpr std::size_t max_steps = 192;
+constexpr std::size_t spare_steps_for_views = 32;
 /// An expression that costs no more than this is cheaper to compute again than to store.
 constexpr int cheap = 8;
 constexpr std::size_t max_recomputations = 4;
@@ -121,7 +122,7 @@ class Fuser {
 
   bool can_compute(const Node& node, const Demand& demand) {
     const Formula& kernel = formula(demand);
-    if (kernel.steps.size() >= max_steps) return false;
+    if (kernel.steps.size() >= max_steps + (node.kind == Kind::view ? spare_steps_for_views : 0)) return false;
     if (node.kind == Kind::view || node.operands.empty()) return true;
     if (demand.place.feeds_product) return false;
     if (node.kind != Kind::reduce && node.kind != Kind::product) return true;
@@ -350,8 +351,8 @@ Shift::Shift(const Node& view) {
   // Loads of four elements can then be aligned.
   constexpr std::int64_t aligned = 4;
   const Node& source = *view.operands[0];
-  const bool is_on_cpu = view.device.arch() == Arch::cpu;
-  unit = source.is_realised() || source.kind == Kind::iota ? (is_on_cpu ? 1 : aligned) : view.move->row;
+  unit =
+      source.is_realised() || source.kind == Kind::iota ? (Machine(view.device).is_gpu ? aligned : 1) : view.move->row;
   count = view.move->reach()[0] / unit;
 }
 

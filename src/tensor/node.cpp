@@ -61,7 +61,7 @@ NodePtr make_node(Node::Kind kind, Op op, Type type, std::int64_t size, std::vec
   for (const NodePtr& operand : operands) {
     if (&operand->engine != &node->engine) throw Error(ErrorKind::argument, "the tensors belong to different devices");
     node->keeps_graph |= operand->keeps_graph && is_float(type.scalar);
-    if (!operand->is_realised()) node->depth = std::max(node->depth, operand->depth + 1);
+    node->depth = std::max(node->depth, operand->depth + 1);
   }
   node->operands = std::move(operands);
   return node;

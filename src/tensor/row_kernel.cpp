@@ -118,11 +118,9 @@ class RowKernel {
   }
 
   void take_turn(const Evaluator& row, const Walk& walk, const Expr& turn, const Visit& visit) const {
-    const Expr first = (team_ > 1 ? (turn * team_) + member_ : turn) * walk.run;
+    const Expr run = team_ > 1 ? (turn * team_) + member_ : turn;
     for (int item = 0; item < walk.run; ++item) {
-      Evaluator point = row;
-      point.bind(walk.axes, first);
-      if (item > 0) point.bind(walk.axes.back(), point.index({{{walk.axes.back(), 1}}, item}));
+      Evaluator point = row.in_run(walk.axes, run, walk.run, item);
       visit(point);
     }
   }

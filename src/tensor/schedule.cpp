@@ -67,6 +67,7 @@ void hand_over(Node& holder, Node& node) {
   node.cells = holder.cells;
   node.is_pooled = std::exchange(holder.is_pooled, false);
   node.was_computed = false;
+  node.depth = 0;
 }
 
 /// This may free the nodes below it.

@@ -167,3 +167,18 @@ def test_long_reductions(compiled_arch, shape, axis):
 def test_large_transpositions(compiled_arch, dtype):
     x, y = numbers((70, 3, 45), dtype), numbers((45, 3, 70), dtype, seed=1)
     check(xp.permute_dims(xp.asarray(x), (2, 1, 0)) + xp.asarray(y), x.T + y)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32, np.float64])
+def test_large_broadcasts(compiled_arch, dtype):
+    values = np.abs(numbers((1030, 264), np.int8)).astype(dtype)
+    x = xp.asarray(values)
+    check(x[1:, 3:-5] * x[0, 8:] + x[:-1, :1], values[1:, 3:-5] * values[0, 8:] + values[:-1, :1])
+
+
+def test_a_chain_takes_its_side_branches_into_its_kernels(cpu):
+    x, row = xp.zeros((2, 3)), xp.asarray([1.0, 2.0, 3.0])
+    for _ in range(200):
+        x = row * 2 + x
+    assert launches(x) < 10
+    assert x.tolist() == [[400, 800, 1200]] * 2

@@ -1,0 +1,13 @@
+#include "tensor/machine.h"
+
+#include <algorithm>
+
+#include "driver/device_state.h"
+
+namespace raddle::tensor {
+
+Machine::Machine(const Device& device)
+    : is_gpu(!device.state().backend->shares_host_memory()),
+      enough_rows(is_gpu ? 64 : 2 * std::max(device.capabilities().processors, 1)) {}
+
+}  // namespace raddle::tensor

@@ -1,0 +1,65 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <complex>
+
+#include "raddle/raddle.h"
+#include "raddle/tensor/functions.h"
+#include "support/back_ends.h"
+
+namespace raddle::test {
+namespace {
+
+using tensor::Axes;
+using tensor::Slice;
+using testing::Each;
+using testing::ElementsAre;
+using testing::FloatNear;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+class Tensors : public BackEndTest {};
+
+TEST_P(Tensors, ArithmeticViewsAndAssignment) {
+  const Device device = exact_device();
+  const Tensor x(device, {2, 3}, std::vector{1, 2, 3, 4, 5, 6});
+  const Tensor doubled = 2 * x;
+  matrix_transpose(x)[{Slice{1}}].assign(x[{Slice{}, 0}]);
+  x[1] += 10;
+  EXPECT_THAT(x.to_vector<int>(), ElementsAre(1, 1, 1, 14, 14, 14));
+  EXPECT_THAT(pad(flip(doubled), {{0, -1}, {1, 0}}, 7).to_vector<int>(), ElementsAre(7, 12, 10, 8));
+  EXPECT_THAT(matmul(doubled, x[0]).to_vector<double>(), ElementsAre(12, 30));
+  EXPECT_EQ(sum(where(doubled > 4, doubled, 0.5)).item().real, 37);
+  EXPECT_THAT((x[0][0] * std::complex(0.F, 2.F)).to_vector<std::complex<float>>(), ElementsAre(std::complex(0.F, 2.F)));
+  EXPECT_THAT([&] { x + matrix_transpose(x); }, ThrowsMessage<Error>(HasSubstr("(2, 3) and (3, 2)")));
+  EXPECT_THAT([&] { Tensor(device, {2}, std::vector{1}); }, ThrowsMessage<Error>(HasSubstr("do not make shape (2,)")));
+}
+
+TEST_P(Tensors, SoftmaxIsOneKernel) {
+  const Device device = fast_device();
+  for (const std::int64_t length : {5, 100, 1100}) {
+    const Tensor x = tensor::randn(device, {3, length});
+    const Tensor e = exp(x - max(x, {Axes{1}, true}));
+    const Tensor softmax = e / sum(e, {Axes{1}, true});
+    const std::int64_t before = tensor::statistics(device).launches;
+    tensor::realise({softmax});
+    EXPECT_EQ(tensor::statistics(device).launches - before, 1);
+    EXPECT_THAT(sum(softmax, {Axes{1}}).to_vector<float>(), Each(FloatNear(1, 1e-5F)));
+  }
+}
+
+TEST_P(Tensors, AKernelSeesATensorAndLeavesItsReadersAlone) {
+  const Device device = fast_device();
+  const Kernel negate(
+      device, [](Array<float> cells) { parallel_for(cells.size(), [&](Value<int> i) { cells[i] = -cells[i]; }); });
+  const Tensor x = tensor::arange(device, 1.0, 4.0);
+  const Tensor later = x + 1;
+  negate(Field<float>(x.view()));
+  EXPECT_TRUE(later.is_realised());
+  EXPECT_THAT((x * later).to_vector<float>(), ElementsAre(-2, -6, -12));
+}
+
+RADDLE_TEST_ON(Tensors, all_back_ends());
+
+}  // namespace
+}  // namespace raddle::test
