@@ -1,6 +1,7 @@
 """What `for` loops run over, and compile-time evaluation."""
 
 import itertools
+import math
 import operator
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,6 +12,16 @@ import numpy as np
 from raddle import _native
 from raddle._matrix import Matrix
 from raddle.errors import RaddleCompilationError, RaddleTypeError
+
+_MAX_TURNS = 1_000_000
+
+
+def check_turns(count: int) -> None:
+    """Refuses at once to unroll a loop that would pass the limit on a kernel's size."""
+    if count > _MAX_TURNS:
+        raise RaddleCompilationError(
+            f"cannot unroll {count:,} turns; the limit is {_MAX_TURNS:,}, so use a run-time loop"
+        )
 
 
 class ndrange:  # noqa: N801
@@ -28,7 +39,10 @@ class ndrange:  # noqa: N801
             self._bounds.append(bounds)
 
     def __iter__(self) -> Iterator[tuple[int, ...]]:
-        return itertools.product(*(range(*map(operator.index, bounds)) for bounds in self._bounds))
+        ranges = [range(*map(operator.index, bounds)) for bounds in self._bounds]
+        if _native.is_tracing():
+            check_turns(math.prod(map(len, ranges)))
+        return itertools.product(*ranges)
 
 
 class grouped:  # noqa: N801

@@ -7,6 +7,8 @@
 namespace raddle::lang {
 namespace {
 
+constexpr std::size_t max_size = 1'000'000;
+
 thread_local Context* innermost = nullptr;
 
 std::uint32_t next_serial() {
@@ -165,6 +167,12 @@ void set_location(std::string_view file, int line, int column) {
   ir::Locations& locations = *context.builder.function().locations;
   const ir::LocationId caller = context.callers.empty() ? ir::LocationId{} : context.callers.back();
   context.builder.location = locations.add({locations.intern(file), line, column, caller});
+  // Code that folds away makes no ops, but it still takes time to trace.
+  if (context.builder.function().ops.size() > max_size || context.builder.location.index > max_size) {
+    fail(ErrorKind::syntax,
+         fmt::format("the kernel has grown past {} operations; use a run-time loop or a function that is not inlined",
+                     max_size));
+  }
 }
 
 void enter_call() {

@@ -337,6 +337,26 @@ def test_long_chains_do_not_exhaust_pythons_stack(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "for i in ti.static(range(10**9)): a = i",
+        "for i in ti.static(ti.grouped(ti.ndrange(10**9, 2))): a = i.x",
+        "a = [i for i in range(10**4) for j in range(10**4)]",
+        "for i in ti.static(range(10**4)):\n        for j in ti.static(range(10**4)): a = i",
+    ],
+)
+def test_a_huge_unrolling_is_refused_at_once(tmp_path, statement):
+    with pytest.raises(ti.RaddleCompilationError, match="the limit is 1,000,000"):
+        generated(tmp_path, f"    {statement}\n    return n")(1)
+
+
+def test_a_kernel_that_grows_too_long_is_refused(tmp_path):
+    body = "    v = ti.Vector(list(range(200))) + n\n    for i in ti.static(range(10**5)): v = v * v\n    return v[0]"
+    with pytest.raises(ti.RaddleCompilationError, match=r"(?s)grown past 1000000 operations.*v = v \* v"):
+        generated(tmp_path, body)(1)
+
+
 def test_deep_nesting_is_not_blamed_on_recursion(tmp_path):
     with pytest.raises(ti.RaddleCompilationError, match="nested too deeply"):
         generated(tmp_path, f"    return n{' or n' * 600}")(1)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from raddle import _native
-from raddle._loops import grouped, static
+from raddle._loops import check_turns, grouped, static
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._ops import TAKES_PLACE
@@ -243,16 +243,19 @@ class Evaluator:
             raise RaddleTypeError("the keys of a dict must be known while compiling")
         return key
 
-    def _unroll(self, generators: list[ast.comprehension], emit: Callable[[], None]) -> None:
+    def _unroll(self, generators: list[ast.comprehension], emit: Callable[[], None], outer_turns: int = 1) -> None:
         if not generators:
             emit()
             return
         generator, scope = generators[0], self.names.begin_block()
-        for item in self.value(generator.iter):
+        items = self.value(generator.iter)
+        turns = outer_turns * operator.length_hint(items, 1)
+        check_turns(turns)
+        for item in items:
             self.names.end_block(scope)
             self.bind(generator.target, item)
             if all(self.value(condition) for condition in generator.ifs):
-                self._unroll(generators[1:], emit)
+                self._unroll(generators[1:], emit, 1 if generator.ifs else turns)
         self.names.end_block(scope)
 
     def _list_comprehension(self, node: ast.ListComp) -> list[Any]:

@@ -3,13 +3,14 @@
 import ast
 import contextlib
 import enum
+import operator
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 
 from raddle import _native
-from raddle._loops import Domain, Range, grouped, ndrange
+from raddle._loops import Domain, Range, check_turns, grouped, ndrange
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._storage import Cells
@@ -44,6 +45,8 @@ class _Loop:
     def __init__(self, block: int | None = None) -> None:
         self.block = block
         self.turn = 0
+        #: How many times its body is traced, with the unrolled loops around it.
+        self.turns = 1
         self.may_break = self.may_continue = False
         #: Whether a `break` has made the remaining turns unreachable.
         self.is_over = False
@@ -261,7 +264,10 @@ class Executor(Evaluator):
             self.bind(inner, _native.declare(index) if is_writable else index)
 
     def _unrolled_for(self, node: ast.For, items: Any) -> Jump | None:
+        turns = operator.length_hint(items, 1) * (self._loops[-1].turns if self._loops else 1)
+        check_turns(turns)
         scope, loop, result = self.names.begin_block(), _Loop(_native.begin_block()), None
+        loop.turns = turns
         self._loops.append(loop)
         for item in items:
             self.names.end_block(scope)
