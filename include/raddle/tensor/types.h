@@ -28,7 +28,7 @@ inline constexpr Type complex64{Scalar::f32, true};
 inline constexpr Type complex128{Scalar::f64, true};
 
 template <class T>
-concept ComplexNumber = requires(T z) { typename T::value_type{z.imag()}; };
+concept ComplexNumber = requires(T z, T::value_type part) { part = z.imag(); };
 
 /// For an arithmetic type or a `std::complex`.
 template <class T>
