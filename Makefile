@@ -10,7 +10,7 @@ JOBS ?= $(shell nproc)
 WARNINGS_AS_ERRORS ?= OFF
 
 BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libvulkan-dev libzstd-dev lld-22 \
-                  llvm-22-dev ninja-build python3-dev python3-venv spirv-headers zlib1g-dev
+                  llvm-22-dev ninja-build nlohmann-json3-dev python3-dev python3-venv spirv-headers zlib1g-dev
 # Taichi, the tests' oracle, links to X11. The window's tests have a screen of their own, and type and click on it.
 TEST_PACKAGES := libx11-6 xdotool xvfb
 LINT_PACKAGES := clang-format-22 clang-tidy-22

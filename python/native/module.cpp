@@ -97,4 +97,5 @@ NB_MODULE(_native, module) {
   python::bind_algorithms(module);
   python::bind_mesh(module);
   python::bind_tensors();
+  python::bind_learning();
 }

@@ -21,6 +21,8 @@ void bind_canvas(nb::module_& module);
 void bind_algorithms(nb::module_& module);
 /// Makes the module `raddle.tensor._core`.
 void bind_tensors();
+/// Makes `raddle.tensor._learning`.
+void bind_learning();
 
 /// Call from a `catch` block: raises the C++ exception in Python.
 void raise_current_exception() noexcept;

@@ -38,6 +38,9 @@ void write_shared(Variable& variable, Op op, NodePtr numbers, NodePtr values) {
   Engine& engine = variable.engine;
   const View cells = variable.node()->cells;
   if (!cells.is_writable()) reject("the tensor's memory is read-only");
+  if (values->keeps_graph) {
+    reject("a gradient cannot follow a value into memory that kernels share; assign to a copy, or use `stop_gradient`");
+  }
   driver::refuse_in_recording(variable.device.state(), "assign to a tensor that shares memory with kernels");
   if (driver::is_observed(variable.device)) {
     reject("an assignment to a tensor that shares memory with kernels cannot be differentiated; use a kernel");
@@ -53,9 +56,7 @@ void write_shared(Variable& variable, Op op, NodePtr numbers, NodePtr values) {
   std::vector<NodePtr> operands{make_leaf(variable.device, Kind::buffer, variable.type, variable.size),
                                 std::move(numbers), std::move(values)};
   operands[0]->cells = cells;
-  const NodePtr scatter = make_node(Kind::scatter, op, variable.type, variable.size, std::move(operands));
-  scatter->keeps_graph = false;
-  engine.realise(scatter);
+  engine.realise(make_node(Kind::scatter, op, variable.type, variable.size, std::move(operands)));
 }
 
 }  // namespace

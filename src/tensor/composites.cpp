@@ -124,7 +124,7 @@ std::optional<Tensor> compose_exact(Op op, const Tensor& a, const Tensor& b) {
     case Op::conj:          return copy(a);
     case Op::square:        return a * a;
     case Op::reciprocal:    return 1 / a;
-    case Op::sign:          return where(a > 0, 1, where(a < 0, -1, a));
+    case Op::sign:          return where(a > 0, 1, where(a < 0, -1, trunc(a)));  // With no slope at 0.
     case Op::isnan:         return a != b;
     case Op::isinf:         return abs(a) == HUGE_VAL;
     case Op::isfinite:      return abs(a) < HUGE_VAL;

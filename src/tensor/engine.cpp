@@ -195,7 +195,6 @@ void Engine::part_with(const NodePtr& leaf) {
   leaf->is_pooled = std::exchange(copy->is_pooled, false);
   heir->is_shared = std::exchange(leaf->is_shared, false);
   heir->has_sharer = std::exchange(leaf->has_sharer, false);
-  heir->keeps_graph = leaf->keeps_graph && leaf->kind == Node::Kind::buffer;
   for (Variable* variable = newest_variable_; variable != nullptr; variable = variable->next_) {
     if (variable->is_shared && variable->node_ == leaf) variable->set(heir);
   }

@@ -10,6 +10,7 @@
 
 namespace raddle::tensor {
 
+struct Rule;
 struct Schedule;
 
 /// What a tensor and its views name. An assignment gives it another node, unless kernels share its memory.
@@ -59,6 +60,14 @@ class Engine {
   BufferPool pool;
   std::int64_t launches = 0;
   std::int64_t schedules_made = 0;
+
+  /// The nodes that keep their graphs, oldest first: see `trail.h`.
+  struct Tracked {
+    std::weak_ptr<Node> node;
+    std::shared_ptr<const Rule> rule;
+  };
+  std::vector<Tracked> trail;
+  int differentiations = 0;  ///< That are under way.
 
  private:
   friend struct Variable;

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "tensor/graph.h"
+#include "tensor/trail.h"
 
 namespace raddle::tensor {
 namespace {
@@ -40,11 +40,16 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
     length += part.shape()[axis];
   }
   const Tensor whole = full(first.device(), with_extent(first.shape(), axis, length), 0, type);
+  // The gradient of each assignment would copy the whole.
+  std::vector<Dependence> dependences;
   for (std::int64_t start = 0; const Tensor& part : parts) {
-    const std::int64_t stop = start + part.shape()[axis];
-    slice(whole, axis, {std::exchange(start, stop), stop}).assign(part);
+    const Slice range{start, start + part.shape()[axis]};
+    start += part.shape()[axis];
+    slice(whole, axis, range).assign(part);
+    dependences.push_back(
+        {part, [=](const Tensor& seed, const Tensor& /*whole*/) { return slice(seed, axis, range); }});
   }
-  return whole;
+  return custom_gradient(whole, std::move(dependences));
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int axis) {

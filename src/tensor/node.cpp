@@ -43,6 +43,14 @@ Node::~Node() {
   }
 }
 
+void Node::drop_graph() {
+  if (keeps_graph) return;
+  kind = Kind::buffer;
+  operands.clear();
+  move.reset();
+  routine.reset();
+}
+
 NodePtr make_leaf(const Device& device, Node::Kind kind, Type type, std::int64_t size) {
   return std::make_shared<Node>(device, Engine::of(device), size == 0 ? Node::Kind::constant : kind, type, size);
 }
@@ -64,6 +72,7 @@ NodePtr make_node(Node::Kind kind, Op op, Type type, std::int64_t size, std::vec
     node->depth = std::max(node->depth, operand->depth + 1);
   }
   node->operands = std::move(operands);
+  if (node->keeps_graph) node->engine.trail.push_back({node, nullptr});
   return node;
 }
 

@@ -92,6 +92,8 @@ struct Node {
   Node& operator=(const Node&) = delete;
 
   [[nodiscard]] bool is_realised() const { return static_cast<bool>(cells); }
+  /// Once it is realised. This may free the nodes below it.
+  void drop_graph();
 
   const Device device;
   Engine& engine;

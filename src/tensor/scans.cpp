@@ -3,7 +3,7 @@
 #include "algorithms/library_kernel.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
-#include "tensor/graph.h"
+#include "tensor/trail.h"
 
 namespace raddle::tensor {
 namespace {
@@ -30,7 +30,7 @@ Tensor scan_lines(Opcode code, const Tensor& x) {
     algorithms::launch(code == Opcode::add ? "tensor_sums" : "tensor_products", {inputs[0], output},
                        {shape[0], shape[1], shape[2]}, body);
   };
-  return call(routine, x.type(), x.shape(), {x});
+  return with_scan_gradient(call(routine, x.type(), x.shape(), {x}), x, code == Opcode::mul);
 }
 
 /// A long line is scanned in pieces, which is both parallel and accurate.

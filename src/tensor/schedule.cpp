@@ -70,22 +70,13 @@ void hand_over(Node& holder, Node& node) {
   node.depth = 0;
 }
 
-/// This may free the nodes below it.
-void drop_graph(Node& node) {
-  if (node.keeps_graph) return;
-  node.kind = Kind::buffer;
-  node.operands.clear();
-  node.move.reset();
-  node.routine.reset();
-}
-
 void call(Node& node) {
   std::vector<View> inputs(node.operands.size());
   std::ranges::transform(node.operands, inputs.begin(), &Node::cells);
   const NodePtr holder = cells_for(node);
   (*node.routine)(inputs, holder->cells);
   hand_over(*holder, node);
-  drop_graph(node);
+  node.drop_graph();
 }
 
 }  // namespace
@@ -144,7 +135,7 @@ void run(const Schedule& schedule, std::span<Node* const> order) {
     // Later outputs are operands of earlier ones, which keep them alive until their own turn.
     for (std::size_t number = launch.outputs.size(); number-- > 0;) {
       hand_over(*holders[number], *order[launch.outputs[number]]);
-      drop_graph(*order[launch.outputs[number]]);
+      order[launch.outputs[number]]->drop_graph();
     }
     holders.clear();
   }

@@ -136,6 +136,11 @@ Number Tensor::item() const {
 View Tensor::view() const {
   if (size() == 0) return View::allocate(device(), type().value_type(), shape_);
   const Lock lock(variable_->engine.mutex);
+  if (variable_->node()->keeps_graph) {
+    reject(
+        "a gradient cannot follow this tensor into a kernel or another library; use `kernel_function` (in C++, "
+        "`apply_kernels`), or `stop_gradient`");
+  }
   const Move move = Graph::move_of(*this);
   if (move.inner) {
     View::State state = copy(*this).view().state();

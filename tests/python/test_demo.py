@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from PIL import Image
 
 
@@ -64,3 +65,13 @@ def test_life_is_the_same_on_bits_and_on_bytes(compiled_arch):
     script = Path(__file__).parents[2] / "examples/python/life.py"
     output = subprocess.check_output([sys.executable, script, "--arch", compiled_arch.name, "--side=96"], text=True)
     assert output.startswith("96x96")
+
+
+@pytest.mark.heavy
+def test_the_classifier_learns_the_digits(compiled_arch, tmp_path):
+    script, output = Path(__file__).parents[2] / "examples/python/digits.py", tmp_path / "digits.safetensors"
+    report = subprocess.check_output(
+        [sys.executable, script, "--arch", compiled_arch.name, "--output", output], text=True
+    )
+    assert float(report.split()[-1].rstrip("%")) >= 97
+    assert safetensors.numpy.load_file(output)["classes"].shape == (10, 64)

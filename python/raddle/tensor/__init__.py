@@ -23,6 +23,18 @@ from raddle.tensor._creation import (
 )
 from raddle.tensor._dtypes import Info, can_cast, finfo, iinfo, isdtype, result_type
 from raddle.tensor._engine import realise, release_memory, statistics
+from raddle.tensor._files import load, load_metadata, save
+from raddle.tensor._gradients import custom_gradient, grad, kernel_function, value_and_grad
+from raddle.tensor._layers import (
+    avg_pool, avg_pool1d, avg_pool2d, avg_pool3d, conv, conv1d, conv2d, conv3d, gelu, logsumexp, max_pool, max_pool1d,
+    max_pool2d, max_pool3d,
+)
+from raddle.tensor._learning import (
+    binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, dropout, elu, embedding, huber_loss, l1_loss,
+    layer_norm, leaky_relu, linear, log_softmax, mse_loss, relu, rms_norm, sigmoid, silu, softmax, softplus,
+    stop_gradient,
+)
+from raddle.tensor._optimisers import SGD, Adam, Optimiser
 from raddle.tensor._reductions import (
     all, any, argmax, argmin, count_nonzero, cumulative_prod, cumulative_sum, diff, max, mean, min, prod, std, sum,
     tensordot, var, vecdot,
@@ -58,4 +70,13 @@ __all__ = [
     "sort", "sqrt", "square", "squeeze", "stack", "statistics", "std", "subtract", "sum", "take", "take_along_axis",
     "tan", "tanh", "tensordot", "tile", "tril", "triu", "trunc", "uint8", "uint16", "uint32", "uint64", "unique_all",
     "unique_counts", "unique_inverse", "unique_values", "unstack", "var", "vecdot", "where", "zeros", "zeros_like",
+]
+# For learning.
+__all__ += [
+    "SGD", "Adam", "Optimiser", "avg_pool", "avg_pool1d", "avg_pool2d", "avg_pool3d", "binary_cross_entropy",
+    "binary_cross_entropy_with_logits", "conv", "conv1d", "conv2d", "conv3d", "cross_entropy", "custom_gradient",
+    "dropout", "elu", "embedding", "gelu", "grad", "huber_loss", "kernel_function", "l1_loss", "layer_norm",
+    "leaky_relu", "linear", "load", "load_metadata", "log_softmax", "logsumexp", "max_pool", "max_pool1d", "max_pool2d",
+    "max_pool3d", "mse_loss", "relu", "rms_norm", "save", "sigmoid", "silu", "softmax", "softplus", "stop_gradient",
+    "value_and_grad",
 ]

@@ -1,0 +1,147 @@
+#include "raddle/tensor/optimisers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/trail.h"
+
+namespace raddle::tensor {
+namespace {
+
+constexpr const char* steps_name = "optimiser.steps";
+std::string moment_name(std::size_t number) { return fmt::format("optimiser.moment.{}", number); }
+
+void check_setting(std::string_view name, double value, double limit = HUGE_VAL) {
+  if (value >= 0 && value < limit) return;
+  reject(fmt::format("{} must be at least 0 and less than {}, not {}", name, limit, value));
+}
+
+Tensor decayed(const Tensor& gradient, const Tensor& parameter, double weight_decay) {
+  return weight_decay > 0 ? gradient + (parameter * weight_decay) : gradient;
+}
+
+}  // namespace
+
+Optimiser::Optimiser(Tensors parameters, double learning_rate, int moments) : parameters_(std::move(parameters)) {
+  set_learning_rate(learning_rate);
+  if (parameters_.empty()) reject("an optimiser needs a parameter");
+  for (const Tensor& parameter : parameters_) {
+    if (!is_float(parameter.type().scalar) || parameter.type().is_complex) {
+      reject(fmt::format("a parameter must hold real floats, but is {}", describe(parameter)), ErrorKind::type);
+    }
+    const auto is_same = [&](const Tensor& other) {
+      return &Graph::variable(other) == &Graph::variable(parameter) && other.size() == Graph::variable(other).size;
+    };
+    if (&parameter != &*std::ranges::find_if(parameters_, is_same) && std::ranges::any_of(parameters_, is_same)) {
+      reject(fmt::format("{} is among the parameters twice", describe(parameter)));
+    }
+    for (int count = 0; count < moments; ++count) {
+      moments_.push_back(full(parameter.device(), parameter.shape(), 0, widened(parameter.type())));
+    }
+  }
+  // Or the first step would have a graph of its own to compile.
+  realise(parameters_);
+  realise(moments_);
+}
+
+void Optimiser::set_learning_rate(double rate) {
+  check_setting("the learning rate", rate);
+  learning_rate_ = rate;
+}
+
+Tensor Optimiser::minimise(const Objective& objective) {
+  auto [value, gradients] = value_and_grad(objective, parameters_);
+  advance(std::move(gradients), {value});
+  return value;
+}
+
+void Optimiser::advance(Tensors gradients, const Tensors& others) {
+  if (gradients.size() != parameters_.size()) {
+    reject(fmt::format("there are {} gradients for {} parameters", gradients.size(), parameters_.size()));
+  }
+  const std::size_t each = moments_.size() / parameters_.size();
+  Tensors moments = moments_;
+  Tensors values;
+  for (std::size_t number = 0; number < parameters_.size(); ++number) {
+    const Tensor& parameter = parameters_[number];
+    if (gradients[number].shape() != parameter.shape()) {
+      reject(fmt::format("a gradient of shape {} does not match a parameter of shape {}",
+                         to_string(gradients[number].shape()), to_string(parameter.shape())));
+    }
+    const Type wide = widened(parameter.type());
+    const Tensor value =
+        next(astype(parameter, wide), astype(gradients[number], wide), std::span(moments).subspan(number * each, each));
+    values.push_back(astype(value, parameter.type()));
+  }
+  // A gradient that nothing holds is never stored: its product has the update for an epilogue.
+  gradients.clear();
+  Tensors results = others;
+  results.insert(results.end(), values.begin(), values.end());
+  results.insert(results.end(), moments.begin(), moments.end());
+  realise(results);
+  for (std::size_t number = 0; number < values.size(); ++number) parameters_[number].assign(values[number]);
+  moments_ = std::move(moments);
+  ++steps_;
+}
+
+NamedTensors Optimiser::state() const {
+  NamedTensors state{{steps_name, full(parameters_.front().device(), {}, steps_)}};
+  for (std::size_t number = 0; number < moments_.size(); ++number) {
+    state.emplace(moment_name(number), copy(moments_[number]));
+  }
+  return state;
+}
+
+void Optimiser::restore(const NamedTensors& state) {
+  for (const auto& [name, own] : this->state()) {
+    const auto found = state.find(name);
+    if (found == state.end() || found->second.shape() != own.shape() || found->second.type() != own.type()) {
+      reject(fmt::format("this optimiser's state needs '{}', {}", name, describe(own)));
+    }
+    if (found->second.device() != own.device()) reject("the tensors belong to different devices");
+  }
+  if (state.contains(moment_name(moments_.size()))) reject("the state has more moments than this optimiser");
+  const auto steps = static_cast<std::int64_t>(state.at(steps_name).item().real);
+  if (steps < 0 || steps == INT64_MAX) reject(fmt::format("an optimiser cannot have taken {} steps", steps));
+  for (std::size_t number = 0; number < moments_.size(); ++number)
+    moments_[number] = copy(state.at(moment_name(number)));
+  steps_ = steps;
+}
+
+Sgd::Sgd(Tensors parameters, const SgdOptions& options)
+    : Optimiser(std::move(parameters), options.learning_rate, options.momentum > 0 ? 1 : 0), options_(options) {
+  check_setting("momentum", options.momentum);
+  check_setting("weight decay", options.weight_decay);
+}
+
+Tensor Sgd::next(const Tensor& parameter, const Tensor& gradient, std::span<Tensor> moments) const {
+  Tensor direction = decayed(gradient, parameter, options_.weight_decay);
+  for (Tensor& velocity : moments) {
+    velocity = (velocity * options_.momentum) + direction;
+    direction = options_.nesterov ? direction + (velocity * options_.momentum) : velocity;
+  }
+  return parameter - (direction * learning_rate());
+}
+
+Adam::Adam(Tensors parameters, const AdamOptions& options)
+    : Optimiser(std::move(parameters), options.learning_rate, 2), options_(options) {
+  check_setting("beta1", options.beta1, 1);
+  check_setting("beta2", options.beta2, 1);
+  check_setting("epsilon", options.epsilon);
+  check_setting("weight decay", options.weight_decay);
+}
+
+Tensor Adam::next(const Tensor& parameter, const Tensor& gradient, std::span<Tensor> moments) const {
+  const Tensor slope = options_.decoupled ? gradient : decayed(gradient, parameter, options_.weight_decay);
+  const Tensor& average = moments[0] = (moments[0] * options_.beta1) + (slope * (1 - options_.beta1));
+  const Tensor& power = moments[1] = (moments[1] * options_.beta2) + (square(slope) * (1 - options_.beta2));
+  // The moments start at zero, so at first they are too small by this.
+  const auto filled = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(steps() + 1)); };
+  const Tensor spread = (sqrt(power) * (1 / std::sqrt(filled(options_.beta2)))) + options_.epsilon;
+  const Tensor start = options_.decoupled ? parameter * (1 - (learning_rate() * options_.weight_decay)) : parameter;
+  return start - (average / spread * (learning_rate() / filled(options_.beta1)));
+}
+
+}  // namespace raddle::tensor
