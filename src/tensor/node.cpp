@@ -7,18 +7,13 @@
 namespace raddle::tensor {
 
 int cost_of(Op op) {
-  switch (op) {
-#define RADDLE_TENSOR_UNARY(name, domain, result, cost) \
-  case Op::name:                                        \
-    return cost;
-#define RADDLE_TENSOR_BINARY RADDLE_TENSOR_UNARY
-#include "raddle/tensor/operations.def"  // NOLINT(bugprone-branch-clone)
-    case Op::uniform:
-    case Op::normal:
-      return 50;
-    default:
-      return 1;
-  }
+  static constexpr int listed[] = {
+#define RADDLE_TENSOR_UNARY(name, domain, result, cost) cost,
+#define RADDLE_TENSOR_BINARY(name, domain, result, cost) cost,
+#include "raddle/tensor/operations.def"
+  };
+  if (op < Op::cast) return listed[static_cast<int>(op)];
+  return op == Op::uniform || op == Op::normal ? 50 : 1;
 }
 
 std::array<std::int64_t, 2> Move::reach() const {

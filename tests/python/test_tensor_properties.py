@@ -12,9 +12,14 @@ from tensors import check
 import raddle as ti
 import raddle.tensor as xp
 
-SHAPES = st.lists(st.sampled_from([1, 2, 2, 3, 3, 4, 4, 5, 6, 6, 0, 33]), max_size=4).filter(
-    lambda s: math.prod(s) < 2500
-)
+
+def shapes(extents, least, most):
+    return st.lists(st.sampled_from(extents), max_size=4).filter(lambda shape: least <= math.prod(shape) < most)
+
+
+SMALL = shapes([1, 2, 2, 3, 3, 4, 4, 5, 6, 6, 0, 33], 0, 2500)
+# These are reduced by teams and in pieces, and moved in tiles and runs.
+LARGE = shapes([2, 3, 8, 24, 33, 64, 130, 260, 600, 2100], 2000, 700_000)
 
 
 def whole_numbers(shape, seed=0):
@@ -83,19 +88,19 @@ def computation(draw, a):
     return lambda space, x: x + space.flip(x)
 
 
-def chains(data):
-    a = whole_numbers(data.draw(SHAPES))
+def chains(data, sizes):
+    a = whole_numbers(data.draw(sizes))
     if a.size and data.draw(st.booleans()):
         a.flat[0], a.flat[-1] = np.inf, np.nan
     x = xp.asarray(a)
-    held = []
+    held, first_size = [], a.size
     for _ in range(data.draw(st.integers(1, 7))):
         step = (view if data.draw(st.booleans()) else computation)(data.draw, a)
         with np.errstate(invalid="ignore"):
             a, x = np.asarray(step(np, a)), step(xp, x)
         if data.draw(st.integers(0, 3)) == 0:
             held.append((x, a))
-        if a.size > 5000 or np.abs(a[np.isfinite(a)]).sum() > 2**21:
+        if a.size > 2 * first_size + 5000 or np.abs(a[np.isfinite(a)]).sum() > 2**22:
             break
     if data.draw(st.booleans()):
         xp.realise(x, *(tensor for tensor, _ in held))
@@ -103,8 +108,8 @@ def chains(data):
         check(tensor, expected)
 
 
-def assignments(data):
-    a = whole_numbers(data.draw(SHAPES))
+def assignments(data, sizes):
+    a = whole_numbers(data.draw(sizes))
     if data.draw(st.booleans()) and a.size:
         cells = ti.ndarray(ti.f32, a.shape)
         cells.from_numpy(a)
@@ -134,10 +139,11 @@ def assignments(data):
 
 @pytest.mark.parametrize("program", [chains, assignments])
 def test_random_programs(arch, program):
-    given(data=st.data())(program)()
+    given(st.data(), st.just(SMALL))(program)()
 
 
 @pytest.mark.sweep
+@pytest.mark.parametrize(("sizes", "count"), [(SMALL, 600), (LARGE, 150)], ids=["small", "large"])
 @pytest.mark.parametrize("program", [chains, assignments])
-def test_many_random_programs(arch, program):
-    settings(max_examples=600)(given(data=st.data())(program))()
+def test_many_random_programs(compiled_arch, program, sizes, count):
+    settings(max_examples=count)(given(st.data(), st.just(sizes))(program))()
