@@ -133,7 +133,12 @@ void bind_class(nb::module_& module) {
       .def_prop_ro("size", &Tensor::size)
       .def_prop_ro("is_realised", &Tensor::is_realised)
       .def_prop_ro("mT", tensor::matrix_transpose)
-      .def_prop_ro("T", [](const Tensor& x) { return tensor::permute_dims(x, {1, 0}); })
+      .def_prop_ro("T",
+                   [](const Tensor& x) {
+                     if (x.rank() == 2) return tensor::matrix_transpose(x);
+                     throw Error(ErrorKind::argument, "`T` needs two axes, not shape " + tensor::to_string(x.shape()) +
+                                                          "; use mT or permute_dims");
+                   })
       .def("item", [](const Tensor& x) { return from_number(x.item()); })
       .def(
           "__getitem__", [](const Tensor& x, nb::handle key) { return x[to_subscripts(key, x)]; }, nb::arg().none())

@@ -66,6 +66,7 @@ void Graph::write(const Tensor& target, const Tensor& numbers, const Operand& va
   for (const Move* move = target.move_.get(); move != nullptr; move = move->inner.get()) {
     const Sizes& extents = move->padding ? move->padding->extents : move->shape;
     if (move->padding) op = Op::select;
+    if (count_of(extents) == 0) break;
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       if (move->strides[axis] == 0 && extents[axis] > 1) reject("cannot assign to a tensor that was broadcast");
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "driver/device_state.h"
 #include "driver/route.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "tensor/graph.h"
 #include "tensor/machine.h"

@@ -1,6 +1,7 @@
 #include "tensor/schedule.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tensor/engine.h"
 #include "tensor/kernels.h"

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "driver/route.h"
 #include "driver/view_state.h"
@@ -86,7 +87,7 @@ Tensor::Tensor(const View& cells) : Tensor(tensor_of(cells)) {}
 Tensor::Tensor(const Device& device, Type type, Sizes shape, const void* elements)
     : Tensor(tensor_of(device, type, std::move(shape), elements)) {}
 
-const Sizes& Tensor::holding(const Sizes& shape, std::size_t count) {
+Sizes Tensor::holding(Sizes shape, std::size_t count) {
   check_shape(shape);
   if (std::cmp_not_equal(count_of(shape), count)) {
     reject(fmt::format("{} elements do not make shape {}", count, to_string(shape)));

@@ -307,6 +307,7 @@ def test_python_protocols(cpu):
     ("code", "kind", "message"),
     [
         ("x + x.T", ValueError, "shapes (2, 3) and (3, 2) cannot be broadcast together"),
+        ("n.T", ValueError, "`T` needs two axes, not shape (3,)"),
         ("x @ x", ValueError, "cannot multiply shapes (2, 3) and (2, 3)"),
         ("xp.reshape(x, (4, -1))", ValueError, "cannot reshape (2, 3) to (4, -1)"),
         ("xp.broadcast_to(x, (3, 3))", ValueError, "cannot broadcast shape (2, 3) to (3, 3)"),

@@ -64,7 +64,7 @@ class Tensor {
 
   Tensor(std::shared_ptr<Variable> variable, std::shared_ptr<const Move> move, Sizes shape);
   /// The shape, if it has that many elements.
-  static const Sizes& holding(const Sizes& shape, std::size_t count);
+  static Sizes holding(Sizes shape, std::size_t count);
   void copy_to(void* host, Type type) const;
 
   std::shared_ptr<Variable> variable_;
