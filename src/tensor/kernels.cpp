@@ -47,7 +47,11 @@ void for_each_point(const Evaluator& outer, const std::vector<int>& axes, const 
   ranges.reserve(axes.size());
   for (const int axis : axes) ranges.push_back({outer.number(0), outer.number(outer.formula().space[axis].extent)});
   if (axes.empty()) ranges.push_back({outer.number(0), outer.number(1)});
-  const std::vector<lang::Expr> indices = lang::begin_for(ranges);
+  // A row that nearly fills a short gang is still better there than gathered, as rows of 7 pixels are.
+  constexpr int short_gang = 8;
+  const std::int64_t row = axes.size() > 1 && lang::can_be_parallel() ? outer.formula().space[axes.back()].extent : 0;
+  const std::vector<lang::Expr> indices =
+      lang::begin_for(ranges, {.lanes = row > short_gang / 2 && row < short_gang ? short_gang : 0});
   for (std::size_t place = 0; place < axes.size(); ++place) point.bind(axes[place], indices[place]);
   body(point);
   lang::end_loop();

@@ -56,9 +56,11 @@ algorithms::Factor factor_of(const Evaluator& start, int step, const Index& oute
     const std::vector<int> used = space.dependencies(index);
     return std::ranges::find_first_of(used, batch_axes) != used.end();
   };
+  bool is_padded = false;
   bool is_padded_by_batch = false;
   const Step* source = &formula.steps[step];
   for (; source->kind == Step::Kind::same; source = &formula.steps[source->operands[0]]) {
+    is_padded |= !source->bounds.empty();
     is_padded_by_batch |= std::ranges::any_of(source->bounds, uses_batch, &Step::Bound::index);
   }
   const auto consecutive = [&](const std::vector<int>& axes) {
@@ -71,7 +73,13 @@ algorithms::Factor factor_of(const Evaluator& start, int step, const Index& oute
     point.bind(inner_axes, depth);
     return point.value(step);
   };
-  return {load, consecutive(inner_axes) >= consecutive(outer_axes), !is_padded_by_batch && !uses_batch(source->index)};
+  const bool runs_along_depth = consecutive(inner_axes) >= consecutive(outer_axes);
+  const std::vector<int>& line = runs_along_depth ? inner_axes : outer_axes;
+  const bool is_stretch = !is_padded && source->kind == Step::Kind::load && line.size() == 1 &&
+                          space.expanded(source->index).factor_of(line[0]) == 1;
+  const bool overlaps =
+      is_stretch && 2 * formula.inputs[source->argument].size <= space.volume(space.dependencies(source->index));
+  return {load, runs_along_depth, !is_padded_by_batch && !uses_batch(source->index), overlaps};
 }
 
 }  // namespace

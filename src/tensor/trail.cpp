@@ -187,6 +187,8 @@ Tensor custom_gradient(const Tensor& value, std::vector<Dependence> dependences)
 
 Differentiated value_and_grad(const Objective& objective, const Tensors& inputs) {
   check_inputs(inputs);
+  // In a loop they are the last turn's updates. Left pending, they would give each turn another graph.
+  if (std::ranges::none_of(inputs, is_tracked)) realise(inputs);
   Differentiation differentiation(inputs);
   Tensors stand_ins;
   for (const Tensor& input : inputs) stand_ins.push_back(differentiation.stand_in(stand_ins.size(), input.shape()));

@@ -13,8 +13,8 @@ from tensors import check
 import raddle as ti
 import raddle.tensor as xp
 
-ANALYTIC = """negative positive square reciprocal sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh
-    tanh asinh atanh abs sign real imag conj round""".split()
+ANALYTIC = """negative positive square reciprocal sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh
+    cosh tanh asinh atanh abs sign real imag conj round""".split()
 BINARY = (
     "add subtract multiply divide pow floor_divide remainder maximum minimum atan2 copysign hypot logaddexp".split()
 )
@@ -66,6 +66,7 @@ def test_complex_functions(name):
     check_both(lambda m, z: getattr(m, name)(z), np.array([0.3 + 0.4j, -0.6 - 0.2j]))
 
 
+@pytest.mark.heavy
 def test_complex_expressions(double_arch):
     a, b = (values(2, 2, seed=seed) + 1j * values(2, 2, seed=seed + 1) for seed in (3, 5))
     check_both(lambda m, a, b, x: (a @ b) * x / b + m.prod(a) + m.cumulative_prod(b, axis=0) + a**b, a, b, values(2))
@@ -112,6 +113,7 @@ EXPRESSIONS = {
 }
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", EXPRESSIONS)
 def test_each_kind_of_node(double_arch, name):
     check_both(EXPRESSIONS[name], values(3, 4), values(3, 4, seed=3))
@@ -213,11 +215,13 @@ def test_a_long_chain(cpu):
     assert xp.grad(function)(xp.ones(())).item() == 3
 
 
+@pytest.mark.heavy
 def test_second_derivatives(double_arch):
     x, direction = values(2, 3), values(2, 3, seed=4)
 
     def energy(x):
-        return xp.sum(xp.sin(x) @ x.T) + xp.sum(xp.softmax(x) ** 2) + xp.sum(xp.layer_norm(x) ** 3)
+        image = xp.conv1d(x[:, None], x[:1, None], padding=1)
+        return xp.sum(xp.sin(x) @ x.T) + xp.sum(image**2) + xp.sum(xp.softmax(x) ** 2) + xp.sum(xp.layer_norm(x) ** 3)
 
     product = xp.grad(lambda x: xp.sum(xp.grad(energy)(x) * xp.asarray(direction)))(xp.asarray(x))
     above, below = (np.asarray(xp.grad(energy)(xp.asarray(x + step * direction))) for step in (1e-6, -1e-6))
@@ -246,6 +250,7 @@ def scale_kernel():
     return scale
 
 
+@pytest.mark.heavy
 def test_kernels_between_tensors(double_arch):
     spare = ti.field(float, 3, needs_grad=True)
     vectors = ti.types.ndarray(ti.types.vector(2, float))

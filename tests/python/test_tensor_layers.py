@@ -149,6 +149,9 @@ def test_convolution(double_arch, shape, weight, options):
         ((1, 3, 7), (3, 1, 3), {"groups": 3, "dilation": 2}),
         ((1, 2, 3, 3), (2, 2, 3, 3), {"stride": 5}),
         ((2, 2, 2, 3), (2, 2, 1, 1), {}),
+        ((2, 1, 3, 4), (2, 1, 2, 1), {"padding": (3, 1)}),
+        ((2, 2, 7, 6), (2, 2, 3, 2), {"stride": (2, 3), "padding": (0, 2)}),
+        ((2, 1, 2, 2), (1, 1, 5, 3), {"padding": (2, 2), "dilation": (1, 2)}),
         ((1, 1, 3, 4, 3), (2, 1, 2, 2, 2), {"padding": (0, 1, 0)}),
         pytest.param((0, 2, 4), (3, 2, 2), {}, marks=pytest.mark.filterwarnings("ignore:every gradient is zero")),
     ],
@@ -156,6 +159,26 @@ def test_convolution(double_arch, shape, weight, options):
 def test_other_convolutions(shape, weight, options):
     ti.init(ti.interpreter, default_fp=ti.f64)
     check_convolution(shape, weight, options)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("options", [{"padding": 1, "groups": 2}, {"stride": 2}])
+def test_convolutions_that_are_tiled(compiled_arch, options):
+    """A convolution is linear in each argument, so a gradient times a direction is the convolution of that."""
+    shapes = (5, 6, 15, 7), (10, 6 // options.get("groups", 1), 3, 3)
+    (x, weight), (other_x, other_weight) = ([numbers(shape, seed=seed) for shape in shapes] for seed in range(2))
+    reference = partial(convolved, bias=0, **options)
+    seed = numbers(reference(x, weight).shape, seed=2)
+
+    def weighted(inputs):
+        y = xp.conv2d(*inputs, **options)
+        return xp.sum(y * xp.asarray(seed)), y
+
+    (_, y), (by_x, by_weight) = xp.value_and_grad(weighted)([xp.asarray(x), xp.asarray(weight)])
+    xp.realise(y, by_x, by_weight)
+    check(y, reference(x, weight), 1e-3)
+    assert np.vdot(by_x, other_x) == pytest.approx(np.vdot(reference(other_x, weight), seed), rel=1e-3)
+    assert np.vdot(by_weight, other_weight) == pytest.approx(np.vdot(reference(x, other_weight), seed), rel=1e-3)
 
 
 @pytest.mark.parametrize(("size", "stride", "padding", "dilation"), [(2, 2, 0, 1), ((3, 2), (2, 1), 1, (1, 2))])

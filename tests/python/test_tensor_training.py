@@ -75,6 +75,20 @@ def test_a_loop_reuses_its_schedule_and_its_memory(arch):
     assert sum(losses[-3:]) < 0.6 * sum(losses[:3])
 
 
+def test_a_loop_with_its_own_update_reuses_its_schedule(cpu):
+    x = xp.asarray(numbers((64, 8)) / 3)
+    y, weights = xp.sum(x, axis=1, keepdims=True), [xp.randn((1, 8)), xp.zeros(1)]
+    for step in range(30):
+        if step == 5:
+            before = xp.statistics().schedules
+        loss, gradients = xp.value_and_grad(lambda weights: xp.mse_loss(xp.linear(x, *weights), y))(weights)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight -= 0.2 * gradient
+        latest = loss.item()
+    assert xp.statistics().schedules == before
+    assert latest < 1e-3
+
+
 def test_parameters_may_be_fields_views_and_halves(arch):
     field, whole, half = ti.field(ti.f32, 2), xp.ones(4), xp.ones(2, dtype=xp.float16)
     field.fill(1)

@@ -16,8 +16,8 @@ struct Differentiated {
   Tensors gradients;  ///< One for each input, with its shape and type.
 };
 
-/// Calls the objective once, with stand-ins for the inputs. The results are as lazy as any tensor, and hold no record
-/// of how they were made unless this call is itself being differentiated.
+/// Realises the inputs, and calls the objective once with stand-ins for them. The results are as lazy as any tensor,
+/// and hold no record of how they were made unless this call is itself being differentiated.
 Differentiated value_and_grad(const Objective& objective, const Tensors& inputs);
 inline Tensors grad(const Objective& objective, const Tensors& inputs) {
   return value_and_grad(objective, inputs).gradients;

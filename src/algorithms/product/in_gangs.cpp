@@ -1,7 +1,8 @@
-// On the CPU. Both operands are first packed. A gang's lanes are the columns of a panel of the right one, and each lane
+// On the CPU. Most operands are first packed. A gang's lanes are the columns of a panel of the right one, and each lane
 // has a sum for every row of a panel of the left, so a turn of the innermost loop loads a few vectors, broadcasts a few
 // scalars and keeps nearly every register busy. A worker's panels of the right operand stay in its L2 cache.
 #include <array>
+#include <optional>
 
 #include "algorithms/product/parts.h"
 #include "lang/notation.h"
@@ -34,8 +35,8 @@ class InGangs {
         row_panels_(tiles_in(product.rows, height_)),
         column_panels_(tiles_in(product.columns, lanes_)),
         steps_(tiles_in(product.depth, tiling.depth)),
-        left_(pack_left()),
-        right_(pack_right()) {
+        left_(product.left.overlaps && product.left.runs_along_depth ? std::nullopt : std::optional(pack_left())),
+        right_(product.right.overlaps && !product.right.runs_along_depth ? std::nullopt : std::optional(pack_right())) {
     if (steps_ > 1) partial_sums_ = Workspace(product, {product.batches, row_panels_, column_panels_, height_, lanes_});
   }
 
@@ -84,15 +85,25 @@ class InGangs {
     return packed;
   }
 
+  [[nodiscard]] Expr load_left(const Expr& batch, const Expr& row, const Expr& k) const {
+    if (left_) return left_->at({batch_of(product_.left, batch), row, k}).load();
+    return lang::cast(product_.left.load(batch, clamp_overhang(row, product_.rows, height_), k), product_.sum());
+  }
+
+  [[nodiscard]] Expr load_right(const Expr& batch, const Expr& panel, const Expr& lane, const Expr& k) const {
+    if (right_) return right_->at({batch_of(product_.right, batch), panel, k, lane}).load();
+    const Expr column = clamp_overhang(panel * lanes_ + lane, product_.columns, lanes_);
+    return lang::cast(product_.right.load(batch, column, k), product_.sum());
+  }
+
   void multiply_panels(const Expr& batch, const Expr& row_panel, const Expr& column_panel, const Expr& lane,
                        const Expr& step) const {
     std::vector<lang::Place> sums(height_);
     for (lang::Place& sum : sums) sum = lang::declare(lang::integer(product_.sum(), 0));
     for_each_in_tile(step, tiling_.depth, product_.depth, [&](const Expr& k) {
-      const Expr right = right_.at({batch_of(product_.right, batch), column_panel, k, lane}).load();
+      const Expr right = load_right(batch, column_panel, lane, k);
       for (int i = 0; i < height_; ++i) {
-        const Expr left = left_.at({batch_of(product_.left, batch), row_panel * height_ + i, k}).load();
-        sums[i].store(sums[i].load() + left * right);
+        sums[i].store(sums[i].load() + load_left(batch, row_panel * height_ + i, k) * right);
       }
     });
 
@@ -119,8 +130,9 @@ class InGangs {
   std::int64_t row_panels_;
   std::int64_t column_panels_;
   std::int64_t steps_;
-  Workspace left_;
-  Workspace right_;
+  /// Packed, unless they are read in place.
+  std::optional<Workspace> left_;
+  std::optional<Workspace> right_;
   Workspace partial_sums_;
 };
 

@@ -31,6 +31,8 @@ struct Factor {
   bool runs_along_depth = true;
   /// Whether it is the same in every batch.
   bool is_shared = false;
+  /// Whether its lines are stretches of memory that overlap, as a convolution's windows are. Packing would inflate it.
+  bool overlaps = false;
 };
 
 struct Product : ProductSize {

@@ -104,10 +104,12 @@ std::string_view obstacle_to_lanes(const Function& task, RegionId body) {
 }
 
 GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& target) {
-  // The last axis is the contiguous one, and is given up only if it is known to be short.
+  // The last axis is the contiguous one. It is given up only if it is known to be short, and no hint fits it.
+  const int wanted = LoopHints::unpack(loop.immediate).lanes;
   GangShape shape{.lane_axis = (loop.operand_count / 2) - 1};
   const auto extent = [&](std::size_t axis) { return largest_extent(task, loop, axis); };
-  for (std::size_t axis = shape.lane_axis; axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
+  const bool fits_hint = wanted / 2 < extent(shape.lane_axis) && extent(shape.lane_axis) <= wanted;
+  for (std::size_t axis = shape.lane_axis; !fits_hint && axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
     if (extent(axis) > extent(shape.lane_axis)) shape.lane_axis = axis;
   }
   shape.obstacle = obstacle_to_lanes(task, loop.regions[0]);
@@ -135,7 +137,7 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
                           : ops <= max_ops_to_widen && is_mostly_short_chains(task, loop.regions[0], ops_that_fit)) {
     shape.width *= 2;
   }
-  if (const int wanted = LoopHints::unpack(loop.immediate).lanes; wanted > 0) shape.width = wanted;
+  if (wanted > 0) shape.width = wanted;
   const auto enough = std::bit_ceil(static_cast<std::uint64_t>(extent(shape.lane_axis)));
   shape.width = static_cast<int>(std::min<std::uint64_t>(shape.width, enough));
   while (shape.width > 1 && shape.width * local_bytes > max_local_bytes) shape.width /= 2;
