@@ -122,7 +122,7 @@ def main() -> None:
         ours, our_first, our_time = measured.pop("raddle")
         line = f"{name:14} raddle {our_time * 1e3:7.3f}, first {our_first * 1e3:4.0f}"
         for who, (theirs, first, seconds) in measured.items():
-            step = max(ours.size >> 20, 1)
+            step = ours.size >> 20 | 1
             np.testing.assert_allclose(ours.flat[::step], theirs.flat[::step], rtol=1e-3, atol=1e-5, err_msg=name)
             line += f" | {who} {seconds * 1e3:7.3f} ({seconds / our_time:.2f}x)"
             if who == "torch.compile":

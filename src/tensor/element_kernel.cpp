@@ -56,8 +56,10 @@ void trace_tiles(const Evaluator& start, const std::vector<int>& axes, std::span
   const Expr lane = lang::thread_index() % tile.side;
 
   const auto for_each_line = [&](bool lanes_run_down, const std::function<void(Evaluator&, const Expr&)>& body) {
-    for (int first = 0; first < tile.side; first += tile.threads / tile.side) {
-      const Expr line = (lang::thread_index() / tile.side) + first;
+    // A thread's lines are neighbours, so that the CPU takes a short vector for each lane instead of gathering.
+    const int lines = tile.side * tile.side / tile.threads;
+    for (int own = 0; own < lines; ++own) {
+      const Expr line = (lang::thread_index() / tile.side * lines) + own;
       const Expr row = (lang::component(block, 1) * tile.side) + (lanes_run_down ? lane : line);
       const Expr column = (lang::component(block, 2) * tile.side) + (lanes_run_down ? line : lane);
       lib::when((row < extent(down)) & (column < extent(across)), [&] {

@@ -44,6 +44,7 @@ def test_functions_of_reals(arch, dtype, tolerance):
     check_functions((UNARY + " " + BINARY).split(), a, b, tolerance)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.complex64, 2e-5), (np.complex128, 1e-12)])
 def test_functions_of_complex_numbers(arch, dtype, tolerance):
     on_cuts = [
@@ -231,7 +232,7 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", [pytest.param(k, marks=[pytest.mark.heavy] * (k == "sorts")) for k in PROGRAMS])
 def test_programs(arch, name):
     x, n = numbers((3, 4, 5)), np.random.default_rng(0).integers(0, 5, (3, 4, 5))
     results = PROGRAMS[name](xp, xp.asarray(x), xp.asarray(n))

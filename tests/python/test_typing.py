@@ -78,3 +78,9 @@ def test_the_stub_matches_the_native_module():
 def test_a_wrong_stub_is_noticed():
     found = set(mismatches(ast.parse("def absent(): ...\ndef clamp(x): ...").body, _native, ""))
     assert {"absent is not in the module", "clamp takes [['x', 'xmin', 'xmax']]", "mix is not in the stub"} <= found
+
+
+def test_the_stub_of_tensors_matches_their_native_module():
+    stub = ast.parse((PACKAGE / "tensor/_core.pyi").read_text(encoding="utf-8"))
+    definitions = [node for node in stub.body if not isinstance(node, ast.AnnAssign)]
+    assert not "\n".join(mismatches(definitions, ti.tensor._core, ""))
