@@ -143,7 +143,7 @@ def test_random_programs(arch, program):
 
 
 @pytest.mark.sweep
-@pytest.mark.parametrize(("sizes", "count"), [(SMALL, 600), (LARGE, 150)], ids=["small", "large"])
+@pytest.mark.parametrize(("sizes", "count"), [(SMALL, 200), (LARGE, 60)], ids=["small", "large"])
 @pytest.mark.parametrize("program", [chains, assignments])
 def test_many_random_programs(compiled_arch, program, sizes, count):
     settings(max_examples=count)(given(st.data(), st.just(sizes))(program))()

@@ -83,4 +83,4 @@ def test_a_wrong_stub_is_noticed():
 def test_the_stub_of_tensors_matches_their_native_module():
     stub = ast.parse((PACKAGE / "tensor/_core.pyi").read_text(encoding="utf-8"))
     definitions = [node for node in stub.body if not isinstance(node, ast.AnnAssign)]
-    assert not "\n".join(mismatches(definitions, ti.tensor._core, ""))
+    assert not "\n".join(mismatches(definitions, sys.modules[f"{ti.tensor.__name__}._core"], ""))

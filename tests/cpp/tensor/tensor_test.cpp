@@ -25,7 +25,8 @@ TEST_P(Tensors, ArithmeticViewsAndAssignment) {
   const Tensor x(device, {2, 3}, std::vector{1, 2, 3, 4, 5, 6});
   const Tensor doubled = 2 * x;
   matrix_transpose(x)[{Slice{1}}].assign(x[{Slice{}, 0}]);
-  x[1] += 10;
+  x[1] += 9;
+  x.assign({1, Slice{0, 3}}, x[1] + 1);
   EXPECT_THAT(x.to_vector<int>(), ElementsAre(1, 1, 1, 14, 14, 14));
   EXPECT_THAT(pad(flip(doubled), {{0, -1}, {1, 0}}, 7).to_vector<int>(), ElementsAre(7, 12, 10, 8));
   EXPECT_THAT(matmul(doubled, x[0]).to_vector<double>(), ElementsAre(12, 30));
