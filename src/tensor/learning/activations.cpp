@@ -6,6 +6,11 @@
 #include "tensor/learning/precision.h"
 
 namespace raddle::tensor {
+namespace {
+
+Over along(int axis) { return {Axes{axis}, true}; }
+
+}  // namespace
 
 Tensor relu(const Tensor& x) {
   const auto gradient = [](const Tensor& seed, const Tensor& y) { return where(y <= 0, 0, seed); };
@@ -53,22 +58,26 @@ Tensor softplus(const Tensor& x) {
 }
 
 Tensor softmax(const Tensor& x, int axis) {
-  const Over along{Axes{checked_axis(axis, x)}, true};
+  axis = checked_axis(axis, x);
   return widely(x, "softmax", [&](const Tensor& z) {
     if (z.size() == 0) return z;
-    const Tensor weights = exp(z - max(z, along));
-    const auto gradient = [along](const Tensor& seed, const Tensor& y) { return y * (seed - sum(seed * y, along)); };
-    return custom_gradient(weights * (1 / sum(weights, along)), {{z, gradient}});
+    const Tensor weights = exp(z - max(z, along(axis)));
+    const auto gradient = [axis](const Tensor& seed, const Tensor& y) {
+      return y * (seed - sum(seed * y, along(axis)));
+    };
+    return custom_gradient(weights * (1 / sum(weights, along(axis))), {{z, gradient}});
   });
 }
 
 Tensor log_softmax(const Tensor& x, int axis) {
-  const Over along{Axes{checked_axis(axis, x)}, true};
+  axis = checked_axis(axis, x);
   return widely(x, "log_softmax", [&](const Tensor& z) {
     if (z.size() == 0) return z;
-    const Tensor lowered = z - max(z, along);
-    const auto gradient = [along](const Tensor& seed, const Tensor& y) { return seed - (exp(y) * sum(seed, along)); };
-    return custom_gradient(lowered - log(sum(exp(lowered), along)), {{z, gradient}});
+    const Tensor lowered = z - max(z, along(axis));
+    const auto gradient = [axis](const Tensor& seed, const Tensor& y) {
+      return seed - (exp(y) * sum(seed, along(axis)));
+    };
+    return custom_gradient(lowered - log(sum(exp(lowered), along(axis))), {{z, gradient}});
   });
 }
 
