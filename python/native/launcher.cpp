@@ -155,7 +155,8 @@ void bind_launcher(nb::module_& module) {
       .value("show_ir", Action::show_ir)
       .value("show_assembly", Action::show_assembly)
       .value("show_ptx", Action::show_ptx)
-      .value("show_remarks", Action::show_remarks);
+      .value("show_remarks", Action::show_remarks)
+      .value("instantiate", Action::instantiate);
   module.def("describe", describe);
 }
 

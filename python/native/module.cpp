@@ -5,6 +5,7 @@
 #include <exception>
 #include <new>
 
+#include "deploy.h"
 #include "mesh.h"
 #include "raddle/core/error.h"
 #include "raddle/driver/program.h"
@@ -96,6 +97,7 @@ NB_MODULE(_native, module) {
   python::bind_canvas(module);
   python::bind_algorithms(module);
   python::bind_mesh(module);
+  python::bind_deploy(module);
   python::bind_tensors();
   python::bind_learning();
 }

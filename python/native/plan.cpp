@@ -9,9 +9,11 @@
 #include <utility>
 
 #include "array_argument.h"
+#include "components.h"
 #include "convert.h"
 #include "raddle/driver/derivatives.h"
 #include "raddle/driver/interop.h"
+#include "raddle/driver/module_builder.h"
 #include "storage.h"
 
 namespace raddle::python {
@@ -26,7 +28,7 @@ class Call {
   void add(const Parameter& parameter, nb::handle object) {
     switch (parameter.kind) {
       case Parameter::Kind::value:
-        add_value(parameter.type, object);
+        for_each_component(parameter.type, object, [&](Bits bits) { arguments_.push_back({.bits = bits}); });
         break;
       case Parameter::Kind::array:
         add_array(parameter.type.shape.rank, object);
@@ -66,6 +68,14 @@ class Call {
     return program.tune(arguments());
   }
 
+  [[nodiscard]] KernelInstance instantiate(const Program& program) const {
+    KernelInstance instance{program};
+    for (const Argument& argument : arguments()) {
+      if (argument.view != nullptr) instance.arrays.push_back(*argument.view);
+    }
+    return instance;
+  }
+
   /// The objects whose addresses are in the key.
   [[nodiscard]] nb::list identities() const {
     nb::list objects;
@@ -75,24 +85,6 @@ class Call {
 
  private:
   enum class Tag : std::uint8_t { field, members, integer, real, tuple, method, identity };
-
-  void add_value(const ValueType& type, nb::handle object) {
-    if (type.shape.is_complex) {
-      for (const Bits part : to_complex_bits(type.scalar, object)) arguments_.push_back({.bits = part});
-      return;
-    }
-    if (type.shape.rank == 0) {
-      arguments_.push_back({.bits = to_bits(type.scalar, object)});
-      return;
-    }
-    if (PySequence_Check(object.ptr()) == 0 || PySequence_Size(object.ptr()) != type.shape.rows) {
-      PyErr_Clear();
-      throw Error(ErrorKind::argument,
-                  fmt::format("expected {}, but got {}", to_string(type), nb::repr(object).c_str()));
-    }
-    const ValueType row{type.scalar, type.shape.rank == 2 ? Shape::vector(type.shape.columns) : Shape{}};
-    for (const nb::handle item : object) add_value(row, item);
-  }
 
   void add_struct(const Parameter& parameter, nb::handle object) {
     const auto mismatch = [&] {
@@ -290,6 +282,7 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
     return nb::none();
   }
   if (action == Action::tune) return nb::bool_(call.tune(traced));
+  if (action == Action::instantiate) return nb::cast(call.instantiate(traced));
   if (action == Action::show_ir) return nb::str(traced.ir().c_str());
   constexpr int hopper = 90;
   if (action == Action::show_ptx) return nb::cast(traced.ptx(call.arguments(), hopper));

@@ -22,7 +22,16 @@ struct Parameter {
   std::vector<Parameter> members;
 };
 
-enum class Action : std::uint8_t { launch, launch_adjoint, tune, show_ir, show_assembly, show_ptx, show_remarks };
+enum class Action : std::uint8_t {
+  launch,
+  launch_adjoint,
+  tune,
+  show_ir,
+  show_assembly,
+  show_ptx,
+  show_remarks,
+  instantiate
+};
 
 /// How one kernel takes its arguments, and the programs traced for it so far.
 struct Plan {

@@ -197,7 +197,19 @@ TaichiRuntimeTypeError = RaddleArgumentError
 
 
 # These are imported when first used.
-_LATE_MODULES = ("ad", "algorithms", "experimental", "linalg", "math", "profiler", "simt", "sparse", "tensor", "tools")
+_LATE_MODULES = (
+    "ad",
+    "algorithms",
+    "deploy",
+    "experimental",
+    "linalg",
+    "math",
+    "profiler",
+    "simt",
+    "sparse",
+    "tensor",
+    "tools",
+)
 _LATE_NAMES = {
     "GUI": "_gui",
     "hex_to_rgb": "_images",
@@ -235,8 +247,8 @@ __all__ = [
     "atan", "atan2", "atomic_add", "atomic_and", "atomic_compare_and_swap", "atomic_exchange", "atomic_load",
     "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16",
     "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg", "complex64",
-    "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "deactivate", "deactivate_all_snodes", "dx11",
-    "dx12", "eig", "erf", "exp", "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field",
+    "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "deactivate", "deactivate_all_snodes", "deploy",
+    "dx11", "dx12", "eig", "erf", "exp", "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field",
     "float16", "float32", "float64", "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles",
     "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl",
     "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_active",

@@ -10,7 +10,8 @@ _NAMES = {
         profiler.set_kernel_profiler_toolkit""",
     "GGUI is not supported; GUI opens a window": "ui",
     "textures are not supported": "Texture Format types.texture types.rw_texture",
-    "compute graphs and ahead-of-time modules are not supported": "aot graph DeviceCapability",
+    "compute graphs are not supported": "graph",
+    "Taichi's ahead-of-time modules are not supported; deploy saves Raddle's own": "aot DeviceCapability",
 }
 
 

@@ -48,13 +48,6 @@ class Interpreted final : public runtime::Executable {
   ir::Function kernel_;
 };
 
-/// The finaliser of SplitMix64, a bijection.
-std::uint64_t mix(std::uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
-
 void check(const DeviceOptions& options) {
   constexpr int max_threads = 1024;
   if (options.threads < 0 || options.threads > max_threads) {
@@ -153,22 +146,28 @@ passes::Lowered Device::State::lower(const ir::Function& kernel, const passes::T
   return lowered;
 }
 
-runtime::CompiledKernel Device::State::compile(const ir::Function& kernel, const std::string& fingerprint) {
+runtime::CompiledKernel Device::State::generate(const ir::Function& kernel, codegen::Compiler& generator) {
   auto start = driver::Profile::Clock::now();
+  runtime::CompiledKernel compiled;
+  runtime::cpu::with_stack(ample_stack, [&] {
+    const runtime::ForkDelay delay;
+    const passes::Lowered lowered = lower(kernel, generator.target());
+    start = profile.finish(&CompileTimes::passes, start);
+    compiled = generator.compile(lowered);
+    compiled.stack_bytes = lowered.call_bytes * (options.max_call_depth + 1);
+  });
+  profile.finish(&CompileTimes::code_generation, start);
+  return compiled;
+}
+
+runtime::CompiledKernel Device::State::compile(const ir::Function& kernel, const std::string& fingerprint) {
+  const auto start = driver::Profile::Clock::now();
   const std::string key = fmt::format("code {} {} {}", compiler->identity(), options.max_call_depth, fingerprint);
   if (const std::optional<std::string> bytes = disk_cache ? disk_cache->find(key) : std::nullopt) {
     profile.finish(&CompileTimes::disk_cache_hits, start);
     return runtime::CompiledKernel::from_bytes(*bytes);
   }
-  runtime::CompiledKernel compiled;
-  runtime::cpu::with_stack(ample_stack, [&] {
-    const runtime::ForkDelay delay;
-    const passes::Lowered lowered = lower(kernel, compiler->target());
-    start = profile.finish(&CompileTimes::passes, start);
-    compiled = compiler->compile(lowered);
-    compiled.stack_bytes = lowered.call_bytes * (options.max_call_depth + 1);
-  });
-  profile.finish(&CompileTimes::code_generation, start);
+  runtime::CompiledKernel compiled = generate(kernel, *compiler);
   if (disk_cache) disk_cache->store(key, compiled.to_bytes());
   return compiled;
 }
@@ -192,11 +191,6 @@ Device::State::Code Device::State::code_for(const ir::Function& kernel) {
   std::erase_if(cache_, [](const auto& entry) { return entry.second.expired(); });
   cache_.insert_or_assign(std::move(key), code);
   return code;
-}
-
-Bits Device::State::next_random_key() {
-  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  return mix(mix(options.random_seed) + (golden_ratio * ++random_launches_));
 }
 
 Device::Device(Arch arch, const DeviceOptions& options) : state_(std::make_shared<State>(arch, options)) {}

@@ -9,11 +9,12 @@
 
 #include "codegen/compiler.h"
 #include "driver/disk_cache.h"
-#include "driver/log_reader.h"
 #include "driver/profile.h"
 #include "raddle/driver/program.h"
 #include "runtime/backend.h"
 #include "runtime/fork.h"
+#include "runtime/log_reader.h"
+#include "runtime/random_keys.h"
 
 namespace raddle {
 namespace driver {
@@ -37,8 +38,9 @@ struct Device::State {
   /// Compiles the kernel, unless a twin's code is still in use or is on disk.
   Code code_for(const ir::Function& kernel);
   [[nodiscard]] passes::Lowered lower(const ir::Function& kernel, const passes::Target& target) const;
-  /// Depends only on the seed and on how many came before.
-  Bits next_random_key();
+  /// Runs the passes and the compiler, which may be for another machine.
+  runtime::CompiledKernel generate(const ir::Function& kernel, codegen::Compiler& generator);
+  Bits next_random_key() { return random_keys_.next(); }
 
   const Arch arch;
   const DeviceOptions options;
@@ -46,7 +48,7 @@ struct Device::State {
   const Capabilities capabilities;              ///< Less those that the options switch off.
   std::unique_ptr<codegen::Compiler> compiler;  ///< Null for the interpreter.
 
-  driver::LogReader log;
+  runtime::LogReader log;
   driver::Profile profile;
   std::optional<driver::DiskCache> disk_cache;
 
@@ -78,7 +80,7 @@ struct Device::State {
  private:
   runtime::CompiledKernel compile(const ir::Function& kernel, const std::string& fingerprint);
 
-  std::atomic<std::uint64_t> random_launches_ = 0;
+  runtime::RandomKeys random_keys_{options.random_seed};
   runtime::BriefMutex cache_mutex_;
   std::unordered_map<std::string, std::weak_ptr<const runtime::Executable>> cache_;  ///< By fingerprint.
 };

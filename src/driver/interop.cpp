@@ -41,6 +41,12 @@ runtime::Backend& backend_to_order(const Device& device) {
 void wait_for_stream(const Device& device, void* stream) { backend_to_order(device).wait_for(stream); }
 void make_stream_wait(const Device& device, void* stream) { backend_to_order(device).make_wait(stream); }
 
+void prepare_for_write(const View& view) {
+  if (!view.device()) return;
+  driver::refuse_in_recording(view.device()->state(), "hold what other code writes; do that outside the recording");
+  view.device()->state().before_write(&view.state());
+}
+
 void launch_with_copies(const Program& program, std::span<const Argument> arguments, std::span<Bits> results) {
   if (program.state().device.arch() == Arch::cuda) return program.launch(arguments, results);
   std::vector<Argument> on_host(arguments.begin(), arguments.end());

@@ -50,15 +50,6 @@ void check(const Program::State& program, const Binding& binding, const ArrayUse
   if (view.needs_wide_indices && !use.wide_indices) fail("is too long for the 32-bit indices that it was traced with");
 }
 
-/// A coarse bound on a small array's span, so that few sizes need code of their own; 0 for any other array.
-std::int32_t size_class(const View::State& view) {
-  const auto span = static_cast<std::int64_t>(view.high - view.low) / byte_size(view.element.scalar);
-  for (const std::int32_t bound : {1 << 10, 1 << 12, 1 << 16, 1 << 18, 1 << 19, 1 << 20, 1 << 21, 1 << 22}) {
-    if (view.contiguous && span <= bound) return bound;
-  }
-  return 0;
-}
-
 const Variant* find_variant(const Program::State& program, std::span<const Facts> facts,
                             std::optional<int> tuned_size = {}) {
   const Variant* variant = program.newest_variant.load(std::memory_order_acquire);
@@ -274,7 +265,7 @@ class Launch {
     driver::find_facts(views_.span(), first, facts_.span());
     for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
       facts_[i].aligned = facts_[i].aligned && for_gpu_;
-      if (program_.arrays[i].is_scattered_to) facts_[i].max_span = size_class(*views_[i]);
+      if (program_.arrays[i].is_scattered_to) facts_[i].max_span = driver::size_class(*views_[i]);
     }
   }
 
@@ -336,6 +327,18 @@ void driver::find_facts(std::span<const View::State* const> views, std::size_t f
       }
     }
   }
+}
+
+std::int32_t driver::size_class(const View::State& view) {
+  const auto span = static_cast<std::int64_t>(view.high - view.low) / byte_size(view.element.scalar);
+  for (const std::int32_t bound : {1 << 10, 1 << 12, 1 << 16, 1 << 18, 1 << 19, 1 << 20, 1 << 21, 1 << 22}) {
+    if (view.contiguous && span <= bound) return bound;
+  }
+  return 0;
+}
+
+void driver::check_arguments(Program::State& program, std::span<const Argument> arguments) {
+  const Launch checked(program, arguments, false);
 }
 
 ir::Function driver::specialise(const Program::State& program, std::span<const Facts> facts) {

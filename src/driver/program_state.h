@@ -41,6 +41,7 @@ struct Binding {
   std::uint32_t slot = 0;
   int parameter = 0;  ///< Counting from 1, for messages.
   bool is_array = false;
+  ValueType type;  ///< Of the whole value that it is a component of.
 };
 
 /// The kernel compiled for one set of facts.
@@ -59,6 +60,11 @@ inline std::size_t result_bytes(const ValueType& type) {
 
 /// Finds the facts of `views[first]` and those after it. Views that may overlap, even through others, join a group.
 void find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts);
+
+/// A coarse bound on a small array's span, so that few sizes need code of their own; 0 for any other array.
+std::int32_t size_class(const View::State& view);
+/// Throws what a launch would, if the arguments do not suit the program.
+void check_arguments(Program::State& program, std::span<const Argument> arguments);
 
 /// The kernel, with these facts about its arrays.
 ir::Function specialise(const Program::State& program, std::span<const Facts> facts);
@@ -91,6 +97,8 @@ struct Program::State {
   std::optional<std::uint32_t> random_slot;
   bool reports = false;  ///< Whether it may write the device's log.
   std::uint32_t log_slot = 0;
+  std::uint32_t first_message_slot = 0;
+  std::vector<runtime::Message> messages;
   /// Of its first use of a sparse or quantised field.
   std::optional<ir::LocationId> virtual_use;
   /// If it has one, the same kernel as it was traced: see `unlowered.h`.

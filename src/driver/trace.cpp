@@ -153,6 +153,8 @@ struct Trace::State {
     program->initial_slots[reports->first_number_slot] = first_number;
     program->reports = true;
     program->log_slot = reports->log_slot;
+    program->first_message_slot = reports->first_number_slot;
+    program->messages = reports->messages;
   }
 
   std::shared_ptr<Program::State> program;
@@ -196,7 +198,7 @@ lang::Expr Trace::value_parameter(const ValueType& type) {
   lang::Expr value = trace.context.add_parameter(type);
   ++trace.parameters;
   for (std::uint32_t slot = first; slot < trace.program->kernel.slot_count; ++slot) {
-    trace.program->bindings.push_back({slot, trace.parameters, false});
+    trace.program->bindings.push_back({slot, trace.parameters, false, type});
   }
   return value;
 }

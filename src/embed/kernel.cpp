@@ -168,6 +168,14 @@ std::string UntypedKernel::remarks(std::span<const Passed> arguments) const {
   return program_for(arguments).remarks(Flattened(arguments).span());
 }
 
+KernelInstance UntypedKernel::instance(std::span<const Passed> arguments) const {
+  KernelInstance instance{program_for(arguments)};
+  for (const Passed& argument : arguments) {
+    if (argument.view != nullptr && !is_captured(argument)) instance.arrays.push_back(*argument.view);
+  }
+  return instance;
+}
+
 View borrow(const void* cells, const ValueType& element, std::size_t count, bool writable, std::int64_t byte_stride) {
   const std::int64_t size = byte_size(element.scalar);
   const auto [rank, rows, columns, is_complex] = element.shape;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "ir/builder.h"
@@ -50,6 +51,10 @@ class Parser {
     if (const auto* role = std::ranges::find(role_names, text); role != role_names.end()) {
       return tile_type(static_cast<Tile::Role>(role - role_names.begin()));
     }
+    return plain_type(text);
+  }
+
+  Type plain_type(std::string_view text) {
     const std::size_t cross = text.find('x');
     const int lanes = cross == std::string_view::npos ? 1 : in_.to_number<std::uint16_t>(text.substr(cross + 1));
     for (int number = 0; number < scalar_count && lanes > 0; ++number) {
@@ -66,7 +71,7 @@ class Parser {
       *extent = in_.number<std::uint8_t>();
       in_.expect(",");
     }
-    const Scalar scalar = type().scalar;
+    const Scalar scalar = plain_type(in_.word("a type")).scalar;
     in_.expect(">");
     return {scalar, tile};
   }
@@ -333,6 +338,10 @@ class Parser {
       if (accept_setting("concurrent")) hints.concurrent = in_.number<std::int32_t>() != 0;
       if (accept_setting("cooperative")) hints.cooperative = in_.number<std::int32_t>() != 0;
       attributes.immediate = hints.pack();
+      const LoopHints kept = LoopHints::unpack(attributes.immediate);
+      if (kept.block_size != hints.block_size || kept.lanes != hints.lanes || hints.max_threads < 0) {
+        in_.fail("a hint is out of range");
+      }
     } else if (in_.accept("with")) {
       separated(",", [&] {
         names.push_back(new_name());
@@ -351,14 +360,20 @@ class Parser {
   }
 
   LocationId location() {
-    if (!in_.accept("at")) return {};
-    Locations::Entry entry{.file = function_.locations->intern(in_.quoted())};
-    in_.expect(":");
-    entry.line = in_.number<int>();
-    in_.expect(":");
-    entry.column = in_.number<int>();
-    entry.caller = location();
-    return function_.locations->add(entry);
+    std::vector<Locations::Entry> chain;
+    while (in_.accept("at")) {
+      Locations::Entry& entry = chain.emplace_back(Locations::Entry{.file = function_.locations->intern(in_.quoted())});
+      in_.expect(":");
+      entry.line = in_.number<int>();
+      in_.expect(":");
+      entry.column = in_.number<int>();
+    }
+    LocationId innermost;
+    for (Locations::Entry& entry : std::views::reverse(chain)) {
+      entry.caller = innermost;
+      innermost = function_.locations->add(entry);
+    }
+    return innermost;
   }
 
   Scanner in_;

@@ -15,7 +15,9 @@ bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(
 char Scanner::peek() {
   position_ = std::min(text_.find_first_not_of(" \t\r", position_), text_.size());
   if (text_.substr(position_).starts_with("//")) position_ = std::min(text_.find('\n', position_), text_.size());
-  return position_ < text_.size() ? text_[position_] : '\0';
+  if (position_ == text_.size()) return '\0';
+  if (text_[position_] == '\0') fail("the text has a null character");
+  return text_[position_];
 }
 
 bool Scanner::accept(std::string_view token) {

@@ -7,6 +7,7 @@ ROOT = Path(__file__).parents[2]
 LAYERS = [
     "core",
     "runtime",
+    "deploy",
     "ir",
     "lang",
     "lib",

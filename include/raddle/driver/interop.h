@@ -15,6 +15,9 @@ void wait_for_stream(const Device& device, void* stream);
 /// The stream's later work waits for the device's work so far.
 void make_stream_wait(const Device& device, void* stream);
 
+/// Call before anything else writes the view's memory: lazy tensors that would read the old cells are computed first.
+void prepare_for_write(const View& view);
+
 /// As `Program::launch`, but a program of the CPU or of Vulkan may be given CUDA's views too. They are copied to the
 /// host, where they overlap as they did, and back if the kernel writes them.
 void launch_with_copies(const Program& program, std::span<const Argument> arguments, std::span<Bits> results = {});

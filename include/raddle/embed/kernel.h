@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "raddle/driver/module_builder.h"
 #include "raddle/driver/program.h"
 #include "raddle/embed/field.h"
 #include "raddle/embed/function.h"
@@ -36,6 +37,7 @@ class UntypedKernel {
   [[nodiscard]] std::string ir(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string assembly(std::span<const Passed> arguments) const;
   [[nodiscard]] std::string remarks(std::span<const Passed> arguments) const;
+  [[nodiscard]] KernelInstance instance(std::span<const Passed> arguments) const;
 
  private:
   struct Traces;
@@ -163,6 +165,11 @@ class Kernel<R(Parameters...)> {
   }
   [[nodiscard]] std::string remarks(const embed::ParameterOf<Parameters>::Host&... arguments) const {
     return kernel_.remarks(pass(arguments...));
+  }
+
+  /// The kernel as these arguments would trace it, for a `ModuleBuilder`.
+  [[nodiscard]] KernelInstance instance(const embed::ParameterOf<Parameters>::Host&... arguments) const {
+    return kernel_.instance(pass(arguments...));
   }
 
  private:

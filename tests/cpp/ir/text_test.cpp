@@ -118,6 +118,8 @@ TEST(Text, SaysWhereBadTextIs) {
       {"@m = local f32[1] fast", "unknown fact `fast`", 19},
       {"for %i in 0 until 3 {}", "expected `to`", 13},
       {"for %i in 0 to 3 { %i = neg 1 }", "%i is defined twice", 21},
+      {"parallel %i in 0 to 3 block_size=65536 {}", "a hint is out of range", 34},
+      {std::string("barrier\0", 8), "the text has a null character", 1},
       {"barrier at \"x", "this string does not end", 12},
   };
   for (const auto& [body, message, column] : cases) {

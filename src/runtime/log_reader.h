@@ -6,19 +6,18 @@
 #include <memory>
 #include <optional>
 
-#include "lang/log.h"
 #include "runtime/backend.h"
 #include "runtime/fork.h"
+#include "runtime/log.h"
 
-namespace raddle::driver {
+namespace raddle::runtime {
 
-/// The host's side of a device's log: see `lang/log.h`.
+/// The host's side of a device's log: see `runtime/log.h`.
 class LogReader {
  public:
   using Printer = std::function<void(std::string_view)>;
 
-  LogReader(const std::unique_ptr<runtime::Backend>& backend, Printer print)
-      : backend_(backend), print_(std::move(print)) {}
+  LogReader(const std::unique_ptr<Backend>& backend, Printer print) : backend_(backend), print_(std::move(print)) {}
 
   /// Passes on what is left, so that nothing is lost at the end of a program.
   ~LogReader();
@@ -26,10 +25,10 @@ class LogReader {
   LogReader& operator=(const LogReader&) = delete;
 
   struct Registration {
-    runtime::Address log;
+    Address log;
     std::uint64_t first_number;
   };
-  Registration add(const std::vector<lang::Message>& messages);
+  Registration add(const std::vector<Message>& messages);
 
   /// Runs a launch that may write the log. If the launch has ended when it returns, its prints appear at once.
   void record(const std::function<void()>& launch);
@@ -40,16 +39,16 @@ class LogReader {
   /// Empties the log into `failure_` and the result. The caller holds the lock.
   std::string drain();
   void clear();
-  std::unique_lock<runtime::LongMutex> lock();
+  std::unique_lock<LongMutex> lock();
 
-  const std::unique_ptr<runtime::Backend>& backend_;
+  const std::unique_ptr<Backend>& backend_;
   Printer print_;
   std::atomic<bool> is_pending_ = false;
-  runtime::LongMutex mutex_;
-  std::uint32_t generation_ = runtime::fork_generation();
-  std::unique_ptr<runtime::Buffer> log_;
-  std::deque<lang::Message> messages_;
+  LongMutex mutex_;
+  std::uint32_t generation_ = fork_generation();
+  std::unique_ptr<Buffer> log_;
+  std::deque<Message> messages_;
   std::optional<Error> failure_;
 };
 
-}  // namespace raddle::driver
+}  // namespace raddle::runtime

@@ -1,9 +1,9 @@
-#include "lang/log.h"
+#include "runtime/log.h"
 
 #include <fmt/core.h>
 #include <fmt/format.h>
 
-namespace raddle::lang {
+namespace raddle::runtime {
 namespace {
 
 std::string render_scalar(Scalar type, Bits bits, const std::string& format) {
@@ -56,4 +56,4 @@ std::string Message::render(std::span<const Bits> words) const {
   return text;
 }
 
-}  // namespace raddle::lang
+}  // namespace raddle::runtime

@@ -1,4 +1,4 @@
-#include "driver/log_reader.h"
+#include "runtime/log_reader.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,7 @@
 #include <cstdio>
 #include <utility>
 
-namespace raddle::driver {
-
-using lang::Log;
+namespace raddle::runtime {
 
 LogReader::~LogReader() {
   try {
@@ -19,9 +17,9 @@ LogReader::~LogReader() {
   }
 }
 
-LogReader::Registration LogReader::add(const std::vector<lang::Message>& messages) {
+LogReader::Registration LogReader::add(const std::vector<Message>& messages) {
   const std::unique_lock held = lock();
-  const runtime::ForkDelay delay;
+  const ForkDelay delay;
   if (!log_) log_ = backend_->allocate(Log::size * sizeof(Bits), 0);
   const std::uint64_t first = messages_.size();
   messages_.insert(messages_.end(), messages.begin(), messages.end());
@@ -50,17 +48,17 @@ void LogReader::deliver() {
     throw;
   }
   std::optional<Error> failure;
-  if (const runtime::ForkDelay delay; failure_) failure.swap(failure_);
+  if (const ForkDelay delay; failure_) failure.swap(failure_);
   is_pending_ = false;
   held.unlock();
   if (!text.empty()) print_(text);
   if (failure) throw Error(*failure);
 }
 
-std::unique_lock<runtime::LongMutex> LogReader::lock() {
+std::unique_lock<LongMutex> LogReader::lock() {
   std::unique_lock held(mutex_);
   // What a child finds in the log is from a launch of its parent's that was under way.
-  const bool has_forked = std::exchange(generation_, runtime::fork_generation()) != runtime::fork_generation();
+  const bool has_forked = std::exchange(generation_, fork_generation()) != fork_generation();
   if (has_forked && log_ && backend_->shares_host_memory()) clear();
   return held;
 }
@@ -78,12 +76,12 @@ std::string LogReader::drain() {
   };
   const std::vector<Bits> header = read(0, Log::failure);
   if (header[Log::printed] == 0 && header[Log::failed] == 0) return {};
-  const runtime::ForkDelay delay;
+  const ForkDelay delay;
   clear();
 
   if (header[Log::failed] != 0 && !failure_) {
     const std::vector<Bits> record = read(Log::failure, Log::prints - Log::failure);
-    const lang::Message& message = messages_.at(record[0]);
+    const Message& message = messages_.at(record[0]);
     failure_.emplace(message.kind, message.render(std::span(record).subspan(1)), message.locations);
   }
 
@@ -96,7 +94,7 @@ std::string LogReader::drain() {
   const std::vector<Bits> words = read(Log::prints, std::min(header[Log::printed], capacity));
   std::string text;
   for (std::span<const Bits> rest = words; !rest.empty();) {
-    const lang::Message& message = messages_.at(rest[0]);
+    const Message& message = messages_.at(rest[0]);
     if (rest.size() <= message.word_count()) break;
     text += message.render(rest.subspan(1));
     rest = rest.subspan(1 + message.word_count());
@@ -104,4 +102,4 @@ std::string LogReader::drain() {
   return text;
 }
 
-}  // namespace raddle::driver
+}  // namespace raddle::runtime

@@ -1,0 +1,69 @@
+"""Saving kernels to a module file, which runs without their source, from Python, C++ or C."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from raddle import _native, _runtime
+from raddle._describe import describe
+from raddle._dtypes import scalar_of
+from raddle._matrix import Matrix
+
+__all__ = ["Kernel", "Module", "ModuleBuilder"]
+
+
+class ModuleBuilder:
+    """Compiles kernels for targets such as "x86-64-v3", "sm_80" and "vulkan-32", which this machine need not have."""
+
+    def __init__(
+        self, targets: str | Iterable[str], *, max_threads: int = _native.ModuleBuilder.default_threads
+    ) -> None:
+        names = [targets] if isinstance(targets, str) else list(targets)
+        self._builder = _native.ModuleBuilder(_runtime.device(), names, max_threads)
+
+    def add(self, kernel: Any, /, *examples: Any, name: str | None = None) -> None:
+        """Adds the kernel as these arguments would trace it. Those for templates are fixed from now on."""
+        instance = describe(kernel, examples, _native.Action.instantiate)
+        self._builder.add(kernel.__name__ if name is None else name, instance)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the module, with what the kernels' fields hold now."""
+        self._builder.save(os.fspath(path))
+
+
+class Kernel:
+    """A saved kernel. It takes no templates, and takes and gives a struct member by member."""
+
+    def __init__(self, kernel: _native.SavedKernel) -> None:
+        self._kernel = kernel
+        self._result_types = kernel.result_types()
+
+    def __call__(self, *arguments: Any) -> Any:
+        results = tuple(map(_result, self._result_types, self._kernel.launch(arguments)))
+        return results if len(results) > 1 else next(iter(results), None)
+
+
+def _result(result: _native.ValueType, components: list[Any]) -> Any:
+    dtype = scalar_of(result)
+    if dtype._numpy.kind == "c":
+        return complex(*components)
+    return (
+        Matrix._of(np.array(components, dtype._numpy).reshape(result.shape), dtype) if result.shape else components[0]
+    )
+
+
+class Module:
+    """A loaded module file, whose kernels are its items. It is machine code: trust it as you would a shared library."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, target: str = "", threads: int = 0, random_seed: int = 0, gpu: str = ""
+    ) -> None:
+        self._module = _native.Module(os.fspath(path), target, threads, random_seed, gpu)
+        #: The one that was chosen.
+        self.target = self._module.target()
+        self.kernel_names = self._module.kernel_names()
+
+    def __getitem__(self, name: str) -> Kernel:
+        return Kernel(self._module.kernel(name))
