@@ -33,14 +33,14 @@ build: configure
 
 test: build test-packages $(VENV)/demo.installed $(VENV)/test.installed
 	ctest --preset default --parallel $(JOBS)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
 	tests/install/check.sh $(BIN)/python
 
 test-all: test
 	RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=2000 ctest --preset default --tests-regex '^fuzz$$' --timeout 7200
 	$(BIN)/pytest -m sweep
 
-# ISPC, from the path, and CuPy are measured too if they are installed.
+# ISPC, from the path, CuPy and PyTorch are measured too if they are installed.
 bench: build test-packages $(VENV)/demo.installed $(VENV)/test.installed $(VENV)/bench.installed
 	$(BIN)/python benchmarks/report.py --arch $(ARCH)
 

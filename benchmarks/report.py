@@ -35,7 +35,8 @@ def sections(arch: str) -> dict[str, list[str]]:
     """Without Taichi, the comparisons with it give Raddle's own times."""
     has_taichi = importlib.util.find_spec("taichi") is not None
     has_cuda = _native.Device.is_available(_native.Arch.cuda)
-    has_array_peer = arch == "cpu" or (has_cuda and importlib.util.find_spec("torch") is not None)
+    has_torch = importlib.util.find_spec("torch") is not None
+    has_array_peer = arch == "cpu" or (has_cuda and has_torch)
     sides = ["--modules", "raddle,taichi" if has_taichi else "raddle"]
 
     def goals(by_arch: dict[str, str]) -> list[str]:
@@ -53,6 +54,8 @@ def sections(arch: str) -> dict[str, list[str]]:
         "programs": ["programs.py"] if has_taichi else [],
         "primitives": ["primitives.py"] if has_array_peer else [],
         "products": ["products.py"] if has_array_peer else [],
+        "tensors": ["tensors.py"],
+        "training": ["training.py"] if has_torch else [],
         "replay": ["replay.py"],
         "growth": ["growth.py"],
         "scaling": ["scaling.py"] if arch == "cpu" else [],

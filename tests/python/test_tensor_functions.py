@@ -38,15 +38,22 @@ def check_functions(names, a, b, tolerance):
             np.testing.assert_array_equal(actual, expected, name)
 
 
+@pytest.fixture
+def accurate_arch(arch):
+    """Under `fast_math`, a GPU's sine has only an absolute bound on its error."""
+    if arch in (ti.cuda, ti.vulkan):
+        ti.init(arch, enable_fallback=False, verify_ir=True, fast_math=False)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float16, 2e-3), (np.float32, 1e-5), (np.float64, 1e-13)])
-def test_functions_of_reals(arch, dtype, tolerance):
+def test_functions_of_reals(accurate_arch, dtype, tolerance):
     a, b = (grid.astype(dtype) for grid in np.meshgrid(SPECIAL, SPECIAL))
     check_functions((UNARY + " " + BINARY).split(), a, b, tolerance)
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.complex64, 2e-5), (np.complex128, 1e-12)])
-def test_functions_of_complex_numbers(arch, dtype, tolerance):
+def test_functions_of_complex_numbers(accurate_arch, dtype, tolerance):
     on_cuts = [
         complex(x, y) for x, y in [(2, 0.0), (2, -0.0), (-2, 0.0), (-2, -0.0), (0.0, 2), (-0.0, 2), (1e-3, 1e-3)]
     ]
