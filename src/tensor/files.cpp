@@ -90,7 +90,8 @@ class Reader {
     const auto is_count = [](const json& number) {
       return number.is_number_unsigned() && number.get<Bits>() <= INT64_MAX;
     };
-    if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_count)) refuse("its header is damaged");
+    if (!list.is_array() || !std::ranges::all_of(list.get_ref<const json::array_t&>(), is_count))
+      refuse("its header is damaged");
     return list.get<Sizes>();
   }
 

@@ -69,7 +69,8 @@ Tensor embedding(const Tensor& indices, const Tensor& table) {
 }
 
 Tensor dropout(const Tensor& x, double probability) {
-  if (!(probability >= 0 && probability <= 1)) reject(fmt::format("{} is not a probability", probability));
+  const bool is_probability = probability >= 0 && probability <= 1;
+  if (!is_probability) reject(fmt::format("{} is not a probability", probability));
   return widely(x, "dropout", [&](const Tensor& z) {
     if (probability == 0) return z;
     return where(rand(z.device(), z.shape()) < probability, 0, z * (probability < 1 ? 1 / (1 - probability) : 0));
