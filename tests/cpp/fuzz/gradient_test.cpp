@@ -55,8 +55,8 @@ class Map {
     const std::vector<View> gradients = add(Derivative::gradient);
     Tape tape(device_, {.checkpointing = seed_ % 5 == 0});
     launch();
-    // The tape must save whatever the adjoints read, and put this back at the end.
-    without_gradient(device_, [&] { write(views_, direction); });
+    // The tape must save whatever the adjoints read, and put this back at the end. The empty rule lets gradients by.
+    with_gradient(device_, [&] { write(views_, direction); }, [] {});
     write(gradients, weights);
     tape.backward();
     EXPECT_TRUE(read(views_) == direction);
