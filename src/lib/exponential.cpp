@@ -79,7 +79,10 @@ Expr erf(const Expr& x) {
   const Format& format = format_of(x);
   const double rounds_to_one = format.real == Scalar::f32 ? 4 : 6;
   const Expr size = abs(x);
-  const Expr small = fma(size, polynomial(format.coefficients.erf, size * size), size);
+  const Expr excess = polynomial(format.coefficients.erf, size * size);
+  // Near the least normal number the product is subnormal, and some devices would drop it.
+  const double tiny = std::ldexp(1.0, format.mantissa_bits - format.bias);
+  const Expr small = where(size < tiny, size * (2 * std::numbers::inv_sqrtpi), fma(size, excess, size));
   const Expr large = 1.0 - quick_exp(polynomial(format.coefficients.log_erfc, at_most(size, rounds_to_one) - 1.0));
   const Expr result = where(size < 1.0, small, large);
   return flip_sign(result, sign_of(x));
