@@ -5,7 +5,7 @@ set -eu
 
 root=$(cd "$(dirname "$0")/../.." && pwd)
 python=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
-options=$(sed -nE 's/^(CMAKE_BUILD_TYPE|CMAKE_CXX_FLAGS_RELEASE|CMAKE_CXX_COMPILER_LAUNCHER|RADDLE_WARNINGS_AS_ERRORS):[A-Z]+=/-D\1=/p' \
+options=$(sed -nE 's/^(CMAKE_(BUILD_TYPE|CXX_FLAGS_RELEASE|CXX_COMPILER(_LAUNCHER)?)|RADDLE_WARNINGS_AS_ERRORS):[A-Z]+=/-D\1=/p' \
   "$root/build/CMakeCache.txt" | tr '\n' ' ')
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -16,7 +16,7 @@ unset PYTHONPATH
 
 run_users_project() {
   # shellcheck disable=SC2086
-  cmake -S "$root/tests/install" -B "$1" -G Ninja --log-level=WARNING $options "$2" > /dev/null
+  cmake -S "$root/tests/install" -B "$1" -G Ninja --no-warn-unused-cli $options "$2" > /dev/null
   cmake --build "$1" -- --quiet
   "$1/pi"
 }

@@ -77,7 +77,8 @@ def test_an_example_agrees_cell_by_cell_from_the_same_state(name, compiled_arch,
 def test_examples_are_compared_or_skipped_with_a_reason(compiled_arch, tmp_path):
     only = "--only=mpm88,algorithm/laplace,comet,fractal3d_ggui,circle_packing_image"
     report = python("tools/check_examples.py", "--arch", compiled_arch.name, only, "--results", tmp_path, "--jobs=2")
-    assert "3 ran, 2 skipped; all agree" in report
+    taichi_lacks_comet = compiled_arch == ti.vulkan and "Bitmasked SNode is not supported" in report
+    assert f"{3 - taichi_lacks_comet} ran, {2 + taichi_lacks_comet} skipped; all agree" in report
     assert all(reason in report for reason in ("GGUI is not", "it imports cairo, cv2"))
 
 
