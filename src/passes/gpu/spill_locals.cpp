@@ -27,6 +27,7 @@ std::vector<MemoryId> locals_of(const Function& task) {
     }
   });
   std::vector<MemoryId> locals;
+  locals.reserve(by_size.size());
   for (const auto& [bytes, index] : by_size) locals.push_back(MemoryId{index});
   return locals;
 }
