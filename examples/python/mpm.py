@@ -161,7 +161,7 @@ class Tank:
 
             depth = -paddle_distance(point, time) * scale
             colour = mix(colour, mix(vec3(0.4, 0.44, 0.55), vec3(0.8, 0.83, 0.9), depth / 8), smoothstep(-1, 1, depth))
-            self.pixels[self.paint.shape[1] - 1 - y, x] = ti.math.clamp(colour, 0, 1) * 255
+            self.pixels[self.paint.shape[1] - 1 - y, x] = ti.cast(ti.math.clamp(colour, 0, 1) * 255, ti.u8)
 
 
 def main() -> None:
