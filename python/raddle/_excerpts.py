@@ -4,6 +4,8 @@ import ast
 import linecache
 from collections.abc import Sequence
 
+from raddle._parse import parse
+
 _MOST_CALLS_SHOWN = 12
 
 
@@ -38,9 +40,9 @@ def _find(file: str, line: int, column: int, is_call: bool) -> str:
     """The innermost statement around the position, or the call that starts there."""
     lines, position = linecache.getlines(file), (line, column - 1)
     try:
-        tree = ast.parse("".join(lines))
+        tree = parse("".join(lines))
     except SyntaxError:  # The file has been edited since.
-        tree = ast.parse("")
+        tree = parse("")
     # The walk goes from the outside in.
     around = [
         node

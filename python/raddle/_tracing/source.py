@@ -11,6 +11,7 @@ from typing import Any
 
 from raddle._cached import cached
 from raddle._excerpts import excerpt
+from raddle._parse import parse
 from raddle.errors import RaddleSyntaxError
 
 
@@ -90,8 +91,8 @@ def _parse_statement(lines: list[str], first: int, least_end: int) -> ast.stmt:
     for end in range(max(least_end, first + 1), len(lines)):
         if _indentation(lines[end]) <= margin and lines[end].lstrip()[:1] not in ("", "#"):
             with contextlib.suppress(SyntaxError):
-                return ast.parse(head + "".join(lines[first:end])).body[0]
-    return ast.parse(head + "".join(lines[first:])).body[0]
+                return parse(head + "".join(lines[first:end])).body[0]
+    return parse(head + "".join(lines[first:])).body[0]
 
 
 def _enclosing_locals(code: CodeType, annotations: list[str]) -> dict[str, Any]:
