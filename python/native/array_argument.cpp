@@ -69,7 +69,9 @@ ArrayArgument::ArrayArgument(nb::handle object, int element_rank) {
     take_dlpack(object, element_rank);
     return;
   }
-  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(memory_.ptr());
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(memory_.ptr(), &buffer, PyBUF_FULL_RO) != 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
   const bool is_structured = std::string_view(buffer.format).starts_with("T{") && nb::hasattr(object, "dtype");
   if (!is_structured) view_ = describe(buffer).view({}, element_rank);
 }

@@ -156,13 +156,20 @@ Bits to_bits(Scalar type, nb::handle number) {
 }
 
 std::array<Bits, 2> to_complex_bits(Scalar type, nb::handle number) {
-  const Py_complex value = PyComplex_AsCComplex(number.ptr());
-  if (value.real == -1 && PyErr_Occurred() != nullptr) {
+  PyObject* const given = number.ptr();
+  // `complex` would parse a string too, so it is given only what is known to convert.
+  const bool converts = !PyComplex_Check(given) && !PyFloat_Check(given) && !PyLong_Check(given) &&
+                        nb::hasattr(number.type(), "__complex__");
+  const nb::object value =
+      converts ? nb::steal(PyObject_CallFunctionObjArgs(reinterpret_cast<PyObject*>(&PyComplex_Type), given, nullptr))
+               : nb::borrow(number);
+  const double real = value.is_valid() ? PyComplex_RealAsDouble(value.ptr()) : -1;
+  if (real == -1 && PyErr_Occurred() != nullptr) {
     PyErr_Clear();
     throw Error(ErrorKind::argument,
                 fmt::format("expected {}, but got {}", to_string({type, Shape::complex()}), class_name_of(number)));
   }
-  return {bits_from_double(type, value.real), bits_from_double(type, value.imag)};
+  return {bits_from_double(type, real), bits_from_double(type, PyComplex_ImagAsDouble(value.ptr()))};
 }
 
 nb::object from_bits(Scalar type, Bits bits) {

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <utility>
+#include <vector>
 
 #include "plan.h"
 #include "raddle/core/error.h"
@@ -37,11 +38,19 @@ nb::object plan_of(PyObject* self) {
   return nb::borrow(kernel.plan);
 }
 
+/// Borrowed from a sequence that holds them. The stable ABI hides its own array.
+std::vector<PyObject*> items_of(nb::handle sequence) {
+  std::vector<PyObject*> items;
+  items.reserve(nb::len(sequence));
+  for (const nb::handle item : sequence) items.push_back(item.ptr());
+  return items;
+}
+
 nb::object describe(nb::handle kernel, const nb::tuple& arguments, Action action) {
   const nb::handle compiler = kernel_of(kernel.ptr()).compiler;
   const nb::object plan = plan_of(kernel.ptr());
   const nb::object ordered = compiler.attr("bind")(*arguments);
-  return nb::inst_ptr<Plan>(plan)->call(compiler, {PySequence_Fast_ITEMS(ordered.ptr()), nb::len(ordered)}, action);
+  return nb::inst_ptr<Plan>(plan)->call(compiler, items_of(ordered), action);
 }
 
 PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_count, PyObject* keywords) noexcept {
@@ -56,7 +65,7 @@ PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_cou
     const nb::object bind = compiler.attr("bind");
     const nb::object ordered = nb::steal(PyObject_Vectorcall(bind.ptr(), objects, flagged_count, keywords));
     if (!ordered.is_valid()) return nullptr;
-    return plan.call(compiler, {PySequence_Fast_ITEMS(ordered.ptr()), count}).release().ptr();
+    return plan.call(compiler, items_of(ordered)).release().ptr();
   } catch (...) {
     raise_current_exception();
     return nullptr;
@@ -66,7 +75,7 @@ PyObject* call(PyObject* self, PyObject* const* objects, std::size_t flagged_cou
 PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject* /*keywords*/) {
   PyObject* compiler = nullptr;
   if (PyArg_UnpackTuple(arguments, "Kernel", 1, 1, &compiler) == 0) return nullptr;
-  PyObject* const self = type->tp_alloc(type, 0);
+  PyObject* const self = PyType_GenericAlloc(type, 0);
   if (self == nullptr) return nullptr;
   kernel_of(self).entry = call;
   kernel_of(self).compiler = Py_NewRef(compiler);
@@ -92,7 +101,7 @@ void destroy(PyObject* self) {
   PyObject_GC_UnTrack(self);
   PyObject_ClearWeakRefs(self);
   clear(self);
-  type->tp_free(self);
+  PyObject_GC_Del(self);
   Py_DECREF(type);
 }
 

@@ -19,6 +19,11 @@
 namespace raddle::python {
 namespace {
 
+bool is_bound_method(nb::handle object) {
+  static const nb::handle type = nb::object(nb::module_::import_("types").attr("MethodType")).release();
+  return object.type().is(type);
+}
+
 /// One call's arguments as a launch takes them, and the key of the program that they need. It allocates only for
 /// borrowed arrays, packs and unusually long argument lists.
 class Call {
@@ -187,17 +192,17 @@ class Call {
       append(Tag::tuple, nb::len(object));
       add_identity(object.type());
       for (const nb::handle item : object) add_constant(item);
-    } else if (PyMethod_Check(pointer)) {
+    } else if (is_bound_method(object)) {
       append(Tag::method);
-      add_identity(PyMethod_GET_FUNCTION(pointer));
-      add_identity(PyMethod_GET_SELF(pointer));
+      add_identity(object.attr("__func__"));
+      add_identity(object.attr("__self__"));
     } else if (is_numpy_scalar(object) && nb::hasattr(object, "item") &&
                !object.attr("item")().type().is(object.type())) {
       add_constant(object.attr("item")());
     } else if (PyUnicode_CheckExact(pointer) || PyLong_CheckExact(pointer)) {
-      PyObject* const first = PyDict_SetDefault(plan_.interned.ptr(), pointer, pointer);
-      if (first == nullptr) throw nb::python_error();
-      append(Tag::identity, first);
+      PyObject* const first = PyDict_GetItem(plan_.interned.ptr(), pointer);
+      if (first == nullptr) plan_.interned[object] = object;
+      append(Tag::identity, first == nullptr ? pointer : first);
     } else {
       add_identity(object);
     }

@@ -59,11 +59,14 @@ Subscript to_subscript(nb::handle object, const Tensor& x) {
   if (object.is(Py_Ellipsis)) return tensor::Ellipsis{};
   if (const Tensor* const indices = instance<Tensor>(object)) return *indices;
   if (!PySlice_Check(object.ptr())) return to_position(object);
-  const auto& range = *reinterpret_cast<PySliceObject*>(object.ptr());
-  const auto bound = [](nb::handle given) {
+  static PyObject* const start = PyUnicode_InternFromString("start");
+  static PyObject* const stop = PyUnicode_InternFromString("stop");
+  static PyObject* const step = PyUnicode_InternFromString("step");
+  const auto bound = [&](nb::handle name) {
+    const nb::object given = nb::getattr(object, name);
     return given.is_none() ? std::nullopt : std::optional(to_position(given));
   };
-  return tensor::Slice{bound(range.start), bound(range.stop), bound(range.step).value_or(1)};
+  return tensor::Slice{bound(start), bound(stop), bound(step).value_or(1)};
 }
 
 std::vector<Subscript> to_subscripts(nb::handle key, const Tensor& x) {
@@ -165,7 +168,7 @@ void bind_class(nb::module_& module) {
 
 std::optional<Number> find_number(nb::handle object) {
   PyObject* const raw = object.ptr();
-  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyFloat_Check(raw)) return PyFloat_AsDouble(raw);
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_Check(raw)) return Number(Number::Kind::integer, whole_number(object));
   if (PyComplex_Check(raw))

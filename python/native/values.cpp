@@ -224,8 +224,11 @@ void bind_methods(nb::class_<Value>& type) {
 bool is_runtime(nb::handle object) {
   if (instance<Value>(object) != nullptr) return true;
   if (!is_list_or_tuple(object)) return false;
-  const std::span items(PySequence_Fast_ITEMS(object.ptr()), nb::len(object));
-  return std::ranges::any_of(items, [](PyObject* item) { return is_runtime(item); });
+  const auto item = PyList_Check(object.ptr()) ? PyList_GetItem : PyTuple_GetItem;
+  for (Py_ssize_t position = 0; position < Py_SIZE(object.ptr()); ++position) {
+    if (is_runtime(item(object.ptr(), position))) return true;
+  }
+  return false;
 }
 
 }  // namespace
