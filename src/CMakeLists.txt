@@ -2,7 +2,12 @@ include(CheckLinkerFlag)
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
+
+# The libraries need only the C and C++ ones at run time, if the system has archives of the rest.
+find_library(RADDLE_ZLIB NAMES libz.a z REQUIRED)
+find_library(RADDLE_ZSTD NAMES libzstd.a zstd REQUIRED)
+add_library(raddle_fmt STATIC ${PROJECT_SOURCE_DIR}/cmake/static_fmt.cpp)
+target_link_libraries(raddle_fmt PRIVATE fmt::fmt)
 
 # LLVM is linked statically and hidden, so that it can share a process with the LLVM in Taichi, Numba or Mesa. Its
 # CMake package insists on development files that we never use, so ask llvm-config instead.
@@ -14,8 +19,8 @@ endfunction()
 ask_llvm(llvm_headers --includedir)
 ask_llvm(llvm_archives --link-static --libfiles orcjit native nvptx instcombine scalaropts ipo irreader linker)
 ask_llvm(llvm_system_libraries --link-static --system-libs)
-# Only parts of LLVM that we leave out use these.
-list(FILTER llvm_system_libraries EXCLUDE REGEX "z3|xml2")
+# Only parts of LLVM that we leave out use the first two, and the others were found above.
+list(FILTER llvm_system_libraries EXCLUDE REGEX "z3|xml2|^-lz$|zstd")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS core/*.cpp runtime/*.cpp deploy/*.cpp)
@@ -34,19 +39,38 @@ foreach(target raddle_runtime_objects raddle_runtime raddle)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -fvisibility-inlines-hidden)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                              PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_link_libraries(${target} PRIVATE fmt::fmt ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE raddle_fmt fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
-target_link_libraries(raddle PRIVATE ${llvm_archives} ${llvm_system_libraries})
+target_link_libraries(raddle_runtime PRIVATE ${RADDLE_ZLIB})
 
 list(FILTER sources INCLUDE REGEX "/codegen/llvm/")
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-isystem${llvm_headers}")
 
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-check_linker_flag(CXX -fuse-ld=lld RADDLE_HAS_LLD)
+# The tests' copy of `raddle`, from the same objects, exports what is private too.
+add_library(raddle_internal SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:raddle> $<TARGET_OBJECTS:raddle_runtime_objects>)
+target_compile_features(raddle_internal PUBLIC cxx_std_20)
+target_include_directories(raddle_internal PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(raddle_internal PRIVATE raddle_fmt fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+file(CONFIGURE OUTPUT raddle_internal.map CONTENT "{ local: *4llvm*; };\n")
+
+foreach(target raddle raddle_internal)
+  target_link_libraries(${target} PRIVATE ${llvm_archives} ${llvm_system_libraries} ${RADDLE_ZLIB} ${RADDLE_ZSTD})
+endforeach()
+
+# The others export only what include/raddle declares.
+set(version_script ${PROJECT_SOURCE_DIR}/cmake/version_script)
 foreach(target raddle_runtime raddle)
-  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${exports})
-  target_link_options(${target} PRIVATE LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections,--as-needed
-                                        LINKER:-Bsymbolic-functions,--build-id)
+  add_custom_command(TARGET ${target} PRE_LINK COMMAND_EXPAND_LISTS VERBATIM
+                     COMMAND sh ${version_script}.sh ${target}.map ${CMAKE_CXX_COMPILER} ${CMAKE_NM}
+                             ${PROJECT_SOURCE_DIR}/include $<TARGET_OBJECTS:${target}>
+                             $<TARGET_OBJECTS:raddle_runtime_objects>)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${version_script}.sh ${version_script}.awk)
+endforeach()
+
+check_linker_flag(CXX -fuse-ld=lld RADDLE_HAS_LLD)
+foreach(target raddle_runtime raddle raddle_internal)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${target}.map
+                      LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,-Bsymbolic-functions,--build-id)
   if(RADDLE_HAS_LLD)
     target_link_options(${target} PUBLIC $<BUILD_INTERFACE:-fuse-ld=lld>)
   endif()

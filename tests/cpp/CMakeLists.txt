@@ -5,7 +5,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(test_support PUBLIC -O1)
-target_link_libraries(test_support PUBLIC raddle fmt::fmt GTest::gmock)
+target_link_libraries(test_support PUBLIC raddle_internal fmt::fmt GTest::gmock)
 
 # One program for each folder.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
