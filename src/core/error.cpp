@@ -6,10 +6,11 @@ namespace raddle {
 namespace {
 
 std::string describe(std::string text, const std::vector<SourceLocation>& locations) {
-  const char* relation = "at";
-  for (const SourceLocation& location : locations) {
-    text += fmt::format("\n  {} {}:{}", relation, location.file, location.line);
-    relation = "called from";
+  for (std::size_t depth = 0; depth < locations.size(); ++depth) {
+    const SourceLocation& location = locations[depth];
+    // A recursion would repeat one line hundreds of times.
+    if (depth > 1 && location.line == locations[depth - 1].line && location.file == locations[depth - 1].file) continue;
+    text += fmt::format("\n  {} {}:{}", depth == 0 ? "at" : "called from", location.file, location.line);
   }
   return text;
 }

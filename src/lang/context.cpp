@@ -8,6 +8,8 @@ namespace raddle::lang {
 namespace {
 
 constexpr std::size_t max_size = 1'000'000;
+/// Tracing recurses for each.
+constexpr std::size_t max_inlining = 500;
 
 thread_local Context* innermost = nullptr;
 
@@ -177,6 +179,11 @@ void set_location(std::string_view file, int line, int column) {
 
 void enter_call() {
   Context& context = Context::current();
+  if (context.callers.size() == max_inlining) {
+    fail(
+        ErrorKind::syntax,
+        fmt::format("functions are inlined more than {} deep; their recursion must end while compiling", max_inlining));
+  }
   context.callers.push_back(context.builder.location);
 }
 
