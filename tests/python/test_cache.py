@@ -1,9 +1,13 @@
 """The disk cache."""
 
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,6 +138,48 @@ def test_a_folder_that_cannot_be_written_is_a_warning(tmp_path):
     (tmp_path / "file").touch()
     with pytest.warns(ti.RaddleWarning, match="kernels cannot be cached in .*file"):
         assert scaled_sum(ti.cpu, tmp_path / "file") == (9900, True)
+
+
+def test_a_process_killed_while_writing_costs_a_recompile(tmp_path):
+    # The system ends it when the entry is part written.
+    script = f"""
+import resource, signal, test_cache
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+test_cache.scaled_sum(test_cache.ti.cpu, {str(tmp_path)!r})
+"""
+    assert subprocess.run([sys.executable, "-Bc", script], cwd=Path(__file__).parent).returncode == -signal.SIGXFSZ
+    assert [draft.stat().st_size for draft in entries(tmp_path)] == [200]
+    assert scaled_sum(ti.cpu, tmp_path) == (9900, True)
+    assert scaled_sum(ti.cpu, tmp_path) == (9900, False)
+
+
+def test_a_full_disk_costs_a_recompile(compiled_arch, tmp_path):
+    scaled_sum(compiled_arch, tmp_path)
+    for entry in entries(tmp_path):
+        entry.unlink()
+        entry.with_name(f"{threading.get_native_id()}.{entry.name}").symlink_to("/dev/full")  # Where it is drafted.
+    with pytest.warns(ti.RaddleWarning, match="No space left"):
+        assert scaled_sum(compiled_arch, tmp_path) == (9900, True)
+    assert not entries(tmp_path)
+    assert scaled_sum(compiled_arch, tmp_path) == (9900, True)
+    assert scaled_sum(compiled_arch, tmp_path) == (9900, False)
+
+
+def test_a_read_only_folder_serves_what_it_has():
+    with tempfile.TemporaryDirectory() as folder:
+        scaled_sum(ti.cpu, folder)
+        for path in Path(folder), *Path(folder).iterdir():
+            path.chmod(0o555)
+        user, nobody = os.geteuid(), 65534
+        os.seteuid(user or nobody)  # Permissions do not bind root.
+        try:
+            assert scaled_sum(ti.cpu, folder) == (9900, False)
+            with pytest.warns(ti.RaddleWarning, match="Permission denied"):
+                assert scaled_sum(ti.cpu, folder, 3) == (14850, True)
+        finally:
+            os.seteuid(user)
 
 
 def test_processes_share_the_default_folder_while_it_is_trimmed(tmp_path):
