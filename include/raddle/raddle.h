@@ -6,6 +6,7 @@
 #include "raddle/algorithms/solvers.h"
 #include "raddle/algorithms/sort.h"
 #include "raddle/algorithms/sparse_matrix.h"
+#include "raddle/core/interrupt.h"
 #include "raddle/core/vulkan_devices.h"
 #include "raddle/deploy/module.h"
 #include "raddle/driver/forward_mode.h"

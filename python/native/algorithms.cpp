@@ -10,11 +10,11 @@
 #include "raddle/algorithms/solvers.h"
 #include "raddle/algorithms/sort.h"
 #include "raddle/algorithms/sparse_matrix.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 namespace {
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 using Progress = std::optional<std::function<void(int, double)>>;
 
 template <class T>
@@ -44,7 +44,7 @@ bool solve_with_callbacks(Solver solver, nb::handle apply, nb::handle b, nb::han
   };
   const View right_side = view_of(b);
   const View solution = view_of(x);
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   return solve(solver, multiply, right_side, solution, options).converged;
 }
 
@@ -63,7 +63,7 @@ void bind_builder(nb::module_& module) {
            })
       .def("assemble", [](const Builder& builder) {
         CompressedRows rows = [&] {
-          const nb::gil_scoped_release unlocked;
+          const Unlocked unlocked;
           return builder.assemble();
         }();
         return nb::make_tuple(to_numpy(rows.values), to_numpy(rows.columns), to_numpy(rows.row_starts));
@@ -83,7 +83,7 @@ void bind_algorithms(nb::module_& module) {
   module.def("reduce_cells", [](const View& cells, int combiner) {
     std::vector<Bits> total;
     {
-      const nb::gil_scoped_release unlocked;
+      const Unlocked unlocked;
       total = reduce_cells(cells, static_cast<Opcode>(combiner));
     }
     nb::list components;

@@ -15,11 +15,11 @@
 #include "raddle/driver/program.h"
 #include "raddle/driver/tape.h"
 #include "raddle/lang/gradient.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 
 void bind_autodiff(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   using Reals = nb::ndarray<const double, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
   using Steps = std::function<void()>;
 

@@ -14,6 +14,7 @@
 #include "raddle/driver/interop.h"
 #include "raddle/driver/module_builder.h"
 #include "reports.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 namespace {
@@ -92,7 +93,7 @@ nb::list launch(const deploy::Kernel& kernel, const nb::tuple& arguments) {
   results.reserve(types.size());
   for (const ValueType& type : types) results.push_back(operands.add_words(type));
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     kernel.launch(operands.all);
   }
   nb::list lists;
@@ -113,8 +114,8 @@ void bind_deploy(nb::module_& module) {
   nb::class_<ModuleBuilder>(module, "ModuleBuilder")
       .def(nb::init<const Device&, const std::vector<std::string>&, int>())
       .def_ro_static("default_threads", &ModuleBuilder::default_threads)
-      .def("add", &ModuleBuilder::add)
-      .def("save", &ModuleBuilder::save);
+      .def("add", &ModuleBuilder::add, WithoutGil())
+      .def("save", &ModuleBuilder::save, WithoutGil());
 
   nb::class_<deploy::Kernel>(module, "SavedKernel")
       .def("result_types", &deploy::Kernel::result_types)

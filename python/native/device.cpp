@@ -7,6 +7,7 @@
 #include "raddle/core/vulkan_devices.h"
 #include "raddle/driver/profiler.h"
 #include "reports.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 namespace {
@@ -109,7 +110,7 @@ void bind_device(nb::module_& module) {
                  nb::make_tuple(all.subgroup_size, all.max_block_size, all.shared_bytes, all.processors), units);
            })
       .def("has", [](const Device& device, Feature feature) { return device.capabilities().has(feature); })
-      .def("synchronise", &Device::synchronise, nb::call_guard<nb::gil_scoped_release>());
+      .def("synchronise", &Device::synchronise, WithoutGil());
   bind_profiler(module);
 }
 

@@ -10,6 +10,7 @@
 #include "raddle/core/error.h"
 #include "raddle/driver/program.h"
 #include "reports.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 namespace {
@@ -63,6 +64,8 @@ void raise_current_exception() noexcept {
     } else {
       error.restore();
     }
+  } catch (const Interrupted&) {
+    raise_interrupt();
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
@@ -81,8 +84,11 @@ NB_MODULE(_native, module) {
       std::rethrow_exception(exception);
     } catch (const raddle::Error& error) {
       python::raise_error(error);
+    } catch (const raddle::Interrupted&) {
+      python::raise_interrupt();
     }
   });
+  python::prepare_unlocking();
   python::bind_values(module);
   python::bind_library(module);
   python::bind_device(module);

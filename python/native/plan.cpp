@@ -15,6 +15,7 @@
 #include "raddle/driver/interop.h"
 #include "raddle/driver/module_builder.h"
 #include "storage.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 namespace {
@@ -61,14 +62,14 @@ class Call {
   }
 
   void launch_adjoint(const Program& program) const {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     for (const ArrayArgument& array : borrowed_) array.before_launch();
     program.launch_adjoint(arguments());
     for (const ArrayArgument& array : borrowed_) array.after_launch();
   }
 
   [[nodiscard]] bool tune(const Program& program) const {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     for (const ArrayArgument& array : borrowed_) array.before_launch();
     return program.tune(arguments());
   }
@@ -240,7 +241,7 @@ nb::object launch(const Program& program, const Call& call, nb::handle compiler,
   results.resize(count);
   try {
     // How long a kernel runs depends on its data, and a lock that no one wants costs tens of nanoseconds.
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     call.launch(program, {results.data(), count});
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::argument) reject(compiler, nb::none(), error);
@@ -290,9 +291,9 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
   if (action == Action::instantiate) return nb::cast(call.instantiate(traced));
   if (action == Action::show_ir) return nb::str(traced.ir().c_str());
   constexpr int hopper = 90;
-  if (action == Action::show_ptx) return nb::cast(traced.ptx(call.arguments(), hopper));
+  if (action == Action::show_ptx) return nb::cast(without_gil([&] { return traced.ptx(call.arguments(), hopper); }));
   const auto show = action == Action::show_assembly ? &Program::assembly : &Program::remarks;
-  return nb::str((traced.*show)(call.arguments()).c_str());
+  return nb::cast(without_gil([&] { return (traced.*show)(call.arguments()); }));
 }
 
 void bind_plan(nb::module_& module) {

@@ -6,12 +6,12 @@
 #include "convert.h"
 #include "raddle/driver/block_local.h"
 #include "storage.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 namespace {
 
 using Integers = std::vector<std::int64_t>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 nb::list to_list(const std::vector<lang::Expr>& values) {
   nb::list list;
@@ -51,7 +51,7 @@ void bind_on_host(nb::class_<SparseLevel>& level) {
              std::vector<const void*> cells;
              cells.reserve(packed.size());
              for (const nb::bytes& cell : packed) cells.push_back(cell.data());
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              return self.append(list, fields, cells);
            })
       .def("active_cells", &SparseLevel::active_cells, WithoutGil())

@@ -14,6 +14,7 @@
 #include "raddle/driver/interop.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 namespace {
@@ -21,7 +22,6 @@ namespace {
 using Integers = std::vector<std::int64_t>;
 using HostArray = nb::ndarray<nb::c_contig, nb::device::cpu>;
 using ConstHostArray = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 template <class T>
 void append(std::string& bytes, T value) {
@@ -66,13 +66,13 @@ void bind_view(nb::module_& module) {
       .def("copy_to",
            [](const View& view, const HostArray& host) {
              check_size(view, view.cell_count(), host.nbytes());
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              view.copy_to(host.data());
            })
       .def("copy_from",
            [](const View& view, const ConstHostArray& host) {
              check_size(view, view.cell_count(), host.nbytes());
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              view.copy_from(host.data());
            })
       .def("read",
@@ -80,7 +80,7 @@ void bind_view(nb::module_& module) {
              const ValueType& element = view.element_type();
              std::string cell(static_cast<std::size_t>(element.shape.size()) * byte_size(element.scalar), '\0');
              {
-               const nb::gil_scoped_release unlocked;
+               const Unlocked unlocked;
                view.read(subscript, cell.data());
              }
              return nb::bytes(cell.data(), cell.size());
@@ -89,13 +89,13 @@ void bind_view(nb::module_& module) {
            [](const View& view, const Integers& subscript, const nb::bytes& cell) {
              check_size(view, 1, cell.size());
              const void* const data = cell.data();
-             const nb::gil_scoped_release unlocked;
+             const Unlocked unlocked;
              view.write(subscript, data);
            })
       .def("fill", [](const View& view, const nb::bytes& cell) {
         check_size(view, 1, cell.size());
         const void* const data = cell.data();
-        const nb::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         view.fill(data);
       });
 

@@ -2,11 +2,11 @@
 #include "module.h"
 #include "raddle/driver/recording.h"
 #include "raddle/driver/stream.h"
+#include "unlocked.h"
 
 namespace raddle::python {
 
 void bind_streams(nb::module_& module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
   nb::class_<Event>(module, "Event")
       .def("is_done", &Event::is_done)
       .def("synchronise", &Event::synchronise, WithoutGil())

@@ -1,5 +1,5 @@
-// The class of tensors, with its operators and subscripts. They hold the GIL throughout, since a thread that held the
-// engine's lock and waited for the GIL could meet one that did the opposite.
+// The class of tensors, with its operators and subscripts. They build graphs under the GIL, and the engine lets go of
+// it whenever it compiles, launches or waits: see `raddle/core/waiting.h`.
 #include "tensor.h"
 
 #include <fmt/core.h>

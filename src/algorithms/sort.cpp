@@ -10,6 +10,7 @@
 #include "algorithms/scan.h"
 #include "lang/notation.h"
 #include "raddle/driver/no_derivative.h"
+#include "runtime/interrupt.h"
 
 namespace raddle {
 namespace {
@@ -75,6 +76,8 @@ void parallel_sort(const View& keys, std::span<const View> values) {
   arrays.insert(arrays.end(), cells.begin(), cells.end());
   for (const View& array : cells) arrays.push_back(scratch.take(array.element_type(), length));
 
+  // Between passes, keys and values are only in the scratch.
+  const InterruptScope shield(runtime::never_interrupted);
   // The cells end where they began, so keys of one byte are sorted by it twice.
   const int key_bits = 8 * byte_size(keys.element_type().scalar);
   for (int shift = 0; shift < std::max(key_bits, 2 * digit_bits); shift += digit_bits) {

@@ -12,6 +12,7 @@
 
 #include "deploy/call.h"
 #include "deploy/targets.h"
+#include "runtime/interrupt.h"
 #include "runtime/log_reader.h"
 #include "runtime/random_keys.h"
 
@@ -84,6 +85,7 @@ struct Module::State {
   }
 
   void launch(std::size_t number, std::span<const Operand> operands) {
+    runtime::check_interrupt();
     const Image::Kernel& kernel = image.kernels[number];
     Call call(kernel, choice.target->kind, operands, kernels[number].initial_slots);
     std::size_t variant = 0;

@@ -221,7 +221,7 @@ void launch_adjoint(const Invocation& invocation) {
   try {
     submit_with_twins(adjoint.record(invocation, arena, {}, Run::rehearsal), adjoint, invocation.arrays,
                       Derivative::gradient);
-  } catch (const Error&) {
+  } catch (...) {
     before.restore();
     throw;
   }

@@ -53,7 +53,7 @@ struct Device::State {
   std::optional<driver::DiskCache> disk_cache;
 
   /// Guards `scratch` and `copiers`, which serve transfers between the host and a GPU.
-  std::mutex transfer_mutex;
+  runtime::LongMutex transfer_mutex;
   std::unique_ptr<runtime::Buffer> scratch;
   std::map<std::pair<Scalar, std::size_t>, Code> copiers;  ///< By scalar and number of axes.
 

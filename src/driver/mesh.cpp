@@ -11,6 +11,7 @@
 #include "driver/mesh_patches.h"
 #include "driver/transfer.h"
 #include "raddle/driver/program.h"
+#include "runtime/waiting.h"
 
 namespace raddle {
 
@@ -83,7 +84,7 @@ struct MeshState {
 
   Device device;
   /// Guards the building of what follows. Once built, nothing changes or moves.
-  std::recursive_mutex mutex;
+  runtime::RecursiveMutex mutex;
   MeshTopology topology;
   std::array<Kind, MeshTopology::kinds> kinds;
 };

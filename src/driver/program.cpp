@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "driver/choices.h"
 #include "driver/derived.h"
+#include "driver/fingerprint.h"
 #include "driver/observer.h"
 #include "driver/program_state.h"
 #include "driver/rehearsal.h"
@@ -13,6 +15,7 @@
 #include "driver/virtual_views.h"
 #include "ir/text.h"
 #include "raddle/driver/derivatives.h"
+#include "runtime/interrupt.h"
 #include "runtime/small_array.h"
 
 namespace raddle {
@@ -165,6 +168,7 @@ class Launch {
     }
     if (device.options.autotune) tune();
     const runtime::Executable& code = *variant().code;
+    runtime::check_interrupt();
     if (program_.reports) {
       device.log.record([&] { start(device, route.stream, code, result_memory); });
     } else {
@@ -180,16 +184,19 @@ class Launch {
     const std::scoped_lock lock(program_.compile_mutex);
     if (tuned_variant() != nullptr) return false;
     const ir::Function kernel = specialise();
-    // Trials would copy whole pools.
-    const bool can_tune = !program_.virtual_use && driver::can_tune(kernel);
-    std::optional<Tuning> tuning = can_tune ? driver::load_tuning(device, kernel, tuned_size()) : Tuning{};
-    const bool needs_trials = !tuning;
-    if (!tuning) {
+    bool needs_trials = false;
+    const auto trials = [&] {
+      needs_trials = true;
       driver::Rehearsal rehearsal(program_, views_.span(), facts_.span(), slots_.span());
-      tuning = driver::find_fastest(device, kernel, rehearsal);
-      driver::store_tuning(device, kernel, tuned_size(), *tuning);
+      return driver::find_fastest(device, kernel, rehearsal);
+    };
+    Tuning tuning;
+    // Trials would copy whole pools.
+    if (!program_.virtual_use && driver::can_tune(kernel)) {
+      tuning =
+          driver::remembered(device, fmt::format("hints {} {}", tuned_size(), driver::fingerprint(kernel)), trials);
     }
-    add_variant(driver::tuned(kernel, *tuning), tuned_size(), *tuning);
+    add_variant(driver::tuned(kernel, tuning), tuned_size(), tuning);
     program_.has_tuned_variant = true;
     return needs_trials;
   }

@@ -4,6 +4,7 @@
 #include "driver/device_state.h"
 #include "driver/observer.h"
 #include "driver/route.h"
+#include "runtime/interrupt.h"
 #include "runtime/small_array.h"
 
 namespace raddle {
@@ -11,6 +12,7 @@ namespace {
 
 void run_one_by_one(const Recording::State& recording, Device::State& device) {
   for (std::size_t number = 0; number < recording.commands.size(); ++number) {
+    runtime::check_interrupt();
     const runtime::Command& command = recording.commands[number];
     if (!command.code) {
       device.backend->fill(command.fill.to, command.fill.word, command.fill.words);
@@ -26,6 +28,7 @@ void run_one_by_one(const Recording::State& recording, Device::State& device) {
 }
 
 void run_as_graph(const Recording::State& recording, Device::State& device, runtime::Stream* stream) {
+  runtime::check_interrupt();
   runtime::SmallArray<Bits, 256> keys(recording.key_count);
   for (Bits& key : keys.span()) key = device.next_random_key();
   const auto launch = [&] { recording.graph->launch(stream, keys.span()); };

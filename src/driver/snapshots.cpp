@@ -8,6 +8,7 @@
 #include "driver/annex.h"
 #include "driver/observer.h"
 #include "driver/virtual_views.h"
+#include "runtime/interrupt.h"
 
 namespace raddle::driver {
 namespace {
@@ -96,6 +97,7 @@ void Journal::save_again(Journal& other, Arena& arena) const {
 }
 
 void Journal::restore() const {
+  const InterruptScope shield(runtime::never_interrupted);
   // Where two overlap, the earlier is the truth.
   for (const auto& [cells, copy] : std::views::reverse(snapshots_)) {
     cells.is_sparse() ? std::get<TreeSnapshot>(copy).restore() : copy_cells(cells, std::get<View>(copy));

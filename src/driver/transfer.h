@@ -31,7 +31,7 @@ class Scratch {
 
  private:
   Device::State& device_;
-  std::scoped_lock<std::mutex> lock_;
+  std::scoped_lock<runtime::LongMutex> lock_;
 };
 
 }  // namespace raddle::driver

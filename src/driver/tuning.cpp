@@ -9,10 +9,9 @@
 #include <map>
 #include <numeric>
 
-#include "driver/fingerprint.h"
 #include "driver/rehearsal.h"
 #include "passes/effects.h"
-#include "runtime/bytes.h"
+#include "runtime/interrupt.h"
 
 namespace raddle::driver {
 namespace {
@@ -42,11 +41,6 @@ std::vector<ir::OpId> parallel_loops(const ir::Function& kernel) {
   std::vector<ir::OpId> loops = kernel[ir::Function::body].ops;
   std::erase_if(loops, [&](ir::OpId id) { return kernel[id].code != Opcode::parallel; });
   return loops;
-}
-
-std::string key_of(const Device::State& device, const ir::Function& kernel, int size_class) {
-  return fmt::format("tuning {} {} {} {}", device.backend->name(), device.compiler->identity(), size_class,
-                     fingerprint(kernel));
 }
 
 class Search {
@@ -110,6 +104,7 @@ class Search {
     std::vector least(tasks, std::numeric_limits<double>::infinity());
     double spent = 0;
     for (int runs = 0; runs < least_runs || (runs < most_runs && spent < seconds_for_each_candidate); ++runs) {
+      runtime::check_interrupt();
       spent += runtime::seconds_taken(
           [&] { std::ranges::transform(least, rehearsal_.time(code), least.begin(), std::ranges::min); });
     }
@@ -134,22 +129,6 @@ bool can_tune(const ir::Function& kernel) {
 
 Tuning find_fastest(Device::State& device, const ir::Function& kernel, Rehearsal& rehearsal) {
   return Search(device, kernel, rehearsal).run();
-}
-
-std::optional<Tuning> load_tuning(const Device::State& device, const ir::Function& kernel, int size_class) {
-  if (!device.disk_cache) return std::nullopt;
-  const std::optional<std::string> bytes = device.disk_cache->find(key_of(device, kernel, size_class));
-  if (!bytes) return std::nullopt;
-  Tuning tuning;
-  runtime::Reader{*bytes}(tuning);
-  return tuning;
-}
-
-void store_tuning(Device::State& device, const ir::Function& kernel, int size_class, const Tuning& tuning) {
-  if (!device.disk_cache) return;
-  runtime::Writer write;
-  write(tuning);
-  device.disk_cache->store(key_of(device, kernel, size_class), write.bytes);
 }
 
 ir::Function tuned(ir::Function kernel, const Tuning& tuning) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "driver/device_state.h"
@@ -18,9 +17,6 @@ using Tuning = std::vector<std::int64_t>;
 bool can_tune(const ir::Function& kernel);
 /// Leaves alone the hints that the user gave.
 Tuning find_fastest(Device::State& device, const ir::Function& kernel, Rehearsal& rehearsal);
-
-std::optional<Tuning> load_tuning(const Device::State& device, const ir::Function& kernel, int size_class);
-void store_tuning(Device::State& device, const ir::Function& kernel, int size_class, const Tuning& tuning);
 
 ir::Function tuned(ir::Function kernel, const Tuning& tuning);
 /// What the tuning changed in each loop.

@@ -17,6 +17,7 @@
 #include "passes/gpu/spill_locals.h"
 #include "passes/passes.h"
 #include "passes/task_order.h"
+#include "runtime/interrupt.h"
 
 namespace raddle::passes {
 namespace {
@@ -34,6 +35,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   const bool on_cpu = target.kind == Target::Kind::cpu;
   ir::Function code;
   const auto step = [&](std::string_view pass, ir::Function result) {
+    runtime::check_interrupt();
     if (observe) observe(pass, result);
     code = std::move(result);
   };

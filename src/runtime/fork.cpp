@@ -5,6 +5,8 @@
 #include <chrono>
 #include <thread>
 
+#include "runtime/waiting.h"
+
 namespace raddle::runtime {
 namespace {
 
@@ -45,7 +47,12 @@ void ForkDelay::end() { --delays; }
 
 void LongMutex::lock() {
   const std::uint32_t ours = fork_generation() + 1;
-  while (holder_.exchange(ours, std::memory_order_acquire) == ours) holder_.wait(ours, std::memory_order_relaxed);
+  const auto is_taken = [&] { return holder_.exchange(ours, std::memory_order_acquire) == ours; };
+  if (!is_taken()) return;
+  // The holder may need the caller's language to finish.
+  wrap_wait([&] {
+    while (is_taken()) holder_.wait(ours, std::memory_order_relaxed);
+  });
 }
 
 void LongMutex::unlock() {

@@ -40,6 +40,7 @@ void LogReader::record(const std::function<void()>& launch) {
 void LogReader::deliver() {
   if (!is_pending_) return;
   std::unique_lock held = lock();
+  if (!is_pending_) return;
   std::string text;
   try {
     text = drain();
@@ -59,7 +60,12 @@ std::unique_lock<LongMutex> LogReader::lock() {
   std::unique_lock held(mutex_);
   // What a child finds in the log is from a launch of its parent's that was under way.
   const bool has_forked = std::exchange(generation_, fork_generation()) != fork_generation();
-  if (has_forked && log_ && backend_->shares_host_memory()) clear();
+  if (!has_forked || !log_) return held;
+  if (backend_->shares_host_memory()) {
+    clear();
+  } else {
+    is_pending_ = false;
+  }
   return held;
 }
 

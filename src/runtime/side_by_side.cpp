@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/cpu/host.h"
+#include "runtime/interrupt.h"
 
 namespace raddle::runtime {
 
@@ -17,8 +18,12 @@ void side_by_side(std::span<const std::size_t> sizes, std::size_t worth_a_thread
   std::ranges::sort(largest_first, std::greater(), [&](std::size_t number) { return sizes[number]; });
 
   std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t turn = next++; turn < sizes.size(); turn = next++) job(largest_first[turn]);
+  const auto work = [&, flag = &interrupt_flag()] {
+    const InterruptScope scope(*flag);
+    for (std::size_t turn = next++; turn < sizes.size(); turn = next++) {
+      check_interrupt();
+      job(largest_first[turn]);
+    }
   };
   std::size_t shares = 0;
   for (const std::size_t size : sizes) shares += std::min(size, worth_a_thread);

@@ -29,13 +29,13 @@ View BufferPool::take(Type type, std::int64_t size) {
     spare_bytes_ -= bytes;
   } else {
     // Sizes that keep changing must not hoard more than the program has ever used at once.
-    if (spare_bytes_ > std::max(peak_bytes_, always_affordable_bytes)) release();
+    if (spare_bytes_ > std::max(peak_bytes_, always_affordable_bytes)) drop_spares();
     const auto allocate = [&] { return View::allocate(device_, type.value_type(), {&size, 1}); };
     try {
       cells = allocate();
     } catch (const Error&) {
       if (spare_bytes_ == 0) throw;
-      release();
+      drop_spares();
       cells = allocate();
     }
     ++allocations_;
@@ -61,6 +61,10 @@ void BufferPool::forget(const View& cells) {
 
 void BufferPool::release() {
   const std::scoped_lock lock(mutex_);
+  drop_spares();
+}
+
+void BufferPool::drop_spares() {
   spare_.clear();
   spare_bytes_ = 0;
 }

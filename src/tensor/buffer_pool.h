@@ -7,6 +7,7 @@
 
 #include "raddle/driver/view.h"
 #include "raddle/tensor/types.h"
+#include "runtime/fork.h"
 
 namespace raddle::tensor {
 
@@ -28,8 +29,10 @@ class BufferPool {
   [[nodiscard]] std::int64_t spare_bytes() const;
 
  private:
+  void drop_spares();
+
   Device device_;
-  mutable std::recursive_mutex mutex_;
+  mutable runtime::BriefMutex mutex_;
   std::unordered_map<std::int64_t, std::vector<View>> spare_;  ///< By size and type.
   std::int64_t spare_bytes_ = 0;
   std::int64_t busy_bytes_ = 0;

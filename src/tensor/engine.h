@@ -5,6 +5,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "runtime/waiting.h"
 #include "tensor/buffer_pool.h"
 #include "tensor/node.h"
 
@@ -56,7 +57,7 @@ class Engine {
   bool reads(Node& node, const View::State& cells);
 
   /// Guards the nodes and variables, since a launch on any thread may realise them.
-  std::recursive_mutex mutex;
+  runtime::RecursiveMutex mutex;
   BufferPool pool;
   std::int64_t launches = 0;
   std::int64_t schedules_made = 0;
@@ -84,6 +85,6 @@ class Engine {
   std::vector<std::weak_ptr<Node>> shared_;
 };
 
-using Lock = std::scoped_lock<std::recursive_mutex>;
+using Lock = std::scoped_lock<runtime::RecursiveMutex>;
 
 }  // namespace raddle::tensor

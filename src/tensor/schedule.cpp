@@ -60,7 +60,7 @@ NodePtr cells_to_scatter_into(const Node& node) {
   const NodePtr& base = node.operands[0];
   if (base.use_count() == 1 && !node.keeps_graph && !base->is_shared) return base;
   NodePtr holder = cells_for(node);
-  holder->cells.assign(base->cells);
+  node.engine.mutex.do_long_work([&] { holder->cells.assign(base->cells); });
   return holder;
 }
 
@@ -75,7 +75,7 @@ void call(Node& node) {
   std::vector<View> inputs(node.operands.size());
   std::ranges::transform(node.operands, inputs.begin(), &Node::cells);
   const NodePtr holder = cells_for(node);
-  (*node.routine)(inputs, holder->cells);
+  node.engine.mutex.do_long_work([&] { (*node.routine)(inputs, holder->cells); });
   hand_over(*holder, node);
   node.drop_graph();
 }
@@ -93,7 +93,8 @@ Schedule make_schedule(const Device& device, std::span<Node* const> order, const
   for (const auto& [slot, formula] : fuse(device, order, kept)) {
     Schedule::Launch& launch = schedule.launches.emplace_back(Schedule::Launch{slot});
     if (!formula) continue;
-    launch.program = trace(device, *formula, launch.workspaces);
+    order[slot]->engine.mutex.do_long_work(
+        [&, &wanted = *formula] { launch.program = trace(device, wanted, launch.workspaces); });
     launch.inputs = formula->inputs;
     launch.arguments = formula->arguments;
     for (const Formula::Output& output : formula->outputs) launch.outputs.push_back(output.array.slot);
@@ -132,7 +133,7 @@ void run(const Schedule& schedule, std::span<Node* const> order) {
     for (const Formula::Array& workspace : launch.workspaces) {
       arguments.push_back({.view = &holders.emplace_back(cells_for(root, workspace.type, workspace.size))->cells});
     }
-    if (root.size > 0) launch.program->launch(arguments);
+    if (root.size > 0) root.engine.mutex.do_long_work([&] { launch.program->launch(arguments); });
     // Later outputs are operands of earlier ones, which keep them alive until their own turn.
     for (std::size_t number = launch.outputs.size(); number-- > 0;) {
       hand_over(*holders[number], *order[launch.outputs[number]]);

@@ -72,7 +72,7 @@ Tensor tensor_of(const Device& device, Type type, Sizes shape, const void* eleme
     const driver::Bypass bypass;
     leaf->cells = leaf->engine.pool.take(type, leaf->size);
     leaf->is_pooled = true;
-    leaf->cells.copy_from(elements);
+    runtime::wrap_wait([&] { leaf->cells.copy_from(elements); });
   }
   return Graph::tensor(std::move(leaf), std::move(shape));
 }
@@ -108,15 +108,16 @@ void Tensor::copy_to(void* host) const {
   if (size() == 0) return;
   driver::refuse_in_recording(device().state(), "read a tensor from the host; read it after the replay");
   const Lock lock(variable_->engine.mutex);
+  const auto read = [&](const View& cells) { variable_->engine.mutex.do_long_work([&] { cells.copy_to(host); }); };
   if (move_ && is_realised()) {
     if (const Move move = Graph::move_of(*this); !move.inner) {
       const View part = view_within(variable_->node()->cells.state(), type(), shape_, move.strides, move.offset);
-      if (part.state().contiguous) return part.copy_to(host);
+      if (part.state().contiguous) return read(part);
     }
   }
   const NodePtr node = Graph::node(*this);
   variable_->engine.realise(node);
-  node->cells.copy_to(host);
+  read(node->cells);
 }
 
 void Tensor::copy_to(void* host, Type type) const { astype(*this, type).copy_to(host); }

@@ -1,16 +1,18 @@
-"""Forks, small stacks, and what importing loads."""
+"""Threads, forks, small stacks, and what importing loads."""
 
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import raddle as ti
+from raddle import tensor as xp
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -69,6 +71,95 @@ def test_forks_while_another_thread_compiles():
         stop.set()
     compiling.result()
     assert all(results)
+
+
+def descend(size):
+    """Builds graphs, compiles, differentiates and reads."""
+    x = xp.ones(size)
+    for _ in range(5):
+        x = x - 0.25 * xp.grad(lambda v: xp.sum(v * v))(x)
+    return float(xp.sum(x)) == size / 32
+
+
+def test_tensors_from_many_threads(arch):
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(descend, [3, 4, 5] * 4))
+
+
+def test_python_runs_while_tensors_compile(cpu):
+    y = xp.sum(xp.sin(xp.arange(100.0)))
+    with ThreadPoolExecutor(1) as pool:
+        reading, midway = pool.submit(float, y), False
+        while not reading.done():
+            times = ti.profiler.compile_times()
+            midway |= times.tracing.count > times.loading.count
+            time.sleep(0)
+    assert midway
+
+
+def test_forks_while_other_threads_use_tensors(cpu):
+    stop = threading.Event()
+
+    def descend_until_stopped(size):
+        while not stop.is_set():
+            assert descend(size)
+
+    with ThreadPoolExecutor(2) as pool:
+        busy = [pool.submit(descend_until_stopped, size) for size in (8, 1 << 18)]
+        results = [holds_in_a_child(lambda: descend(8)) for _ in range(8)]
+        stop.set()
+    assert all(results)
+    assert [future.result() for future in busy] == [None, None]
+
+
+def test_a_forked_child_is_refused_the_gpu_and_can_move_to_the_cpu(compiled_arch, capfd):
+    if compiled_arch is ti.cpu:
+        pytest.skip("only a GPU is lost")
+    x = ti.field(int, 4)
+
+    @ti.kernel
+    def step():
+        print("step")
+        x[0] += 1
+
+    def in_child():
+        for use in step, x.to_numpy, lambda: ti.ndarray(int, 4):
+            with pytest.raises(ti.RaddleRuntimeError, match=r"was forked after .* spawn it instead"):
+                use()
+        ti.init(ti.cpu)
+        return descend(4)
+
+    step()
+    assert holds_in_a_child(in_child)
+    step()
+    assert x[0] == 2
+    assert capfd.readouterr().out == "step\n" * 2
+
+
+def test_exiting_while_daemon_threads_work(tmp_path):
+    (script := tmp_path / "script.py").write_text("""
+import threading
+import raddle as ti
+from raddle import tensor as xp
+
+x, y, ready = ti.field(int, 1 << 16), xp.ones(1 << 16), threading.Barrier(3)
+
+@ti.kernel
+def step():
+    for i in x:
+        x[i] += 1
+
+def repeat(work):
+    work()
+    ready.wait()
+    while True:
+        work()
+
+for work in step, lambda: float(xp.sum(xp.ones(1 << 16) + 1)):
+    threading.Thread(target=repeat, args=[work], daemon=True).start()
+ready.wait()
+""")
+    subprocess.run([sys.executable, script], check=True, timeout=60)
 
 
 def on_a_small_stack(function, *args):

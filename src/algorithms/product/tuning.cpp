@@ -7,10 +7,10 @@
 
 #include "algorithms/library_kernel.h"
 #include "algorithms/product/product.h"
+#include "driver/choices.h"
 #include "driver/device_state.h"
 #include "driver/route.h"
 #include "lib/statements.h"
-#include "runtime/bytes.h"
 
 namespace raddle::algorithms {
 namespace {
@@ -69,26 +69,17 @@ double least_seconds(const Device& device, const Program& trial) {
 Tiling best_tiling(const Device& device, const Product& product) {
   const std::vector<Tiling> tilings = tilings_for(device, product);
   if (tilings.size() == 1 || !deserves_trials(device, product)) return tilings.front();
-  Device::State& state = device.state();
-  const std::string key = fmt::format("product {} {} {} {} {} {} {} {} {}", device.name(), state.compiler->identity(),
-                                      name(product.input), product.batches, product.rows, product.columns,
-                                      product.depth, product.left.runs_along_depth, product.right.runs_along_depth);
-  std::size_t best = 0;
-  if (const std::optional<std::string> bytes = state.disk_cache ? state.disk_cache->find(key) : std::nullopt) {
-    runtime::Reader{*bytes}(best);
-    if (best < tilings.size()) return tilings[best];
-  }
-  std::vector<double> seconds(tilings.size());
-  std::ranges::transform(tilings, seconds.begin(), [&](const Tiling& tiling) {
-    return least_seconds(device, trial_of(device, product, tiling));
+  const std::string question = fmt::format("product {} {} {} {} {} {} {} {:x}", name(product.input), product.batches,
+                                           product.rows, product.columns, product.depth, product.left.runs_along_depth,
+                                           product.right.runs_along_depth, device.capabilities().missing);
+  const driver::Choices best = driver::remembered(device.state(), question, [&] {
+    std::vector<double> seconds(tilings.size());
+    std::ranges::transform(tilings, seconds.begin(), [&](const Tiling& tiling) {
+      return least_seconds(device, trial_of(device, product, tiling));
+    });
+    return driver::Choices{std::ranges::min_element(seconds) - seconds.begin()};
   });
-  best = std::ranges::min_element(seconds) - seconds.begin();
-  if (state.disk_cache) {
-    runtime::Writer write;
-    write(best);
-    state.disk_cache->store(key, write.bytes);
-  }
-  return tilings[best];
+  return tilings.at(best.front());
 }
 
 }  // namespace raddle::algorithms

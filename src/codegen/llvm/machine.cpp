@@ -4,11 +4,13 @@
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Support/BuryPointer.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
@@ -24,6 +26,7 @@
 #include "codegen/llvm/ptx_errata.h"
 #include "raddle/core/error.h"
 #include "runtime/fork.h"
+#include "runtime/interrupt.h"
 #include "runtime/side_by_side.h"
 
 namespace raddle::codegen {
@@ -38,6 +41,7 @@ struct GaveUp {
 const llvm::Target& find_target(const llvm::Triple& triple) {
   [[maybe_unused]] static const bool registered = [] {
     llvm::install_fatal_error_handler([](void*, const char* reason, bool) { throw GaveUp{reason}; });
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmParser();
     llvm::InitializeNativeTargetAsmPrinter();
@@ -66,6 +70,30 @@ void collect_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   llvm::DiagnosticPrinterRawOStream printer(stream);
   diagnostic->print(printer);
 }
+
+/// LLVM cannot be left midway without leaking all that it holds. So after an interrupt this empties the functions
+/// that are still to come, and LLVM hurries to the end.
+class HeedInterrupt final : public llvm::FunctionPass {
+ public:
+  explicit HeedInterrupt(bool& has_emptied) : FunctionPass(id), has_emptied_(has_emptied) {}
+
+  void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesAll(); }
+
+  bool runOnFunction(llvm::Function& finished) override {
+    if (has_emptied_ || !runtime::interrupt_flag()) return false;
+    has_emptied_ = true;
+    for (llvm::Function& later : llvm::make_range(std::next(finished.getIterator()), finished.getParent()->end())) {
+      if (later.isDeclaration()) continue;
+      later.dropAllReferences();
+      llvm::IRBuilder<>(llvm::BasicBlock::Create(later.getContext(), "", &later)).CreateUnreachable();
+    }
+    return false;
+  }
+
+ private:
+  static inline char id = 0;
+  bool& has_emptied_;
+};
 
 /// Our own passes have optimised the code already, so this adds only what they leave to the target. The pass manager
 /// is the one that code generation needs anyway, and it sets up no analysis that these passes do not use.
@@ -168,6 +196,9 @@ TaskCode Machine::compile(const passes::Task& task, Output output) {
   } catch (const GaveUp& failure) {
     llvm::BuryPointer(std::move(job));
     problem = failure.reason;
+  } catch (const std::bad_alloc&) {
+    llvm::BuryPointer(std::move(job));
+    throw;
   }
   // The fault lies with the user's code if there is any, and most likely with the first piece.
   const ir::Function& function = task.function;
@@ -194,11 +225,15 @@ TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
   if (has_externals) passes.add(llvm::createAlwaysInlinerLegacyPass());
   add_optimisations(passes, isa_, task.function);
+  bool is_interrupted = false;
+  passes.add(new HeedInterrupt(is_interrupted));
   const auto type = output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
   if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) {
     throw Error(ErrorKind::internal, "LLVM cannot emit code for " + processor_.triple);
   }
+  passes.add(new HeedInterrupt(is_interrupted));
   passes.run(module);
+  if (is_interrupted) throw Interrupted();
   code.bytes.assign(bytes.begin(), bytes.end());
   if (isa_ == Isa::ptx) code.bytes = avoid_ptx_errata(code.bytes);
   return code;

@@ -7,6 +7,7 @@
 
 #include "raddle/core/error.h"
 #include "runtime/backend.h"
+#include "runtime/interrupt.h"
 
 namespace raddle::runtime::cpu {
 namespace {
@@ -37,7 +38,10 @@ bool has_stack(std::size_t bytes) {
 void on_new_stack(std::size_t bytes, const std::function<void()>& work) {
   // The thread's own variables are on its stack too, and so are other libraries'.
   constexpr std::size_t slack = std::size_t{1} << 20;
-  std::packaged_task<void()> task(work);
+  std::packaged_task<void()> task([&, flag = &interrupt_flag()] {
+    const InterruptScope scope(*flag);
+    work();
+  });
   const auto start = [](void* task) -> void* {
     (*static_cast<std::packaged_task<void()>*>(task))();
     return nullptr;

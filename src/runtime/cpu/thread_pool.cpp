@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <exception>
 #include <memory>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -155,7 +155,7 @@ class ThreadPool::Crew {
         threads_.emplace_back(&Crew::serve, this, static_cast<int>(threads_.size()) + 1);
       }
       return workers;
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       return static_cast<int>(threads_.size()) + 1;
     }
   }

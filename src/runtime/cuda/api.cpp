@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <pthread.h>
 
 #include <type_traits>
 
@@ -11,23 +12,14 @@ namespace raddle::runtime::cuda {
 namespace {
 
 std::string describe(const Api& api, Status status) {
+  if (status == inherited) return "this process was forked after CUDA had started; spawn it instead";
   const char* text = nullptr;
   api.error_string(status, &text);
   return text != nullptr ? text : fmt::format("error {}", status);
 }
 
-Api load() {
-  Api api{};
-  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    api.problem = "NVIDIA's driver (libcuda.so.1) is not installed";
-    return api;
-  }
-  std::string* problem = &api.problem;
-  const auto bind = [&](auto& function, const char* symbol) {
-    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(library, symbol));
-    if (function == nullptr) *problem = fmt::format("NVIDIA's driver is too old to have {}", symbol);
-  };
+template <class Bind>
+void bind_essentials(Api& api, const Bind& bind) {
   bind(api.init, "cuInit");
   bind(api.error_string, "cuGetErrorString");
   bind(api.device_get, "cuDeviceGet");
@@ -66,9 +58,10 @@ Api load() {
   bind(api.set_function_attribute, "cuFuncSetAttribute");
   bind(api.blocks_per_multiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
   bind(api.launch, "cuLaunchKernel");
-  if (!api.problem.empty()) return api;
+}
 
-  problem = &api.graph_problem;
+template <class Bind>
+void bind_graphs(Api& api, const Bind& bind) {
   bind(api.create_graph, "cuGraphCreate");
   bind(api.destroy_graph, "cuGraphDestroy");
   bind(api.add_kernel_node, "cuGraphAddKernelNode");
@@ -77,6 +70,24 @@ Api load() {
   bind(api.destroy_instance, "cuGraphExecDestroy");
   bind(api.update_kernel_node, "cuGraphExecKernelNodeSetParams");
   bind(api.launch_graph, "cuGraphLaunch");
+}
+
+Api load() {
+  Api api{};
+  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    api.problem = "NVIDIA's driver (libcuda.so.1) is not installed";
+    return api;
+  }
+  std::string* problem = &api.problem;
+  const auto bind = [&](auto& function, const char* symbol) {
+    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(library, symbol));
+    if (function == nullptr) *problem = fmt::format("NVIDIA's driver is too old to have {}", symbol);
+  };
+  bind_essentials(api, bind);
+  if (!api.problem.empty()) return api;
+  problem = &api.graph_problem;
+  bind_graphs(api, bind);
 
   int device = 0;
   Status status = api.init(0);
@@ -85,10 +96,27 @@ Api load() {
   return api;
 }
 
+template <class... Parameters>
+Status refuse(Parameters... /*unused*/) {
+  return inherited;
+}
+
+/// The driver's threads and locks are the parent's, so a child never reaches it, even from a destructor.
+void disown(Api& api) {
+  const auto unbind = [](auto& function, const char* /*symbol*/) { function = refuse; };
+  bind_essentials(api, unbind);
+  bind_graphs(api, unbind);
+  if (api.problem.empty()) api.problem = describe(api, inherited);
+}
+
 }  // namespace
 
 const Api& Api::get() {
-  static const Api api = load();
+  static Api api;
+  [[maybe_unused]] static const int registered = [] {
+    api = load();
+    return pthread_atfork(nullptr, nullptr, [] { disown(api); });
+  }();
   return api;
 }
 

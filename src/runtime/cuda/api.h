@@ -25,6 +25,8 @@ using GraphInstance = struct OpaqueGraphInstance*;
 inline constexpr Status success = 0;
 inline constexpr Status out_of_memory = 2;
 inline constexpr Status not_ready = 600;
+/// Ours: what every call returns in a forked child.
+inline constexpr Status inherited = -1;
 
 // NOLINTBEGIN(performance-enum-size): the driver fixes these widths.
 enum class Attribute : int {

@@ -64,7 +64,10 @@ class CudaBackend final : public Backend {
   void copy(Address to, Address from, std::size_t bytes) override {
     gpu_.api.check(gpu_.enter().copy_on_device(to, from, bytes, Queue::stream), "copy on the GPU");
   }
-  void synchronise() override { gpu_.api.check(Queue::get().finish(), "finish a kernel"); }
+  void synchronise() override {
+    // A child has no work to wait for, and must be able to move on to another device.
+    if (const Status status = Queue::get().finish(); status != inherited) gpu_.api.check(status, "finish a kernel");
+  }
 
   void wait_for(void* stream) override { Queue::get().wait_for(static_cast<cuda::Stream>(stream)); }
   void make_wait(void* stream) override { Queue::get().make_wait(static_cast<cuda::Stream>(stream)); }

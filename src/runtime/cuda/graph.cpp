@@ -97,7 +97,7 @@ class CudaGraph final : public Graph {
   std::vector<GraphNode> last_;  ///< What the next group of nodes waits for.
   std::vector<KeyedNode> keyed_nodes_;
   std::size_t key_count_ = 0;
-  std::mutex mutex_;
+  LongMutex mutex_;
 };
 
 }  // namespace

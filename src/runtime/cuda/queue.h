@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/cuda/gpu.h"
+#include "runtime/fork.h"
 
 namespace raddle::runtime::cuda {
 
@@ -42,7 +43,7 @@ class Queue {
   Status mark(Stream marked, Event& event);
 
   const Gpu& gpu_ = Gpu::get();
-  std::mutex mutex_;
+  BriefMutex mutex_;
   std::deque<Kept> kept_;  ///< Oldest first.
   std::vector<Event> spare_events_;
 };

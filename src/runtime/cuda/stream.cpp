@@ -77,7 +77,7 @@ cuda::Stream CudaStream::handle_of(const runtime::Stream* stream) {
   return stream != nullptr ? static_cast<const CudaStream*>(stream)->handle_.get() : Queue::stream;
 }
 
-std::unique_lock<std::mutex> CudaStream::lend_frame(const CudaExecutable& code, std::span<Bits> slots) {
+std::unique_lock<LongMutex> CudaStream::lend_frame(const CudaExecutable& code, std::span<Bits> slots) {
   if (code.frame_bytes == 0) return {};
   std::unique_lock lock(frame_mutex_);
   if (!frame_ || frame_->size() < code.frame_bytes) frame_ = backend_.allocate(round_up(code.frame_bytes, 4096), 0);

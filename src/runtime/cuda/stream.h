@@ -7,6 +7,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/cuda/loaded_task.h"
+#include "runtime/fork.h"
 
 namespace raddle::runtime::cuda {
 
@@ -63,15 +64,15 @@ class CudaStream final : public runtime::Stream {
 
   static Handle open(bool is_blocking);
   /// The stream's launches share one frame, so the lock must be held until the last task is queued.
-  std::unique_lock<std::mutex> lend_frame(const CudaExecutable& code, std::span<Bits> slots);
+  std::unique_lock<LongMutex> lend_frame(const CudaExecutable& code, std::span<Bits> slots);
   void launch_group(const Api& api, std::span<const LoadedTask> tasks, std::span<Bits> slots);
 
   Backend& backend_;
   const Gpu& gpu_ = Gpu::get();
   Handle handle_;
-  std::mutex frame_mutex_;
+  LongMutex frame_mutex_;
   std::unique_ptr<Buffer> frame_;
-  std::mutex branches_mutex_;
+  LongMutex branches_mutex_;
   /// For tasks that run beside another. They are joined to this stream before the launch returns.
   std::vector<Handle> branches_;
 };
