@@ -183,9 +183,9 @@ Device::State::Code Device::State::code_for(const ir::Function& kernel) {
   runtime::CompiledKernel compiled = compile(kernel, key);
   const auto start = driver::Profile::Clock::now();
   blaming(kernel, Opcode::external, [&] { compiler->link(compiled); });
-  // The CPU may refuse a deep stack, and a GPU's driver may refuse assembly.
-  Code code = blaming(kernel, arch == Arch::cpu ? Opcode::call : Opcode::external,
-                      [&] { return backend->load(std::move(compiled)); });
+  // The CPU may refuse a deep stack, CUDA's driver assembly, and Vulkan's deep nesting.
+  const Opcode suspect = arch == Arch::cpu ? Opcode::call : arch == Arch::cuda ? Opcode::external : Opcode::if_;
+  Code code = blaming(kernel, suspect, [&] { return backend->load(std::move(compiled)); });
   profile.finish(&CompileTimes::loading, start);
   const std::scoped_lock lock(cache_mutex_);
   std::erase_if(cache_, [](const auto& entry) { return entry.second.expired(); });

@@ -95,7 +95,12 @@ def test_three_billion_cells(compiled_arch):
             result += x[i]
         return result
 
-    x = ti.field(ti.u8, n)
+    try:
+        x = ti.field(ti.u8, n)
+    except ti.RaddleRuntimeError as error:
+        if "this Vulkan driver allocates at most" in str(error):
+            pytest.skip(str(error))
+        raise
     number(x)
     assert [x[i] for i in (2**31 - 1, 2**31, n - 1)] == [i % 251 for i in (2**31 - 1, 2**31, n - 1)]
     assert total(x) == n // 251 * sum(range(251)) + sum(range(n % 251))

@@ -99,7 +99,7 @@ def test_nesting_that_lavapipe_gets_wrong_is_refused(vulkan):
         return steps(v)
 
     if "llvmpipe" in ti.cfg.device_name:
-        with pytest.raises(ti.RaddleRuntimeError, match="driver cannot nest control flow more than 76 deep"):
+        with pytest.raises(ti.RaddleRuntimeError, match=r"(?s)cannot nest control flow more than 76 deep.*in steps"):
             run(0)
     else:
         assert run(0) == steps(0)

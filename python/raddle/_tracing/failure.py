@@ -39,7 +39,9 @@ class TracingError(Exception):
         elif isinstance(self.cause, RecursionError):
             kind, message = RaddleCompilationError, "this is nested too deeply to compile; split it up with locals"
             if len({source for source, _ in self.sites}) < len(self.sites):
-                message = "funcs are inlined, so their recursion must end while compiling"
+                message = (
+                    "funcs are inlined, so their recursion must end while compiling, within Python's recursion limit"
+                )
             elif self._python_frames():
                 message = "a Python function that the kernel calls recurses too deeply"
         else:

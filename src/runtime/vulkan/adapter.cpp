@@ -162,7 +162,9 @@ std::vector<std::string> examine(Adapter& adapter) {
   // Past 80 it ignores branches, and it adds a few levels of its own.
   if (device.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) adapter.max_nesting = 76;
   adapter.seconds_per_tick = device.limits().timestampPeriod * 1e-9;
-  if (device.buffers.maxBufferSize > 0) adapter.max_buffer_bytes = device.buffers.maxBufferSize;
+  adapter.max_buffer_bytes = device.v11.maxMemoryAllocationSize;
+  if (const std::uint64_t most = device.buffers.maxBufferSize; most > 0)
+    adapter.max_buffer_bytes = std::min(adapter.max_buffer_bytes, most);
   adapter.instance->vkGetPhysicalDeviceMemoryProperties(adapter.handle, &adapter.memory);
   const VkPhysicalDeviceProperties& core = device.core.properties;
   adapter.driver_identity = fmt::format("{} {} {} {:02x}", core.vendorID, core.deviceID, core.driverVersion,

@@ -1,6 +1,10 @@
 #include "runtime/vulkan/context.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "raddle/core/error.h"
 
 namespace raddle::runtime::vulkan {
 
@@ -11,6 +15,13 @@ std::unique_ptr<Buffer> Context::allocate(std::size_t bytes, std::size_t margin)
   if (bytes >= beyond_any_gpu) Block::fail_for_room(bytes);
   margin = round_up(std::clamp(margin, Heap::granule, greatest_margin), Heap::granule);
   const std::size_t length = round_up(bytes, Heap::granule) + (2 * margin);
+  if (const std::uint64_t most = gpu.adapter.max_buffer_bytes; length > most) {
+    throw Error(
+        ErrorKind::device,
+        fmt::format(
+            "out of memory: this Vulkan driver allocates at most {} bytes at once, and an array needs {}; split it up",
+            most, length));
+  }
   Place place = heap.allocate(length);
   if (place.block == nullptr) {
     release(heap.give_up_empty_blocks());
