@@ -4,6 +4,7 @@ project(raddle VERSION 0.1.0 LANGUAGES C CXX)
 option(RADDLE_BUILD_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
 option(RADDLE_BUILD_EXAMPLES "Build the C++ examples" ${PROJECT_IS_TOP_LEVEL})
 option(RADDLE_BUILD_PYTHON "Build the Python module" OFF)
+option(RADDLE_UNITY_TESTS "Compile each folder of tests as one file, which is quicker from scratch" OFF)
 option(RADDLE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -49,7 +49,7 @@ lint: configure lint-packages $(VENV)/demo.installed $(VENV)/lint.installed
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	@clang-format-22 --dry-run --Werror $(CXX_FILES)
-	run-clang-tidy-22 -p build -j $(JOBS) -quiet -hide-progress '^$(CURDIR)/(examples|python|src|tests)/'
+	$(BIN)/python tools/run_clang_tidy.py --jobs $(JOBS)
 
 format: lint-packages $(VENV)/lint.installed
 	$(BIN)/ruff check --select I --fix

@@ -2,6 +2,7 @@
 
 #include "codegen/compiler.h"
 #include "ir/builder.h"
+#include "support/fails_with.h"
 
 namespace raddle::codegen {
 namespace {
@@ -18,7 +19,7 @@ passes::Lowered storing(std::uint32_t parameters, std::int64_t local_scalars) {
   return {.tasks = {{function}}, .frame_slot = parameters};
 }
 
-auto fails_with(const std::string& words) { return testing::ThrowsMessage<Error>(testing::HasSubstr(words)); }
+using test::fails_with;
 
 TEST(Limits, LocalArraysMustFitAThread) {
   EXPECT_THAT([] { return make_cpu_compiler("", 1, true)->compile(storing(1, 1 << 21)); },

@@ -10,6 +10,7 @@
 #include "ir/verifier.h"
 #include "passes/passes.h"
 #include "support/back_ends.h"
+#include "support/fails_with.h"
 #include "support/spirv_val.h"
 
 namespace raddle::test {
@@ -168,8 +169,6 @@ TEST_P(Spirv, TilesMultiply) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Spirv, testing::ValuesIn(vulkan_back_ends()), testing::PrintToStringParamName());
-
-auto fails_with(const std::string& words) { return testing::ThrowsMessage<Error>(testing::HasSubstr(words)); }
 
 TEST(SpirvLimits, TilesOfOtherShapesAreValid) {
   const auto compiler = codegen::make_spirv_compiler({});

@@ -9,6 +9,7 @@
 #include "raddle/driver/program.h"
 #include "raddle/lang/control.h"
 #include "support/back_ends.h"
+#include "support/fails_with.h"
 
 namespace raddle::test {
 
@@ -65,7 +66,5 @@ inline void loop(const lang::Expr& end, const std::function<void(const lang::Exp
   body(lang::begin_for({&range, 1}, config).front());
   lang::end_loop();
 }
-
-inline auto fails_with(const std::string& words) { return testing::ThrowsMessage<Error>(testing::HasSubstr(words)); }
 
 }  // namespace raddle::test

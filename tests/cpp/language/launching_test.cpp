@@ -2,14 +2,13 @@
 #include <gmock/gmock.h>
 
 #include "language/language.h"
+#include "support/fails_with.h"
 
 namespace raddle::test {
 namespace {
 
 using Int = Value<int>;
 using testing::HasSubstr;
-
-auto fails_with(const std::string& text) { return testing::ThrowsMessage<Error>(HasSubstr(text)); }
 
 auto make_affine() {
   return Kernel([](const Array<int>& x, const Int& scale, const Int& shift) {

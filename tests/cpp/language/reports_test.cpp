@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "language/language.h"
+#include "support/fails_with.h"
 
 namespace raddle::test {
 namespace {
@@ -8,9 +9,6 @@ namespace {
 using Int = Value<int>;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::ThrowsMessage;
-
-auto fails_with(const std::string& text) { return ThrowsMessage<Error>(HasSubstr(text)); }
 
 TEST_P(Language, PrintsValuesAndKeepsTextAsText) {
   std::string printed;

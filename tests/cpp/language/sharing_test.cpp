@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "language/language.h"
+#include "support/fails_with.h"
 
 namespace raddle::test {
 namespace {
@@ -19,8 +20,6 @@ Field<int, rank> counting(const Field<int, rank>& field) {
   field.copy_from(cells);
   return field;
 }
-
-auto fails_with(const std::string& words) { return testing::ThrowsMessage<Error>(testing::HasSubstr(words)); }
 
 TEST_P(Language, SlicesHaveTheirOwnLengthAndBounds) {
   const Device device = exact_device();

@@ -8,12 +8,13 @@
 #include "raddle/core/error.h"
 #include "raddle/driver/device.h"
 #include "runtime/vulkan/context.h"
+#include "support/fails_with.h"
 #include "support/vulkan_tools.h"
 
 namespace raddle::runtime::vulkan {
 namespace {
 
-auto fails_with(const char* text) { return testing::ThrowsMessage<Error>(testing::HasSubstr(text)); }
+using test::fails_with;
 
 const std::vector<Adapter> machine{
     {"llvmpipe", VK_PHYSICAL_DEVICE_TYPE_CPU, VK_API_VERSION_1_3},
