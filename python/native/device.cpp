@@ -1,7 +1,13 @@
 // Devices, their options and their profiler.
+#include "device.h"
+
+#include <fmt/core.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+
+#include <algorithm>
 
 #include "convert.h"
 #include "raddle/core/vulkan_devices.h"
@@ -11,6 +17,8 @@
 
 namespace raddle::python {
 namespace {
+
+thread_local std::vector<Device> entered;
 
 void bind_options(nb::module_& module) {
   nb::class_<CacheOptions>(module, "CacheOptions")
@@ -25,6 +33,10 @@ void bind_options(nb::module_& module) {
                                       .default_float = to_scalar(default_float),
                                       .on_print = print_to_python,
                                       .on_warning = warn_in_python};
+           })
+      .def("has_defaults_of",
+           [](const DeviceOptions& a, const DeviceOptions& b) {
+             return a.default_float == b.default_float && a.default_integer == b.default_integer;
            })
       .def_rw("fast_math", &DeviceOptions::fast_math)
       .def_rw("random_seed", &DeviceOptions::random_seed)
@@ -82,6 +94,13 @@ void bind_profiler(nb::module_& module) {
 
 }  // namespace
 
+const Device* entered_device() { return entered.empty() ? nullptr : &entered.back(); }
+
+std::string describe(const Device& device) {
+  return fmt::format("<{} device {} at {}>", nb::str(nb::cast(device.arch()).attr("name")).c_str(), device.name(),
+                     static_cast<const void*>(&device.state()));
+}
+
 void bind_device(nb::module_& module) {
   nb::enum_<Arch>(module, "Arch")
       .value("cpu", Arch::cpu)
@@ -92,9 +111,23 @@ void bind_device(nb::module_& module) {
   bind_options(module);
   nb::class_<Device>(module, "Device")
       .def(nb::init<Arch, const DeviceOptions&>())
+      .def(nb::init<const Device&>())
+      .def_prop_ro("_arch", &Device::arch)
+      .def_prop_ro("_options", &Device::options)
+      .def("__enter__",
+           [](nb::pointer_and_handle<Device> self) {
+             entered.push_back(*self.p);
+             return nb::borrow(self.h);
+           })
+      .def("__exit__",
+           [](const Device& device, const nb::args&) {
+             // Generators may leave their blocks out of order.
+             const auto last = std::find(entered.rbegin(), entered.rend(), device);
+             if (last != entered.rend()) entered.erase(std::next(last).base());
+           })
       .def_static("is_available", &Device::is_available)
       .def("name", &Device::name)
-      .def("__repr__", [](const Device& device) { return "<device " + device.name() + ">"; })
+      .def("__repr__", describe)
       .def(
           "__eq__", [](const Device& a, const Device& b) { return a == b; }, nb::is_operator())
       .def("__hash__", [](const Device& device) { return std::hash<const void*>()(&device.state()) / 16; })
@@ -111,6 +144,7 @@ void bind_device(nb::module_& module) {
            })
       .def("has", [](const Device& device, Feature feature) { return device.capabilities().has(feature); })
       .def("synchronise", &Device::synchronise, WithoutGil());
+  module.def("entered_device", [] { return entered.empty() ? std::nullopt : std::optional(entered.back()); });
   bind_profiler(module);
 }
 

@@ -113,7 +113,8 @@ nb::object lend(const View& view, Managed header) {
   const std::optional<Device>& device = view.device();
   const bool is_on_gpu = device && device->arch() == Arch::cuda;
   loan->managed.tensor = {.data = view.data(),
-                          .device = {is_on_gpu ? nb::device::cuda::value : nb::device::cpu::value, 0},
+                          .device = {is_on_gpu ? nb::device::cuda::value : nb::device::cpu::value,
+                                     is_on_gpu ? std::stoi(device->options().gpu) : 0},
                           .ndim = static_cast<std::int32_t>(loan->extents.size()),
                           .dtype = dtype,
                           .shape = loan->extents.data(),

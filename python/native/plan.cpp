@@ -11,9 +11,11 @@
 #include "array_argument.h"
 #include "components.h"
 #include "convert.h"
+#include "device.h"
 #include "raddle/driver/derivatives.h"
 #include "raddle/driver/interop.h"
 #include "raddle/driver/module_builder.h"
+#include "raddle/tensor/tensor.h"
 #include "storage.h"
 #include "unlocked.h"
 
@@ -51,7 +53,14 @@ class Call {
     }
   }
 
-  [[nodiscard]] nb::bytes key() const { return nb::bytes(key_.data(), key_.size()); }
+  /// Call once, after the last argument.
+  [[nodiscard]] nb::bytes finish_key() {
+    const Device* const device = device_ != nullptr ? device_ : entered_device();
+    append(device != nullptr ? static_cast<const void*>(&device->state()) : nullptr);
+    return nb::bytes(key_.data(), key_.size());
+  }
+  /// That of the arguments, or None if they belong to none.
+  [[nodiscard]] nb::object device() const { return device_ != nullptr ? nb::cast(Device(*device_)) : nb::none(); }
   [[nodiscard]] std::span<const Argument> arguments() const { return {arguments_.data(), arguments_.size()}; }
 
   void launch(const Program& program, std::span<Bits> results) const {
@@ -124,13 +133,17 @@ class Call {
 
   void add_array(int element_rank, nb::handle object) {
     const Storage* const storage = allocated_storage(object);
-    if (storage != nullptr && !storage->is_field) return add_view(storage->view, storage->signature);
+    if (storage != nullptr && !storage->is_field) {
+      add_device(storage->device);
+      return add_view(storage->view, storage->signature);
+    }
     if (const auto* const structs = instance<StructStorage>(object)) {
       if (structs->is_field) throw Error(ErrorKind::argument, "expected an ndarray, but got a field; use template()");
       for (const nb::handle leaf : begin_members(object)) add_array(nb::cast<int>(leaf[1]), leaf[0]);
       return;
     }
     const View& view = borrowed_.emplace_front(object, element_rank).view();
+    if (instance<Tensor>(object) != nullptr && view.device()) add_device(&*view.device());
     if (view && PyObject_CheckBuffer(object.ptr()) == 0) add_gradient(view, element_rank, object);
     if (view) return add_view(view, array_signature(view));
     try {
@@ -152,6 +165,7 @@ class Call {
 
   void add_template(nb::handle object) {
     const Storage* const storage = allocated_storage(object);
+    if (storage != nullptr) add_device(storage->device);
     if (storage != nullptr && storage->is_field && plan_.shares_fields) {
       append(Tag::field);
       return add_view(storage->view, storage->signature);
@@ -174,6 +188,17 @@ class Call {
     append(Tag::members);
     add_identity(attribute(type));
     return attribute(leaves);
+  }
+
+  void add_device(const Device* device) {
+    if (device_ == nullptr) device_ = device;
+    if (device != nullptr && *device != *device_) refuse_mixture(*device);
+  }
+
+  [[noreturn]] void refuse_mixture(const Device& device) const {
+    throw Error(ErrorKind::argument,
+                fmt::format("it is on {}, but an earlier argument is on a different device, {}; copy it with copy_from",
+                            describe(device), describe(*device_)));
   }
 
   void add_view(const View& view, const std::string& signature) {
@@ -221,6 +246,7 @@ class Call {
 
   Plan& plan_;
   bool is_adjoint_;
+  const Device* device_ = nullptr;
   fmt::basic_memory_buffer<Argument, 32> arguments_;
   fmt::basic_memory_buffer<char, 512> key_;
   fmt::basic_memory_buffer<PyObject*, 8> identities_;
@@ -268,13 +294,13 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
       throw;
     }
   }
-  const nb::bytes key = call.key();
+  const nb::bytes key = call.finish_key();
   nb::object program = nb::borrow(PyDict_GetItem(programs.ptr(), key.ptr()));
   if (!program.is_valid()) {
     nb::list arguments;
     for (PyObject* const object : objects) arguments.append(nb::handle(object));
     const bool shared = shares_fields;
-    program = compiler.attr("specialise")(programs, key, arguments, call.identities(), shared);
+    program = compiler.attr("specialise")(programs, key, arguments, call.identities(), shared, call.device());
     if (program.is_none()) {
       // The kernel asks which field it was given, so from now on the key must say.
       shares_fields = false;

@@ -54,6 +54,7 @@ void bind_view(nb::module_& module) {
       .def_static("join", [](const std::vector<View>& components,
                              const ValueType& element) { return View::join(components, element.shape); })
       .def_prop_ro("element", [](const View& view) { return view.element_type(); })
+      .def_prop_ro("device", [](const View& view) { return view.device(); })
       .def_prop_ro("extents", &View::extents)
       .def_prop_ro("origins", &View::origins)
       .def_prop_ro("is_virtual", &View::is_virtual)
@@ -148,7 +149,7 @@ void bind_storage(nb::module_& module) {
       call(device, PyLong_AsVoidPtr(stream.ptr()));
     });
   }
-  module.def("plain_gpu", [] { return Device(Arch::cuda); });
+  module.def("plain_gpu", [](int number) { return Device(Arch::cuda, {.gpu = std::to_string(number)}); });
   nb::class_<StructStorage>(module, "StructStorage").def("__init__", [](StructStorage* self, bool is_field) {
     new (self) StructStorage{is_field};
   });
@@ -158,9 +159,11 @@ void bind_storage(nb::module_& module) {
       .def("_attach",
            [](Storage& self, const View& view) {
              self.view = view;
+             const std::optional<Device>& device = view.device();
+             self.device = device ? &*device : nullptr;
              self.signature = self.is_field ? field_signature(view) : array_signature(view);
            })
-      .def("_detach", [](Storage& self) { self.view = {}; });
+      .def("_detach", [](Storage& self) { self = {self.is_field}; });
 }
 
 }  // namespace raddle::python

@@ -16,6 +16,8 @@ struct Storage {
   View view;
   /// What a trace that takes this as a parameter depends on.
   std::string signature;
+  /// The view's, at hand for launches.
+  const Device* device = nullptr;
 };
 
 /// The native base of `StructField` and `StructNdarray`. Their attribute `_leaves` has a storage or another library's

@@ -81,9 +81,10 @@ from raddle._ops import (
     trunc,
     zero,
 )
+from raddle._options import Arch
 from raddle._quantised import BitpackedFields
 from raddle._recording import Recording, record
-from raddle._runtime import Arch, cfg, init, reset, sync
+from raddle._runtime import Device, cfg, init, reset, sync
 from raddle._stop_grad import stop_grad
 from raddle._streams import Event, Stream, record_event
 from raddle._struct import Struct
@@ -236,8 +237,8 @@ if not TYPE_CHECKING:  # It would hide misspelt names.
 
 # fmt: off
 __all__ = [
-    "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "ArgPack", "BitpackedFields", "Event", "Field",
-    "FieldsBuilder", "Layout", "Matrix", "MatrixField", "MatrixNdarray", "Mesh", "MeshInstance", "Ndarray",
+    "CRITICAL", "DEBUG", "ERROR", "GUI", "INFO", "TRACE", "WARN", "ArgPack", "BitpackedFields", "Device", "Event",
+    "Field", "FieldsBuilder", "Layout", "Matrix", "MatrixField", "MatrixNdarray", "Mesh", "MeshInstance", "Ndarray",
     "RaddleArgumentError", "RaddleAssertionError", "RaddleCompilationError", "RaddleError", "RaddleIndexError",
     "RaddleNameError", "RaddleRuntimeError", "RaddleSyntaxError", "RaddleTypeError", "RaddleUnsupportedError",
     "RaddleWarning", "Recording", "SNode", "ScalarField", "ScalarNdarray", "Stream", "Struct", "StructField",

@@ -14,12 +14,19 @@ CPU, CUDA, _PINNED, VULKAN, _MANAGED = 1, 2, 3, 7, 13
 _LEGACY_STREAM, _NO_STREAM = 1, -1
 
 
+def code_of(device: _native.Device) -> tuple[int, int]:
+    """DLPack's kind and number for it."""
+    if device._arch is _native.Arch.cuda:
+        return CUDA, int(device._options.gpu)
+    return VULKAN if device._arch is _native.Arch.vulkan else CPU, 0
+
+
 def own_device() -> tuple[int, int]:
-    return {_runtime.Arch.cuda: CUDA, _runtime.Arch.vulkan: VULKAN}.get(_runtime.cfg.arch, CPU), 0
+    return code_of(_runtime.device())
 
 
-def _refuse_on_vulkan(cure: str) -> None:
-    if own_device()[0] == VULKAN:
+def _refuse_on_vulkan(device: _native.Device, cure: str) -> None:
+    if device._arch is _native.Arch.vulkan:
         raise RaddleBufferError(f"memory cannot be shared on Vulkan; copy it with {cure}")
 
 
@@ -31,7 +38,7 @@ def current_stream(array: Any) -> int | None:
     """The stream that the array's library is now using, if we know how to ask. DLPack has no way."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(array, torch.Tensor):
-        return int(torch.cuda.current_stream(0).cuda_stream)
+        return int(torch.cuda.current_stream(array.device).cuda_stream)
     if cupy and isinstance(array, cupy.ndarray):
         return int(cupy.cuda.get_current_stream().ptr)
     return None
@@ -46,9 +53,9 @@ def ask_for(array: Any) -> tuple[object, _native.Device | None, int | None]:
     kind, number = array.__dlpack_device__()
     if kind in (CPU, _PINNED):
         return _capsule(array), None, None
-    if kind not in (CUDA, _MANAGED) or number != 0:
-        raise RaddleBufferError(f"arrays must be on the host or the first CUDA GPU, not device {int(kind), number}")
-    gpu = _runtime.device() if own_device()[0] == CUDA else _spare_gpu()
+    if kind not in (CUDA, _MANAGED):
+        raise RaddleBufferError(f"arrays must be on the host or a CUDA GPU, not device {int(kind), number}")
+    gpu = _runtime.device() if own_device() == (CUDA, number) else _spare_gpu(number)
     stream = current_stream(array)
     return _capsule(array, stream=_LEGACY_STREAM if stream is None else _NO_STREAM), gpu, stream
 
@@ -65,7 +72,7 @@ def share(array: Any, element_rank: int) -> _native.View:
     if not hasattr(array, "__dlpack__"):
         raise RaddleArgumentError(f"expected an array with __dlpack__, but got {type(array).__name__}")
     device = _runtime.device()
-    _refuse_on_vulkan("from_numpy or from_torch")
+    _refuse_on_vulkan(device, "from_numpy or from_torch")
     capsule, gpu, stream = ask_for(array)
     if (gpu is not None) != (own_device()[0] == CUDA):
         theirs, ours = ("GPU", "CPU") if gpu else ("CPU", "GPU")
@@ -77,13 +84,13 @@ def share(array: Any, element_rank: int) -> _native.View:
 
 def lend(view: _native.View, stream: int | None, max_version: tuple[int, int] | None, is_copy: bool) -> object:
     """A capsule, whose contents are ready for later work in the stream."""
-    _refuse_on_vulkan("to_numpy or to_torch")
+    _refuse_on_vulkan(view.device, "to_numpy or to_torch")
     try:
         capsule = view.to_capsule(max_version is not None and max_version[0] >= 1, is_copy)
     except RaddleArgumentError as error:
         raise RaddleBufferError(f"cannot share this memory: {error}") from None
     if stream not in (None, _NO_STREAM):
-        _native.make_stream_wait(_runtime.device(), _handle(stream))
+        _native.make_stream_wait(view.device, _handle(stream))
     return capsule
 
 

@@ -64,6 +64,7 @@ class Field(Lists, Storage):
         return self._quantised is not None
 
     def _begin_for(self) -> list[_native.Expr]:
+        _runtime.check_capture(self._view())
         return _native.begin_for_virtual(self._view()) if self._view().is_virtual else super()._begin_for()
 
     def _discard(self) -> None:
@@ -171,7 +172,7 @@ class MatrixField(Field):
             message = "the components of a field must be laid out alike and evenly spaced; these get Layout.SOA instead"
             warnings.warn(message, RaddleWarning, 2)
             plain = MatrixField(self._element)
-            lay_out(plain, views[0].extents, offset=views[0].origins, layout=Layout.SOA)
+            lay_out(plain, views[0].extents, offset=views[0].origins, layout=Layout.SOA, device=views[0].device)
             view = plain._view()
         return view
 
@@ -216,7 +217,7 @@ class Tree:
 
     _serials = itertools.count()
 
-    def __init__(self) -> None:
+    def __init__(self, device: _native.Device | None = None) -> None:
         self.serial = next(self._serials)
         self.layout = _native.LayoutTree()
         self.waiting: list[Field] = []
@@ -226,6 +227,8 @@ class Tree:
         self.listed: dict[int, list[Field]] = {}
         #: Once allocated, any of its sparse fields. That leads to all its sparse levels.
         self.sparse: _native.View | None = None
+        #: Until it is allocated.
+        self.device: _native.Device | None = _runtime.device(device)
         _runtime.own(self)
 
     def check_open(self) -> None:
@@ -237,7 +240,9 @@ class Tree:
             if self.is_closed:
                 return
             trees, wholes = self._linked()
-            device, layouts = _runtime.device(), [tree.layout for tree in trees]
+            if any(tree.device != self.device for tree in trees):
+                raise RaddleLayoutError("the components of a field must be placed on one device")
+            device, layouts = _runtime.device(self.device), [tree.layout for tree in trees]
             made = _native.LayoutTree.allocate_together(device, layouts) if wholes else self.layout.allocate(device)
             fields = [field for tree in trees for field in tree.waiting]
             views = dict(zip(map(id, fields), made, strict=True))
@@ -254,7 +259,7 @@ class Tree:
             for whole, view in zip(wholes, joined, strict=True):
                 whole._attach_whole(view)
             for tree in trees:
-                tree.waiting, tree.is_closed = [], True
+                tree.waiting, tree.device, tree.is_closed = [], None, True
 
     def _linked(self) -> "tuple[list[Tree], list[MatrixField]]":
         """The trees that must share a buffer with this one, and the fields whose components are spread over them."""
@@ -269,7 +274,7 @@ class Tree:
         return sorted(trees, key=lambda tree: tree.serial), wholes
 
     def _discard(self) -> None:
-        self.waiting, self.listed, self.sparse, self.is_closed = [], {}, None, True
+        self.waiting, self.listed, self.sparse, self.device, self.is_closed = [], {}, None, None, True
 
 
 class SNode(Cells):
@@ -308,6 +313,7 @@ class SNode(Cells):
         self._tree.allocate()
         if self._tree.sparse is None:
             raise RaddleRuntimeError("no field is placed under this tree's sparse levels, or the tree was discarded")
+        _runtime.check_capture(self._tree.sparse)
         return _native.SparseLevel(self._tree.sparse, self._level)
 
     def _add(self, kind: str, axes: Sequence[Axis], dimensions: int | Sequence[int], *options: int) -> "SNode":
@@ -437,6 +443,8 @@ def lay_out(
     needs_grad: bool = False,
     needs_dual: bool = False,
     layout: Layout = Layout.AOS,
+    *,
+    device: _native.Device | None = None,
 ) -> None:
     """Places and allocates a new field, if it is given a shape."""
     add_derivatives(cells, needs_grad, needs_dual)
@@ -446,6 +454,8 @@ def lay_out(
     if shape is None:
         if offset is not None or order is not None:
             raise RaddleLayoutError("a field with an offset or an order needs a shape")
+        if device is not None:
+            raise RaddleLayoutError("a field with no shape gets the device of its tree; start that in `with device:`")
         return
     extents, fields = integers(shape, "a shape"), cells._fields()
     if offset is not None and len(origins := integers(offset, "an offset")) != len(extents):
@@ -453,8 +463,9 @@ def lay_out(
     groups = [fields]
     if layout is Layout.SOA:
         groups = [[part] for part in cells._split()] if isinstance(cells, MatrixField) else [[part] for part in fields]
-    for group in groups:
-        _level(extents, order).place(*group, offset=offset)
+    with _runtime.device(device):
+        for group in groups:
+            _level(extents, order).place(*group, offset=offset)
     for field in fields:
         field._allocate()
 

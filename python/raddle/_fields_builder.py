@@ -34,8 +34,8 @@ class SNodeTree:
 class FieldsBuilder(SNode):
     """A root of its own. Place fields under it, then call `finalize`."""
 
-    def __init__(self) -> None:
-        super().__init__(None, Tree(), _native.LayoutTree.root)
+    def __init__(self, *, device: _native.Device | None = None) -> None:
+        super().__init__(None, Tree(device), _native.LayoutTree.root)
         self.finalized = False
 
     def finalize(self, raise_warning: bool = True) -> SNodeTree:

@@ -80,7 +80,7 @@ class _Sized(_matrix.Matrix, Any, metaclass=_MatrixClass):  # type: ignore[misc]
     @staticmethod
     def field(shape: _Shape | None = None, *args: Any, **kwargs: Any) -> MatrixField: ...  # type: ignore[override]
     @staticmethod
-    def ndarray(shape: _Shape) -> Ndarray: ...  # type: ignore[override]
+    def ndarray(shape: _Shape, **kwargs: Any) -> Ndarray: ...  # type: ignore[override]
 
 vec2: TypeAlias = _Sized
 vec3: TypeAlias = _Sized

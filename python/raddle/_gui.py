@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from raddle import _events, _native
 from raddle._events import Button, EventType, Keys, Label, Slider, Widget
 from raddle._images import as_bytes, as_floats, hex_to_rgb, imwrite, stretched
-from raddle._runtime import environment_flag
+from raddle._options import environment_flag
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleWarning
 
 if TYPE_CHECKING:

@@ -92,10 +92,11 @@ class KernelCompiler:
         arguments: list[Any],
         identities: list[object],
         shares_fields: bool,
+        device: _native.Device | None,
     ) -> _native.Program | None:
         """Traces the kernel for these arguments. None means that it must be keyed on its fields' identities."""
         try:
-            program = _native.trace(_runtime.device(), self._source.name, lambda: self._trace(arguments, shares_fields))
+            program = self._trace_where_data_is(device, lambda: self._trace(arguments, shares_fields))
         except FieldIdentityNeeded:
             return None
         except TracingError as failure:
@@ -110,6 +111,18 @@ class KernelCompiler:
         guards[key] = [_guard(item, forget) for item in identities]
         programs[key] = program
         return program
+
+    def _trace_where_data_is(self, device: _native.Device | None, body: Callable[[], None]) -> _native.Program:
+        """With no device among its arguments, a kernel goes to that of the fields that it names."""
+        try:
+            with _runtime.device(device) as target:
+                _runtime.compile_for(target)
+                return _native.trace(target, self._source.name, body)
+        except TracingError as failure:
+            if device is not None or not isinstance(failure.cause, _runtime.RaddleDeviceMismatchError):
+                raise
+            theirs = failure.cause.theirs
+        return self._trace_where_data_is(theirs, body)
 
     def _trace(self, arguments: list[Any], shares_fields: bool) -> None:
         names: dict[str, Any] = {}

@@ -139,7 +139,7 @@ class Matrix:
         return matrix(n, m, dtype).field(*args, **kwargs)
 
     @staticmethod
-    def ndarray(n: int, m: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: bool) -> Any:
+    def ndarray(n: int, m: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: Any) -> Any:
         from raddle.types import matrix
 
         return matrix(n, m, dtype).ndarray(shape, **kwargs)
@@ -337,7 +337,7 @@ class Vector(Matrix):
         return vector(n, dtype).field(*args, **kwargs)
 
     @staticmethod
-    def ndarray(n: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: bool) -> Any:  # type: ignore[override]
+    def ndarray(n: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: Any) -> Any:  # type: ignore[override]
         from raddle.types import vector
 
         return vector(n, dtype).ndarray(shape, **kwargs)

@@ -24,7 +24,9 @@ class LinearOperator:
 
 def _zeros_like(x: Storage) -> Any:
     element = MatrixType(x.element_shape, x.dtype) if x.element_shape else x.dtype
-    return field(element, x.shape, offset=x._offset or None) if isinstance(x, Field) else make_ndarray(element, x.shape)
+    if isinstance(x, Field):
+        return field(element, x.shape, offset=x._offset or None, device=x.device)
+    return make_ndarray(element, x.shape, device=x.device)
 
 
 def _print_progress(iteration: int, residual: float) -> None:

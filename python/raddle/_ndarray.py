@@ -1,7 +1,7 @@
 """Arrays whose shape is a run-time value in kernels."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self, cast
 
 from raddle import _dlpack, _native, _runtime
 from raddle._dtypes import ScalarType
@@ -35,6 +35,10 @@ class Ndarray(Storage):
     def _derivative(self, kind: _native.Derivative) -> "Ndarray | None":
         view = _native.find_derivative(self._view(), kind)
         return None if view is None else ndarray_of(view)
+
+    def to_device(self, device: _native.Device) -> Self:
+        """A copy on that device."""
+        return cast(Self, self._copy(_runtime.device(device)))
 
     def __deepcopy__(self, memo: object) -> Storage:
         return self._copy()

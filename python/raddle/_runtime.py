@@ -1,48 +1,46 @@
-"""The device that fields and kernels use, and `init`, which chooses it."""
+"""Devices, and `init`, which chooses the one that fields and kernels use unless they are told otherwise."""
 
 import atexit
-import enum
 import os
 import threading
-import warnings
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from raddle import _native
 from raddle._dtypes import DataType, complex64, complex128, f32, f64, i32, u1
 from raddle._logging import set_logging_level
+from raddle._options import Arch, arch_in_environment, choose, device_options
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleTypeError
 
 
-class Arch(enum.Enum):
-    """A back end. Those that Raddle lacks have names too, so that a program that asks for one can fall back."""
+class Device(_native.Device):
+    """A processor, its memory and its compiled kernels. It takes the options of `init`, but for the default types, and
+    never falls back. In `with device:`, this thread makes its fields and ndarrays there."""
 
-    cpu = enum.auto()
-    cuda = enum.auto()
-    interpreter = enum.auto()
-    vulkan = enum.auto()
-    metal = enum.auto()
-    opengl = enum.auto()
-    gles = enum.auto()
-    dx11 = enum.auto()
-    dx12 = enum.auto()
-    amdgpu = enum.auto()
+    def __init__(self, arch: Arch | Sequence[Arch], **options: Any) -> None:
+        chosen = choose(arch, enable_fallback=False)
+        wanted = device_options("Device", chosen, (cfg.default_fp, cfg.default_ip), **options)
+        super().__init__(_native.Arch[chosen.name], wanted)
 
+    @classmethod
+    def _of(cls, native: _native.Device) -> "Device":
+        same = cls.__new__(cls)
+        _native.Device.__init__(same, native)
+        return same
 
-# Taichi's options that tune its compiler or its memory pools, and cannot change a result.
-_IGNORED_OPTIONS = frozenset(
-    """ad_stack_size advanced_optimization cache_loop_invariant_global_vars cfg_optimization cpu_block_dim_adaptive
-    cuda_stack_limit default_cpu_block_dim default_gpu_block_dim demote_dense_struct_fors demote_no_access_mesh_fors
-    device_memory_GB device_memory_fraction dynamic_index experimental_auto_mesh_local flatten_if force_scalarize_matrix
-    gdb_trigger gpu_max_reg half2_vectorization lower_access make_block_local make_cpu_multithreading_loop
-    make_thread_local max_block_dim mesh_localize_from_end_mapping mesh_localize_to_end_mapping num_compile_threads
-    offline_cache_cleaning_factor offline_cache_cleaning_policy opt_level optimize_mesh_reordered_mapping
-    print_full_traceback print_ir_dbg_info print_kernel_asm print_kernel_llvm_ir print_kernel_llvm_ir_optimized
-    print_preprocessed_ir real_matrix_scalarize require_version saturating_grid_dim short_circuit_operators
-    simplify_after_lower_access simplify_before_lower_access timeline unrolling_limit use_llvm verbose
-    verbose_kernel_launches vk_api_version""".split()  # noqa: SIM905
-)
+    @classmethod
+    def current(cls) -> "Device":
+        """That of this thread's innermost `with`, or else the one that `init` chose."""
+        return cls._of(device())
+
+    @property
+    def arch(self) -> Arch:
+        return Arch[self._arch.name]
+
+    def sync(self) -> None:
+        """Waits for its launches so far, and raises if a check in one of them failed."""
+        self.synchronise()
 
 
 class Config:
@@ -70,6 +68,8 @@ cfg = Config()
 lock = threading.RLock()
 os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
 _device: _native.Device | None = None
+#: Those that hold compiled kernels, which keep them alive anyway.
+_in_use: set[_native.Device] = set()
 _resources: weakref.WeakValueDictionary[int, Resource] = weakref.WeakValueDictionary()
 
 
@@ -79,125 +79,57 @@ def init(
     default_ip: Any = None,
     *,
     enable_fallback: bool = True,
-    fast_math: bool = True,
-    random_seed: int = 0,
-    cpu_max_num_threads: int = 0,
-    debug: bool = False,
-    check_out_of_bound: bool = False,
-    max_call_depth: int = 0,
-    kernel_profiler: bool = False,
-    autotune: bool = False,
-    offline_cache: bool | None = None,
-    offline_cache_file_path: str | os.PathLike[str] = "",
-    offline_cache_max_size_of_files: int | None = None,
-    print_ir: bool = False,
-    verify_ir: bool = False,
     log_level: str | None = None,
-    gpu: str | int | None = None,
-    without: Iterable[str] = (),
     **options: Any,
 ) -> None:
     """Discards every field and compiled kernel, and starts on the first of the archs that this machine has."""
     global _device
-    if unknown := options.keys() - _IGNORED_OPTIONS:
-        raise RaddleArgumentError(f"init() has no option '{min(unknown)}'")
     real, integer = default_fp or f32, default_ip or i32
     if str(real) not in ("f16", "f32", "f64") or str(integer) not in ("i32", "i64"):
         raise RaddleArgumentError("default_fp must be f16, f32 or f64, and default_ip i32 or i64")
     if log_level is not None:
         set_logging_level(log_level)
-    wanted = _native.DeviceOptions(real, integer)
-    wanted.gpu = os.environ.get("TI_VISIBLE_DEVICE", "") if gpu is None else str(gpu)
-    wanted.without = _features(without)
-    chosen = _choose(_arch_in_environment() or arch or Arch.cpu, enable_fallback)
-    wanted.fast_math, wanted.random_seed, wanted.threads = bool(fast_math), random_seed, cpu_max_num_threads
-    wanted.print_ir, wanted.verify_ir, wanted.profile = bool(print_ir), bool(verify_ir), bool(kernel_profiler)
-    wanted.bounds = _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked
-    wanted.debug, wanted.max_call_depth, wanted.autotune = bool(debug), max_call_depth, bool(autotune)
-    wanted.cache.enabled = environment_flag("TI_OFFLINE_CACHE", True) if offline_cache is None else bool(offline_cache)
-    wanted.cache.folder = os.fspath(offline_cache_file_path)
-    if offline_cache_max_size_of_files is not None:
-        wanted.cache.max_bytes = offline_cache_max_size_of_files
+    chosen = choose(arch_in_environment() or arch or Arch.cpu, enable_fallback)
+    wanted = device_options("init", chosen, (real, integer), **options)
     with lock:
         reset()
         _device = _native.Device(_native.Arch[chosen.name], wanted)
-        cfg.kernel_profiler = bool(kernel_profiler)
+        cfg.kernel_profiler = wanted.profile
         cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
-        cfg.debug, cfg.check_out_of_bound = debug, debug or check_out_of_bound
-        cfg.fast_math, cfg.random_seed, cfg.device_name = fast_math, random_seed, _device.name()
+        cfg.debug, cfg.check_out_of_bound = wanted.debug, _device._options.bounds is _native.Bounds.checked
+        cfg.fast_math, cfg.random_seed, cfg.device_name = wanted.fast_math, wanted.random_seed, _device.name()
         cfg.missing_features = frozenset(feature.name for feature in _native.Feature if not _device.has(feature))
 
 
-def _features(names: Iterable[str]) -> list[_native.Feature]:
-    known = _native.Feature.__members__
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise RaddleArgumentError(f"without must be a list of features' names, but is {names!r}")
-    try:
-        return [known[str(name)] for name in names]
-    except KeyError as error:
-        raise RaddleArgumentError(f"there is no feature {error}; there are {', '.join(known)}") from None
-
-
-def environment_flag(key: str, default: bool) -> bool:
-    """Whether an environment variable holds an integer other than 0, if it is set."""
-    try:
-        return int(os.environ[key]) != 0 if os.environ.get(key) else default
-    except ValueError:
-        raise RaddleArgumentError(f"{key} must be 0 or 1, but is {os.environ[key]!r}") from None
-
-
-def _arch_in_environment() -> Arch | None:
-    name = os.environ.get("TI_ARCH")
-    archs = {**Arch.__members__, "x64": Arch.cpu, "arm64": Arch.cpu}
-    if name and name not in archs:
-        raise RaddleArgumentError(f"TI_ARCH must name an arch such as x64 or cuda, but is {name!r}")
-    return archs[name] if name else None
-
-
-def _choose(wanted: Arch | Sequence[Arch], enable_fallback: bool) -> Arch:
-    candidates = wanted if isinstance(wanted, Sequence) else [wanted]
-    for arch in candidates:
-        if not isinstance(arch, Arch):
-            raise RaddleArgumentError(f"expected an arch such as cpu or gpu, but got {arch!r}")
-        if _is_available(arch, accepts_software=len(candidates) == 1):
-            return arch
-    problem = f"no {' or '.join(arch.name for arch in candidates)} device is available"
-    if Arch.vulkan in candidates:
-        problem += "".join(f" ({gpu.name}: {gpu.problem})" for gpu in _native.vulkan_devices() if gpu.problem)
-    if not enable_fallback:
-        raise RaddleRuntimeError(problem)
-    warnings.warn(f"{problem}; falling back to the CPU", RuntimeWarning, stacklevel=3)
-    return Arch.cpu
-
-
-def _is_available(arch: Arch, accepts_software: bool) -> bool:
-    """Software Vulkan is far slower than the CPU back end, so only a program that asks for Vulkan alone gets it."""
-    if arch is Arch.vulkan and not accepts_software:
-        return any(not gpu.problem and not gpu.is_software for gpu in _native.vulkan_devices())
-    return arch.name in _native.Arch.__members__ and _native.Device.is_available(_native.Arch[arch.name])
-
-
 def reset() -> None:
-    """Discards every field, ndarray and compiled kernel."""
+    """Discards every field, ndarray and compiled kernel, on every device."""
     global _device
     with lock:
         sync()
         for resource in resources():
             resource._discard()
         _resources.clear()
+        _in_use.clear()
         _device = None
         vars(cfg).update(vars(Config()))
 
 
 @atexit.register
 def sync() -> None:
-    """Waits for every launch so far, and raises if a check in one of them failed."""
-    if _device is not None:
-        _device.synchronise()
+    """Waits for every launch so far, on every device, and raises if a check in one of them failed."""
+    for used in {_device, _native.entered_device(), *_in_use}:
+        if used is not None:
+            used.synchronise()
 
 
-def device() -> _native.Device:
-    """A program that never calls `init` runs on the CPU."""
+def device(chosen: _native.Device | None = None) -> _native.Device:
+    """The one chosen, or else this thread's. A program that never calls `init` runs on the CPU."""
+    if chosen is not None and not isinstance(chosen, _native.Device):
+        raise RaddleArgumentError(f"expected a device such as Device(cuda), but got {chosen!r}")
+    return chosen or _native.entered_device() or _default_device()
+
+
+def _default_device() -> _native.Device:
     with lock:
         if _device is None:
             init()
@@ -205,10 +137,32 @@ def device() -> _native.Device:
         return _device
 
 
+def compile_for(target: _native.Device) -> None:
+    """Notes that the device is about to get a kernel."""
+    if not target._options.has_defaults_of(_default_device()._options):
+        raise RaddleRuntimeError(f"init() has changed the default types since {target} was made; make it again")
+    _in_use.add(target)
+
+
+class RaddleDeviceMismatchError(RaddleArgumentError):
+    """The kernel being traced uses cells on another device."""
+
+    theirs: _native.Device
+
+
+def check_capture(view: _native.View) -> None:
+    if _native.is_tracing() and view.device != (ours := device()):
+        error = RaddleDeviceMismatchError(
+            f"this is on {view.device}, but the kernel also uses a different device, {ours}; copy it with copy_from"
+        )
+        error.theirs = view.device
+        raise error
+
+
 def own(resource: Resource) -> None:
     """Has the next `reset` discard the resource."""
     with lock:
-        device()
+        _default_device()
         _resources[id(resource)] = resource
 
 

@@ -26,7 +26,7 @@ def slabs(cells: Any, host: NDArray[Any]) -> list[tuple[_native.View, NDArray[An
 
 def _can_cut(cells: Any, host: NDArray[Any]) -> bool:
     """Layouts in blocks have no slices, and an array that overlaps the cells must be read before any is written."""
-    if _dlpack.own_device()[0] != _dlpack.CPU or str(cells.dtype) == "bf16" or host.dtype.kind not in "biufc":
+    if cells.__dlpack_device__()[0] != _dlpack.CPU or str(cells.dtype) == "bf16" or host.dtype.kind not in "biufc":
         return False
     try:
         return not np.may_share_memory(np.from_dlpack(cells), host)

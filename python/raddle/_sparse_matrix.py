@@ -51,7 +51,7 @@ def answer_to(vector: object, answer: NDArray[Any], dtype: DataType) -> Any:
     """An ndarray gets an ndarray, and anything else a NumPy array."""
     if not isinstance(vector, Ndarray):
         return answer.astype(dtype._numpy, copy=False)
-    result = make_ndarray(dtype, len(answer))
+    result = make_ndarray(dtype, len(answer), device=vector.device)
     result.from_numpy(answer)
     return result
 

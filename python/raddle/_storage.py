@@ -177,6 +177,10 @@ class Storage(_native.Storage, Cells):
         self._element = element
         _runtime.own(self)
 
+    @property
+    def device(self) -> _runtime.Device:
+        return _runtime.Device._of(self._view().device)
+
     def _discard(self) -> None:
         self._detach()
 
@@ -185,6 +189,7 @@ class Storage(_native.Storage, Cells):
         raise RaddleRuntimeError(f"this {type(self).__name__} was discarded by a later init() or reset(), or destroyed")
 
     def _reference(self) -> _native.ArrayRef:
+        _runtime.check_capture(self._view())
         return _native.capture(self)
 
     def _set_name(self, name: str) -> None:
@@ -283,7 +288,7 @@ class Storage(_native.Storage, Cells):
         from_torch(self, arr)
 
     def copy_from(self, other: "Storage") -> None:
-        """Copies the cells of another field or ndarray of the same shape, converting their type."""
+        """Copies the cells of another field or ndarray of the same shape, on any device, converting their type."""
         from raddle._transfer import copy
 
         if not isinstance(other, Storage) or (self.shape, self.element_shape) != (other.shape, other.element_shape):
@@ -291,15 +296,15 @@ class Storage(_native.Storage, Cells):
         if self._element == other._element:
             self._view().assign(other._view())
         else:
-            copy(self, other)
+            copy(self, other if other.device == self.device else other._copy(self.device))
 
-    def _copy(self) -> "Storage":
-        copy = _ndarray_of(_native.View.allocate(_runtime.device(), self._element, self.shape, ()))
+    def _copy(self, device: _native.Device | None = None) -> "Storage":
+        copy = _ndarray_of(_native.View.allocate(device or self.device, self._element, self.shape, ()))
         copy.copy_from(self)
         return copy
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _dlpack.own_device()
+        return _dlpack.code_of(self.device)
 
     def __dlpack__(
         self,
@@ -309,7 +314,7 @@ class Storage(_native.Storage, Cells):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        if dl_device is None or tuple(dl_device) == _dlpack.own_device():
+        if dl_device is None or tuple(dl_device) == self.__dlpack_device__():
             return _dlpack.lend((self._copy() if copy else self)._view(), stream, max_version, bool(copy))
         if copy is False or dl_device[0] != _dlpack.CPU or str(self.dtype) == "bf16":
             raise RaddleBufferError(f"cannot share this memory with device {dl_device}; use to_numpy or to_torch")
@@ -318,7 +323,7 @@ class Storage(_native.Storage, Cells):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is not False:
             return self.to_numpy(dtype)
-        if _dlpack.own_device()[0] != _dlpack.CPU or str(self.dtype) == "bf16":
+        if self.__dlpack_device__()[0] != _dlpack.CPU or str(self.dtype) == "bf16":
             raise RaddleBufferError("NumPy can have only a copy of bf16 cells, or of those on a GPU")
         return np.asarray(np.from_dlpack(self), dtype, copy=False)
 

@@ -65,10 +65,10 @@ class Struct(HasMembers):
         return cells
 
     @staticmethod
-    def ndarray(members: Mapping[str, Any], shape: Any, methods: Mapping[str, Any] | None = None) -> Any:
+    def ndarray(members: Mapping[str, Any], shape: Any, methods: Mapping[str, Any] | None = None, **kwargs: Any) -> Any:
         from raddle.types import make_ndarray, unnamed_struct
 
-        return make_ndarray(unnamed_struct(members, methods), shape)
+        return make_ndarray(unnamed_struct(members, methods), shape, **kwargs)
 
     def _map(self, function: Callable[[Any], Any]) -> "Struct":
         return Struct._of({name: function(item) for name, item in self._members.items()}, self._type)

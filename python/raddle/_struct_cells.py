@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
+from raddle._runtime import Device
 from raddle._slices import has_slice
 from raddle._storage import Cells, Storage
 from raddle._struct import HasMembers, Struct, matching
@@ -154,6 +155,11 @@ class StructStorage(_native.StructStorage, StructCells):
         _native.StructStorage.__init__(self, is_field)
         StructCells.__init__(self, kind, members)
         self._leaves = tuple((field, 0) for field in self._fields())
+
+    @property
+    def device(self) -> Device:
+        device: Device = self._fields()[0].device
+        return device
 
 
 class _LiveMembers(Mapping[str, Any]):

@@ -23,7 +23,11 @@ class StructNdarray(StructStorage):
         super().__init__(kind, members, is_field=False)
 
     def __deepcopy__(self, memo: object) -> "StructNdarray":
-        copy = allocate(self._type, self._fields()[0].shape)
+        return StructNdarray.to_device(self, self._fields()[0].device)
+
+    def to_device(self, device: _native.Device) -> "StructNdarray":
+        """A copy on that device."""
+        copy = allocate(self._type, self._fields()[0].shape, _runtime.device(device))
         StructNdarray.copy_from(copy, self)
         return copy
 
@@ -31,12 +35,12 @@ class StructNdarray(StructStorage):
         return f"<ndarray of {self._type}, shape {self._fields()[0].shape}>"
 
 
-def allocate(kind: StructType, shape: Shape) -> StructNdarray:
+def allocate(kind: StructType, shape: Shape, device: _native.Device) -> StructNdarray:
     extents, tree = integers(shape, "a shape"), _native.LayoutTree()
     level = tree.dense(tree.root, range(len(extents)), extents)
     for element in kind._leaf_types():
         tree.place(level, element, ())
-    array: StructNdarray = kind._assemble(StructNdarray, map(ndarray_of, tree.allocate(_runtime.device())))
+    array: StructNdarray = kind._assemble(StructNdarray, map(ndarray_of, tree.allocate(device)))
     return array
 
 

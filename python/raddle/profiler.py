@@ -71,9 +71,9 @@ def _profiler() -> _native.Profiler:
 
 
 def _is_on() -> bool:
-    if not _runtime.cfg.kernel_profiler:
+    if not (is_on := _runtime.device()._options.profile):
         warnings.warn("kernels are timed only after init(kernel_profiler=True)", RaddleWarning, stacklevel=3)
-    return _runtime.cfg.kernel_profiler
+    return is_on
 
 
 if not TYPE_CHECKING:  # It would hide misspelt names.

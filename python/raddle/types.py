@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raddle import _native
+from raddle import _native, _runtime
 from raddle import _quant as quant
 from raddle._dtypes import (
     DataType,
@@ -33,7 +33,7 @@ from raddle._field import Field, add_derivatives, lay_out, unplaced_field
 from raddle._matrix import Matrix
 from raddle._ndarray import Ndarray, ndarray_of
 from raddle._quantised import QuantisedType, is_quantised, unplaced_quantised
-from raddle._runtime import device, resolve
+from raddle._runtime import resolve
 from raddle._storage import ArrayArgument, Cells, integers
 from raddle._struct import Struct, matching
 from raddle._struct_cells import StructCells
@@ -102,7 +102,7 @@ class MatrixType:
         result: Field = field(self, *args, **kwargs)
         return result
 
-    def ndarray(self, shape: int | Sequence[int], **kwargs: bool) -> Ndarray:
+    def ndarray(self, shape: int | Sequence[int], **kwargs: Any) -> Ndarray:
         result: Ndarray = make_ndarray(self, shape, **kwargs)
         return result
 
@@ -205,7 +205,7 @@ class StructType:
                 raise RaddleArgumentError(f"member '{name}': {error}") from None
         return StructCells(self, members)
 
-    def ndarray(self, shape: int | Sequence[int], **kwargs: bool) -> Any:
+    def ndarray(self, shape: int | Sequence[int], **kwargs: Any) -> Any:
         return make_ndarray(self, shape, **kwargs)
 
     def _unplaced_field(self) -> StructField:
@@ -374,15 +374,18 @@ def make_ndarray(
     shape: int | Sequence[int],
     needs_grad: bool = False,
     needs_dual: bool = False,
+    *,
+    device: _native.Device | None = None,
 ) -> Any:
     """A zeroed ndarray."""
     from raddle._struct_ndarray import allocate
 
     array: Cells
+    device = _runtime.device(device)
     if isinstance(dtype, StructType):
-        array = allocate(dtype, shape)
+        array = allocate(dtype, shape, device)
     else:
-        array = ndarray_of(_native.View.allocate(device(), value_type(dtype), integers(shape, "a shape"), ()))
+        array = ndarray_of(_native.View.allocate(device, value_type(dtype), integers(shape, "a shape"), ()))
     add_derivatives(array, needs_grad, needs_dual)
     return array
 

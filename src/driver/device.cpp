@@ -14,6 +14,7 @@
 #include "runtime/cpu/host.h"
 #include "runtime/cpu/stack.h"
 #include "runtime/cuda/backend.h"
+#include "runtime/cuda/choice.h"
 #include "runtime/vulkan/backend.h"
 
 namespace raddle {
@@ -65,6 +66,7 @@ void check(const DeviceOptions& options) {
 /// Checked, with the defaults filled in.
 DeviceOptions completed(Arch arch, DeviceOptions options) {
   check(options);
+  if (arch == Arch::cuda) options.gpu = std::to_string(runtime::cuda::choose_gpu(options.gpu));
   if (options.max_call_depth == 0) options.max_call_depth = arch == Arch::cuda || arch == Arch::vulkan ? 64 : 1000;
   if (options.debug && options.bounds == Bounds::unchecked) options.bounds = Bounds::checked;
   if (!options.on_print) {

@@ -30,6 +30,20 @@ std::vector<Visitor> find_visitors(const Program::State& program, std::span<Argu
   return visitors;
 }
 
+/// The CUDA devices of a process share one GPU and its default stream, so each can use the others' memory.
+void launch_in_place(const Program& program, std::span<const Argument> arguments, std::span<Visitor> visitors,
+                     std::span<Bits> results) {
+  for (Visitor& visitor : visitors) {
+    View::State view = visitor.original->state();
+    if (!view.device || view.device->arch() != Arch::cuda) continue;
+    if (visitor.written) prepare_for_write(*visitor.original);
+    view.device = program.state().device;
+    visitor.copy = View(std::make_shared<const View::State>(std::move(view)));
+    visitor.argument->view = &visitor.copy;
+  }
+  program.launch(arguments, results);
+}
+
 runtime::Backend& backend_to_order(const Device& device) {
   driver::refuse_in_recording(device.state(),
                               "keep order with another library's stream; share its arrays first, and order the replay");
@@ -48,9 +62,9 @@ void prepare_for_write(const View& view) {
 }
 
 void launch_with_copies(const Program& program, std::span<const Argument> arguments, std::span<Bits> results) {
-  if (program.state().device.arch() == Arch::cuda) return program.launch(arguments, results);
-  std::vector<Argument> on_host(arguments.begin(), arguments.end());
-  std::vector<Visitor> visitors = find_visitors(program.state(), on_host);
+  std::vector<Argument> own(arguments.begin(), arguments.end());
+  std::vector<Visitor> visitors = find_visitors(program.state(), own);
+  if (program.state().device.arch() == Arch::cuda) return launch_in_place(program, own, visitors, results);
   std::ranges::sort(visitors, {}, [](const Visitor& visitor) { return visitor.original->state().low; });
 
   driver::Packing packing;
@@ -69,7 +83,7 @@ void launch_with_copies(const Program& program, std::span<const Argument> argume
         {.address = address, .element = view.element, .layout = view.layout, .writable = view.writable});
     visitors[i].argument->view = &visitors[i].copy;
   }
-  program.launch(on_host, results);
+  program.launch(own, results);
 
   for (const Visitor& visitor : visitors) {
     if (!visitor.written) continue;

@@ -9,6 +9,7 @@
 #include "driver/route.h"
 #include "driver/transfer.h"
 #include "driver/virtual_transfer.h"
+#include "raddle/driver/interop.h"
 #include "raddle/driver/program.h"
 #include "raddle/driver/tree.h"
 
@@ -74,6 +75,33 @@ void upload(const View::State& view, const void* host) {
                                 "write an array from the host; fill it, or write it before the replay");
   }
   driver::upload(view, host);
+}
+
+void assign_through_host(const View& to, const View& from) {
+  writable(to);
+  for (const std::optional<Device>& device : {to.device(), from.device()}) {
+    if (!device) continue;
+    driver::refuse_in_recording(device->state(), "copy between devices");
+    if (driver::is_observed(*device)) reject("a derivative cannot follow a copy between devices");
+  }
+  if (to.is_virtual()) {
+    // Unlike `copy_from`, this activates cells.
+    const View dense = View::allocate(*to.device(), to.element_type(), to.extents());  // NOLINT(bugprone-unchecked-*)
+    dense.assign(from);
+    return to.assign(dense);
+  }
+  // Packed host memory can stand in for the host's copy, unless the other side may be the same memory.
+  const bool is_download = to.state().is_on_host() && !from.state().is_on_host();
+  const bool is_upload = from.state().is_on_host() && !to.state().is_on_host();
+  if (is_upload && !from.is_virtual() && from.state().contiguous) return to.copy_from(from.data());
+  if (is_download && to.state().contiguous) {
+    prepare_for_write(to);
+    return from.copy_to(to.data());
+  }
+  const auto [scalar, shape] = from.element_type();
+  std::vector<std::byte> cells(from.cell_count() * shape.size() * byte_size(scalar));
+  from.copy_to(cells.data());
+  to.copy_from(cells.data());
 }
 
 }  // namespace
@@ -184,7 +212,7 @@ void View::assign(const View& source) const {
     reject(fmt::format("cannot copy ({}) cells of {} to ({}) of {}", fmt::join(source.extents(), ", "),
                        to_string(source.element_type()), fmt::join(extents(), ", "), to_string(element_type())));
   }
-  if (source.device() != device()) reject("cannot copy between views of different devices; go through the host");
+  if (source.device() != device()) return assign_through_host(*this, source);
   const State& cells = writable(*this);
   if (is_virtual() || source.is_virtual()) return driver::by_kernel::assign(*this, source);
   if (cells.device) {

@@ -158,7 +158,7 @@ class NoCapsule(Elsewhere):
         (lambda: ti.from_dlpack(np.zeros(3), ti.f32), "expected an array of f32"),
         (lambda: ti.from_dlpack(np.zeros(3), ti.math.mat2), "needs 2 axes"),
         (lambda: ti.from_dlpack(np.zeros(3), ti.types.struct(a=int)), "share each member"),
-        (lambda: count(Elsewhere()), r"argument 'a' of count.*first CUDA GPU, not device \(10, 0\)"),
+        (lambda: count(Elsewhere()), r"argument 'a' of count.*a CUDA GPU, not device \(10, 0\)"),
         (lambda: count(NoCapsule()), "gave no DLPack capsule"),
         (lambda: ti.ordered_with("main").__enter__(), "expected a PyTorch or CuPy stream"),
     ],

@@ -56,7 +56,7 @@ struct DeviceOptions {
   bool profile = false;
   /// Tune each kernel at its first launch with arrays of each size: see `Program::tune`.
   bool autotune = false;
-  /// Which Vulkan device: part of its name, or its number in `raddle devices`. Empty for the fastest kind.
+  /// Which GPU: its number, or on Vulkan part of its name. Empty for the default. A process uses only one CUDA GPU.
   std::string gpu;
   /// Compile as if the device lacked these, to see how a program fares on one that does.
   std::vector<Feature> without;

@@ -62,7 +62,7 @@ class View {
   /// All cells to or from packed row-major host memory.
   void copy_to(void* host) const;
   void copy_from(const void* host) const;
-  /// All cells from a view of the same device, element and extents, without leaving the device. The two may overlap.
+  /// All cells from a view of the same element and extents, which may overlap. Another device's go through the host.
   void assign(const View& source) const;
   /// One cell, as packed components. Throws if the subscript is out of range.
   void read(std::span<const std::int64_t> subscript, void* cell) const;

@@ -35,7 +35,7 @@ class Properties:
 
 
 def properties() -> Properties:
-    """Of the device that `init` chose."""
+    """Of the current device, which in a kernel is the kernel's."""
     device = _runtime.device()
     limits, units = device.capabilities()
     features = frozenset(feature.name for feature in _native.Feature if device.has(feature))

@@ -105,16 +105,14 @@ def to_device(self: Tensor, device: Device, /, *, stream: None = None) -> Tensor
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
     if copy is not False:
         return np.asarray(to_numpy(self), dtype)
-    if _dlpack.own_device()[0] != _dlpack.CPU or self.dtype is bf16:
+    if _dlpack.code_of(self.device)[0] != _dlpack.CPU or self.dtype is bf16:
         raise RaddleBufferError("NumPy can have only a copy of a tensor of bf16, or of one on a GPU")
     return np.asarray(np.from_dlpack(self), dtype, copy=False)
 
 
 @_method
 def __dlpack_device__(self: Tensor, /) -> tuple[int, int]:
-    if self.device != _runtime.device():
-        raise RaddleBufferError("this tensor is from before the last `init`; move it with to_device")
-    return _dlpack.own_device()
+    return _dlpack.code_of(self.device)
 
 
 @_method

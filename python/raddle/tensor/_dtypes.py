@@ -56,7 +56,7 @@ def optional(dtype: object) -> DataType | None:
 
 def device_or_default(device: Device | None) -> Device:
     if device is not None and not isinstance(device, Device):
-        raise RaddleArgumentError(f"expected a tensor's device or None, but got {device!r}; `init` chooses the arch")
+        raise RaddleArgumentError(f"expected a ti.Device or None, but got {device!r}; `init` chooses the arch")
     return device or _runtime.device()
 
 

@@ -6,7 +6,7 @@
 
 namespace raddle::runtime::cuda {
 
-// These are all about the first GPU that the driver shows; the last two throw if there is none.
+// These are all about the GPU that `choose_gpu` gives; the last two throw if there is none.
 bool is_available();
 /// 90 for an H100.
 int compute_capability();

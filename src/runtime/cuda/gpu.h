@@ -2,6 +2,7 @@
 
 #include "raddle/core/error.h"
 #include "runtime/cuda/api.h"
+#include "runtime/cuda/choice.h"
 
 namespace raddle::runtime::cuda {
 
@@ -18,7 +19,7 @@ struct Gpu {
 
   Gpu() {
     if (!api.problem.empty()) throw Error(ErrorKind::device, "there is no CUDA device: " + api.problem);
-    api.check(api.device_get(&device, 0), "find the GPU");
+    api.check(api.device_get(&device, choose_gpu()), "find the GPU");
     api.check(api.retain_primary_context(&context, device), "open the GPU");
   }
 

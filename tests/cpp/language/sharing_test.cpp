@@ -44,7 +44,18 @@ TEST_P(Language, HostSlicesAreAssignedEvenIfTheyOverlap) {
   x.part(3, 2, 0, 2).view().assign(x.part(0, 2).view());
   EXPECT_THAT(x.to_vector(), ElementsAre(4, 2, 1, 4, 3, 2));
   EXPECT_THAT([&] { x.view().assign(x.part(0, 2).view()); }, fails_with("cannot copy (2) cells of i32 to (6)"));
-  EXPECT_THAT([&] { x.view().assign(Field<int>(exact_device(), {6}).view()); }, fails_with("different devices"));
+}
+
+TEST_P(Language, CellsAreAssignedBetweenDevices) {
+  const Field<int> here = counting(Field<int>(exact_device(), {6}));
+  const Field<int> there(Device(Arch::cpu), {6});
+  there.view().assign(here.view());
+  EXPECT_THAT(there.to_vector(), ElementsAre(0, 1, 2, 3, 4, 5));
+  here.part(0, 3).view().assign(there.part(5, 3, 0, -2).view());
+  here.part(5, 3, 0, -1).view().assign(there.part(0, 3).view());
+  there.part(0, 3, 0, 2).view().assign(here.part(0, 3).view());
+  EXPECT_THAT(here.to_vector(), ElementsAre(5, 3, 1, 2, 1, 0));
+  EXPECT_THAT(there.to_vector(), ElementsAre(5, 1, 3, 3, 1, 5));
 }
 
 TEST_P(Language, ComponentsCanLieApart) {
