@@ -12,7 +12,7 @@ WARNINGS_AS_ERRORS ?= OFF
 BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libvulkan-dev libzstd-dev lld-22 \
                   llvm-22-dev ninja-build nlohmann-json3-dev python3-dev python3-venv spirv-headers zlib1g-dev
 # Taichi, the tests' oracle, links to X11. The window's tests have a screen of their own, and type and click on it.
-TEST_PACKAGES := libx11-6 xdotool xvfb
+TEST_PACKAGES := libopenmpi-dev libx11-6 openmpi-bin xdotool xvfb
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 
 CXX_FILES = $(shell find examples include python src tests -name '*.cpp' -o -name '*.h')
@@ -31,7 +31,8 @@ configure: $(VENV)/build.installed
 build: configure
 	cmake --build --preset default --parallel $(JOBS)
 
-test: build test-packages $(VENV)/demo.installed $(VENV)/test.installed
+# The packages come first, so that the build finds MPI.
+test: test-packages build $(VENV)/demo.installed $(VENV)/test.installed
 	ctest --preset default --parallel $(JOBS)
 	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
 	tests/install/check.sh $(BIN)/python

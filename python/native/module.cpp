@@ -102,6 +102,7 @@ NB_MODULE(_native, module) {
   python::bind_autodiff(module);
   python::bind_canvas(module);
   python::bind_algorithms(module);
+  python::bind_distributed(module);
   python::bind_mesh(module);
   python::bind_deploy(module);
   python::bind_tensors();

@@ -19,6 +19,7 @@ void bind_streams(nb::module_& module);
 void bind_autodiff(nb::module_& module);
 void bind_canvas(nb::module_& module);
 void bind_algorithms(nb::module_& module);
+void bind_distributed(nb::module_& module);
 /// Makes the module `raddle.tensor._core`.
 void bind_tensors();
 /// Makes `raddle.tensor._learning`.

@@ -108,7 +108,7 @@ from raddle.types import argpack, ref, sparse_matrix_builder, template
 from raddle.types import make_ndarray as ndarray
 
 if TYPE_CHECKING:
-    from raddle import ad, algorithms, experimental, linalg, math, profiler, simt, sparse, tensor, tools
+    from raddle import ad, algorithms, distributed, experimental, linalg, math, profiler, simt, sparse, tensor, tools
     from raddle._for_editors import (
         Matrix,
         Vector,
@@ -202,6 +202,7 @@ _LATE_MODULES = (
     "ad",
     "algorithms",
     "deploy",
+    "distributed",
     "experimental",
     "linalg",
     "math",
@@ -249,8 +250,8 @@ __all__ = [
     "atomic_max", "atomic_min", "atomic_mul", "atomic_or", "atomic_store", "atomic_sub", "atomic_xor", "axes", "bf16",
     "bfloat16", "bit_cast", "bit_shr", "block_local", "cache_read_only", "cast", "ceil", "cfg", "complex64",
     "complex128", "cos", "cpu", "cuda", "data_oriented", "dataclass", "deactivate", "deactivate_all_snodes", "deploy",
-    "dx11", "dx12", "eig", "erf", "exp", "experimental", "expm1", "extension", "external", "f16", "f32", "f64", "field",
-    "float16", "float32", "float64", "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles",
+    "distributed", "dx11", "dx12", "eig", "erf", "exp", "experimental", "expm1", "extension", "external", "f16", "f32",
+    "f64", "field", "float16", "float32", "float64", "floor", "fma", "frexp", "from_dlpack", "func", "get_addr", "gles",
     "global_thread_idx", "gpu", "grouped", "hex_to_rgb", "i", "i8", "i16", "i32", "i64", "ij", "ijk", "ijkl", "ijl",
     "ik", "ikl", "il", "init", "int8", "int16", "int32", "int64", "interpreter", "ir", "is_active",
     "is_logging_effective", "j", "jk", "jkl", "jl", "k", "kernel", "kl", "l", "length", "linalg", "log", "log1p",

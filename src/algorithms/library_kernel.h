@@ -26,7 +26,7 @@ class Cells {
   [[nodiscard]] lang::Place at(std::vector<lang::Expr> indices) const;
   [[nodiscard]] Index size() const { return Index(array_.extent(0)); }
   /// The same, in the type of its indices.
-  [[nodiscard]] lang::Expr extent() const { return array_.extent(0); }
+  [[nodiscard]] lang::Expr extent(int axis = 0) const { return array_.extent(axis); }
   [[nodiscard]] const ValueType& element_type() const { return array_.element_type(); }
   [[nodiscard]] lang::Expr zero() const;
   /// A parallel loop over the indices of every cell.

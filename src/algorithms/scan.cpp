@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "algorithms/sweep.h"
 #include "driver/view_state.h"
 #include "ir/ops.h"
@@ -15,14 +17,6 @@ using namespace algorithms;
 using namespace lang::notation;
 using lang::Expr;
 
-void check_combiner(Opcode combiner, const ValueType& element) {
-  if (element.scalar == Scalar::u1 && combiner == Opcode::add) reject("a sum needs numbers, not u1");
-  if (!ir::is_combiner(combiner) || !ir::admits(ir::info(combiner).domain, element.scalar) ||
-      (element.shape.is_complex && combiner != Opcode::add)) {
-    reject(fmt::format("cannot reduce or scan {} with `{}`", to_string(element), name(combiner)));
-  }
-}
-
 void check_target(const View& to, const View& from, std::string_view algorithm) {
   if (to.element_type() == from.element_type()) return;
   reject(
@@ -35,18 +29,42 @@ Sweep::Read reader(const Cells& cells) {
 
 }  // namespace
 
-std::vector<Bits> reduce_cells(const View& cells, Opcode combiner) {
+void algorithms::check_combiner(Opcode combiner, const ValueType& element) {
+  if (element.scalar == Scalar::u1 && combiner == Opcode::add) reject("a sum needs numbers, not u1");
+  if (!ir::is_combiner(combiner) || !ir::admits(ir::info(combiner).domain, element.scalar) ||
+      (element.shape.is_complex && combiner != Opcode::add)) {
+    reject(fmt::format("cannot reduce or scan {} with `{}`", to_string(element), name(combiner)));
+  }
+}
+
+std::vector<Bits> algorithms::reduce_all(const View& cells, Opcode combiner) {
   const Device& device = device_of(cells);
-  length_of(cells, "the cells of a reduction");
   check_combiner(combiner, cells.element_type());
   Scratch scratch(device);
   const Sweep sweep(device, cells.element_type(), combiner);
-  return launch_for_bits(sweep.name("reduce"), {cells, sweep.work_for_total(scratch)}, {},
-                         [&](const Parameters& parameters) {
-                           const Cells& numbers = parameters.arrays[0];
-                           sweep.total(numbers.extent(), parameters.arrays[1], reader(numbers),
-                                       parameters.add_result(cells.element_type()));
-                         });
+  const bool is_long = !std::in_range<std::int32_t>(cells.cell_count());
+  const auto body = [&](const Parameters& parameters) {
+    const Cells& numbers = parameters.arrays[0];
+    const auto extent = [&](int axis) { return lang::cast(numbers.extent(axis), is_long ? Scalar::i64 : Scalar::i32); };
+    Expr count = extent(0);
+    for (int axis = 1; axis < cells.rank(); ++axis) count = count * extent(axis);
+    const auto read = [&](const Expr& position) {
+      std::vector<Expr> indices(cells.rank(), position);
+      for (int axis = cells.rank() - 1; axis > 0; --axis) {
+        indices[axis - 1] = indices[axis] / extent(axis);
+        indices[axis] = indices[axis] - indices[axis - 1] * extent(axis);
+      }
+      return numbers.at(indices).load();
+    };
+    sweep.total(count, parameters.arrays[1], read, parameters.add_result(cells.element_type()));
+  };
+  return launch_for_bits(sweep.name(is_long ? "reduce_long" : "reduce"), {cells, sweep.work_for_total(scratch)}, {},
+                         body);
+}
+
+std::vector<Bits> reduce_cells(const View& cells, Opcode combiner) {
+  length_of(cells, "the cells of a reduction");
+  return reduce_all(cells, combiner);
 }
 
 void algorithms::scan_first(std::int64_t count, const View& to, const View& from, Opcode combiner, Scan kind,

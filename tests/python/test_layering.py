@@ -18,6 +18,7 @@ LAYERS = [
     "driver",
     "embed",
     "algorithms",
+    "distributed",
     "tensor",
 ]
 

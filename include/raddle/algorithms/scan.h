@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "raddle/embed/components.h"
 #include "raddle/embed/field.h"
 
 namespace raddle {
@@ -15,13 +16,7 @@ std::vector<Bits> reduce_cells(const View& cells, Opcode combiner = Opcode::add)
 
 template <class T>
 T reduce_cells(const Field<T>& cells, Opcode combiner = Opcode::add) {
-  constexpr Scalar scalar = embed::type_of<T>.scalar;
-  T total{};
-  for (auto* next = reinterpret_cast<std::byte*>(&total); const Bits bits : reduce_cells(cells.view(), combiner)) {
-    write_bits(scalar, bits, next);
-    next += byte_size(scalar);
-  }
-  return total;
+  return embed::from_components<T>(reduce_cells(cells.view(), combiner));
 }
 
 enum class Scan : std::uint8_t {
