@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from raddle import _native
-from raddle._dtypes import DataType
+from raddle._dtypes import DataType, f32, i32
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError
 
 
@@ -117,12 +117,21 @@ def choose(wanted: Arch | Sequence[Arch], enable_fallback: bool) -> Arch:
         if _is_available(arch, accepts_software=len(candidates) == 1):
             return arch
     problem = f"no {' or '.join(arch.name for arch in candidates)} device is available"
-    if Arch.vulkan in candidates:
-        problem += "".join(f" ({gpu.name}: {gpu.problem})" for gpu in _native.vulkan_devices() if gpu.problem)
+    reasons = "".join(f"\n  {reason}" for reason in map(_obstacle, candidates) if reason)
     if not enable_fallback:
-        raise RaddleRuntimeError(problem)
-    warnings.warn(f"{problem}; falling back to the CPU", RuntimeWarning, stacklevel=3)
+        raise RaddleRuntimeError(problem + reasons)
+    warnings.warn(f"{problem}; falling back to the CPU{reasons}", RuntimeWarning, stacklevel=3)
     return Arch.cpu
+
+
+def _obstacle(arch: Arch) -> str | None:
+    """What opening a back end of Raddle's raises, if this machine cannot run it."""
+    if arch.name in _native.Arch.__members__ and not _is_available(arch, accepts_software=True):
+        try:
+            _native.Device(_native.Arch[arch.name], _native.DeviceOptions(f32, i32))
+        except RaddleRuntimeError as error:
+            return str(error)
+    return None
 
 
 def _is_available(arch: Arch, accepts_software: bool) -> bool:

@@ -57,6 +57,27 @@ def test_it_stops_a_compile(compiled_arch):
     assert (x.to_numpy() == 1).all()
 
 
+def test_it_stops_a_trace(cpu):
+    presses = [signal.SIGINT]
+
+    def press_once():
+        return signal.raise_signal(presses.pop()) if presses else None
+
+    @ti.real_func
+    def double(n: int) -> int:
+        if n > 0:
+            press_once()
+        return 2 * n
+
+    @ti.kernel
+    def run(n: int) -> int:
+        return double(n)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(1)
+    assert run(2) == 4
+
+
 def test_it_stops_llvm_and_nothing_is_cached(tmp_path):
     ti.init(ti.cpu, offline_cache_file_path=tmp_path)
     churn = long_kernel(ti.field(float, 64))

@@ -123,7 +123,7 @@ def test_a_forked_child_is_refused_the_gpu_and_can_move_to_the_cpu(compiled_arch
         x[0] += 1
 
     def in_child():
-        for use in step, x.to_numpy, lambda: ti.ndarray(int, 4):
+        for use in step, x.to_numpy, lambda: ti.ndarray(int, 4), lambda: ti.init(compiled_arch, enable_fallback=False):
             with pytest.raises(ti.RaddleRuntimeError, match=r"was forked after .* spawn it instead"):
                 use()
         ti.init(ti.cpu)
