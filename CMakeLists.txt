@@ -1,11 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
-project(raddle VERSION 0.1.0 LANGUAGES C CXX)
+project(raddle VERSION 0.1.0 LANGUAGES NONE)
 
 option(RADDLE_BUILD_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
 option(RADDLE_BUILD_EXAMPLES "Build the C++ examples" ${PROJECT_IS_TOP_LEVEL})
 option(RADDLE_BUILD_PYTHON "Build the Python module" OFF)
 option(RADDLE_UNITY_TESTS "Compile each folder of tests as one file, which is quicker from scratch" OFF)
 option(RADDLE_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
+
+include(cmake/requirements.cmake)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,7 +19,6 @@ if(RADDLE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 
-include(cmake/requirements.cmake)
 add_subdirectory(src)
 if(NOT SKBUILD)
   include(cmake/install.cmake)

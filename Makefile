@@ -9,7 +9,7 @@ JOBS ?= $(shell nproc)
 # Off by default, so that a newer compiler's new warning cannot stop a user's build.
 WARNINGS_AS_ERRORS ?= OFF
 
-BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libvulkan-dev libzstd-dev lld-22 \
+BUILD_PACKAGES := ccache cmake g++ git libfmt-dev libgmock-dev libgtest-dev libvulkan-dev libzstd-dev lld \
                   llvm-22-dev ninja-build nlohmann-json3-dev python3-dev python3-venv spirv-headers zlib1g-dev
 # Taichi, the tests' oracle, links to X11. The window's tests have a screen of their own, and type and click on it.
 TEST_PACKAGES := libopenmpi-dev libx11-6 openmpi-bin xdotool xvfb
@@ -40,6 +40,7 @@ test: test-packages build $(VENV)/demo.installed $(VENV)/test.installed
 test-all: test
 	RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=2000 ctest --preset default --tests-regex '^fuzz$$' --timeout 7200
 	$(BIN)/pytest -m sweep
+	tests/install/check.sh $(BIN)/python --from-git
 
 # ISPC, from the path, CuPy and PyTorch are measured too if they are installed.
 bench: build test-packages $(VENV)/demo.installed $(VENV)/test.installed $(VENV)/bench.installed

@@ -1,11 +1,13 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 # nanobind wants this for the stable ABI. CMake has it only from 3.26, and on Linux the two are alike.
 if(NOT TARGET Python::SABIModule)
   add_library(Python::SABIModule ALIAS Python::Module)
 endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
+find_package(nanobind CONFIG QUIET)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "Raddle's Python module needs nanobind:\n ${Python_EXECUTABLE} -m pip install nanobind")
+endif()
 find_package(fmt REQUIRED)
 
 # Before Python 3.12, the stable ABI lacks what nanobind needs, and the module is for one version.

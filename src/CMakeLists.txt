@@ -16,7 +16,6 @@ function(ask_llvm variable)
   separate_arguments(answer UNIX_COMMAND "${answer}")
   set(${variable} ${answer} PARENT_SCOPE)
 endfunction()
-ask_llvm(llvm_headers --includedir)
 ask_llvm(llvm_archives --link-static --libfiles orcjit native nvptx instcombine scalaropts ipo irreader linker)
 ask_llvm(llvm_system_libraries --link-static --system-libs)
 # Only parts of LLVM that we leave out use the first two, and the others were found above.
