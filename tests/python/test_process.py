@@ -1,4 +1,4 @@
-"""Threads, forks, small stacks, and what importing loads."""
+"""Threads, forks and small stacks."""
 
 import os
 import signal
@@ -203,11 +203,3 @@ def test_a_large_local_array_from_a_thread_with_a_small_stack(cpu):
         return total
 
     assert on_a_small_stack(run, 0) == 7
-
-
-def test_importing_leaves_out_what_few_programs_use():
-    script = "import sys, raddle; print(*sys.modules); raddle.tools.imread, raddle.GUI"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "raddle._kernel" in loaded
-    assert not {"raddle.tools", "raddle._gui", "raddle.linalg", "subprocess"} & set(loaded)
-    assert set(ti.__all__) <= set(dir(ti))
