@@ -9,6 +9,7 @@ target_link_libraries(test_support PUBLIC raddle_internal fmt::fmt GTest::gmock)
 
 # One program for each folder.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+list(REMOVE_ITEM folders manual)
 foreach(folder IN LISTS folders)
   file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(tests)
@@ -19,3 +20,5 @@ foreach(folder IN LISTS folders)
     add_test(NAME ${folder} COMMAND ${folder}_tests WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
   endif()
 endforeach()
+
+add_subdirectory(manual)
