@@ -122,7 +122,7 @@ void bind_device(nb::module_& module) {
       .def("__exit__",
            [](const Device& device, const nb::args&) {
              // Generators may leave their blocks out of order.
-             const auto last = std::find(entered.rbegin(), entered.rend(), device);
+             const auto last = std::ranges::find(entered.rbegin(), entered.rend(), device);
              if (last != entered.rend()) entered.erase(std::next(last).base());
            })
       .def_static("is_available", &Device::is_available)

@@ -117,9 +117,12 @@ def reset() -> None:
 @atexit.register
 def sync() -> None:
     """Waits for every launch so far, on every device, and raises if a check in one of them failed."""
-    for used in {_device, _native.entered_device(), *_in_use}:
-        if used is not None:
-            used.synchronise()
+    for used in devices_in_use():
+        used.synchronise()
+
+
+def devices_in_use() -> set[_native.Device]:
+    return {used for used in (_device, _native.entered_device(), *_in_use) if used is not None}
 
 
 def device(chosen: _native.Device | None = None) -> _native.Device:

@@ -1,5 +1,6 @@
 """Automatic differentiation of kernels, in reverse and forward mode."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable
@@ -37,6 +38,14 @@ def _view_with(kind: _native.Derivative, cells: object, role: str) -> _native.Vi
     return view
 
 
+def _enter_device_of(view: _native.View | None) -> contextlib.ExitStack:
+    """So that custom gradients, and kernels that have no cells, are on the device that is being followed."""
+    scope = contextlib.ExitStack()
+    if view is not None and view.device != _runtime.device():
+        scope.enter_context(view.device)
+    return scope
+
+
 def _scalars(values: ArrayLike) -> NDArray[np.float64]:
     return np.array(values, np.float64).ravel()
 
@@ -70,6 +79,7 @@ class Tape:
             bool(clear_gradients), bool(checkpointing), bool(validation), checked, max_bytes
         )
         self._native: _native.Tape | None = None
+        self._device = contextlib.ExitStack()
 
     def _discard(self) -> None:
         if self._native is not None:
@@ -83,22 +93,22 @@ class Tape:
         is_ours = self.loss is not None and not _autograd.is_tensor(self.loss)
         target = _view_with(_GRADIENT, self.loss, "the loss") if is_ours else _runtime.device()
         self._native = _native.Tape(target, self._options)
+        self._device = _enter_device_of(target if isinstance(target, _native.View) else None)
         self._tensors = _autograd.Tensors()
         if _autograd.is_tensor(self.loss):
             self.loss.detach().zero_()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if self._native is None:
-            return
         try:
-            if kind is None:
+            if kind is None and self._native is not None:
                 if _autograd.is_tensor(self.loss):
                     _autograd.seed(self.loss)
                 with self._tensors.ordered():
                     self._native.backward()
                 self.bytes = self._native.bytes()
         finally:
+            self._device.close()
             self._discard()
 
 
@@ -109,6 +119,7 @@ class FwdMode:
     def __init__(self, loss: Any, param: Storage, seed: ArrayLike | None = None, clear_gradients: bool = True) -> None:
         self.loss, self.param, self.seed, self.clear_gradients = loss, param, seed, clear_gradients
         self._native: _native.ForwardMode | None = None
+        self._device = contextlib.ExitStack()
 
     def _discard(self) -> None:
         self._native = None
@@ -122,9 +133,11 @@ class FwdMode:
         _runtime.own(self)
         seed = _scalars(1 if self.seed is None else self.seed)
         self._native = _native.ForwardMode(parameter, seed, bool(self.clear_gradients))
+        self._device = _enter_device_of(parameter)
         return self
 
     def __exit__(self, *details: object) -> None:
+        self._device.close()
         if self._native is not None:
             self._native = None
             self.param.dual.fill(0)
@@ -145,7 +158,8 @@ def hessian_times(body: Callable[[], object], loss: Storage, param: Storage, dir
 
 def clear_all_gradients() -> None:
     """Zeroes the gradient of every field and ndarray."""
-    _native.clear_derivatives(_runtime.device(), _native.Derivative.gradient)
+    for device in _runtime.devices_in_use():
+        _native.clear_derivatives(device, _native.Derivative.gradient)
 
 
 def _with_gradient(function: Function, find_gradient: Callable[[], Function | None]) -> Any:

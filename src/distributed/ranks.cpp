@@ -61,6 +61,13 @@ void in_pieces(std::span<std::byte> bytes, const std::function<void(std::span<st
   }
 }
 
+void keep_for_good(const std::vector<std::shared_ptr<Messages>>& messages) {
+  static auto* const kept = new std::vector<std::shared_ptr<Messages>>;
+  static runtime::BriefMutex mutex;
+  const std::scoped_lock lock(mutex);
+  kept->insert(kept->end(), messages.begin(), messages.end());
+}
+
 }  // namespace
 
 void distributed::reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
@@ -78,12 +85,8 @@ Ranks::State::State(std::unique_ptr<Transport> transport) : transport(std::move(
 }
 
 Ranks::State::~State() {
-  if (in_flight_.empty()) return;
-  // Waiting could hang, and the transport's library may yet write to them, so they are kept for good.
-  static auto* const abandoned = new std::vector<std::shared_ptr<Messages>>;
-  static runtime::BriefMutex mutex;
-  const std::scoped_lock lock(mutex);
-  abandoned->insert(abandoned->end(), in_flight_.begin(), in_flight_.end());
+  // Waiting could hang, and the transport's library may yet write to them.
+  if (!in_flight_.empty()) keep_for_good(in_flight_);
 }
 
 void Ranks::State::agree(const std::function<std::string()>& prepare) const {

@@ -169,6 +169,31 @@ def test_a_copy_between_devices_cannot_be_recorded_or_differentiated(other):
         y.copy_from(x)
 
 
+def test_a_tape_follows_the_device_of_its_loss(other):
+    x, loss = (ti.field(float, (), needs_grad=True, device=other) for _ in range(2))
+
+    @ti.kernel
+    def square():
+        loss[None] += x[None] ** 2
+
+    @ti.ad.grad_replaced
+    def replaced():
+        square()
+
+    @ti.ad.grad_for(replaced)
+    def backward():
+        x.grad[None] += 100
+
+    x[None] = 3
+    with ti.ad.Tape(loss):
+        square()
+        replaced()
+    assert x.grad[None] == 106
+    assert ti.Device.current() != other
+    ti.ad.clear_all_gradients()
+    assert x.grad[None] == 0
+
+
 def test_sync_waits_for_every_device(other, capfd):
     @ti.kernel
     def greet():

@@ -66,7 +66,8 @@ Outcome simulate(const rd::Ranks& ranks, const rd::Device& device) {
       to(i, j) = equilibrium(density, -speed * cos(x) * sin(y), speed * sin(x) * cos(y));
     });
   };
-  const rd::Kernel stream_and_collide = [](const Lattice& from, const Lattice& to, Corner begin, Corner end) {
+  const rd::Kernel stream_and_collide = [](const Lattice& from, const Lattice& to, const Corner& begin,
+                                           const Corner& end) {
     rd::parallel_for(rd::grid({begin.x(), end.x()}, {begin.y(), end.y()}), [&](Index i, Index j) {
       rd::Var cell = rd::Value(Populations{});
       for (int k = 0; k < 9; ++k) cell[k] = from(i - east[k], j - north[k])[k];

@@ -122,7 +122,7 @@ RADDLE_TEST_ON(Split, all_back_ends());
 
 TEST_P(Split, HalosHoldTheirOwnersCells) {
   const Device device = exact_device();
-  for (unsigned seed = 0; seed < (GetParam().name == "cpu" ? 200 : 12) && !HasFailure(); ++seed) {
+  for (unsigned seed = 0; seed < (GetParam().name == "cpu" ? 200U : 12U) && !HasFailure(); ++seed) {
     const Trial trial(seed);
     on_ranks(trial.ranks, [&](const Ranks& ranks) { trial.check(ranks, device); });
     EXPECT_FALSE(HasFailure()) << "seed " << seed;
