@@ -113,6 +113,23 @@ TEST_P(Survival, StopsAtAnInterruptAndGoesOnAfterIt) {
   EXPECT_EQ(x.get({0}), 5);
 }
 
+TEST_P(Survival, AnInterruptedTapePutsBackThePresentValues) {
+  const Device device = exact_device();
+  const Field<float, 0> x(device);
+  x.with(Derivative::gradient);
+  const Kernel square(device, [&] { x() *= x(); });
+  std::atomic<bool> stop = false;
+  const InterruptScope scope(stop);
+  Tape tape(device);
+  x.fill(2);
+  square();
+  with_gradient(device, [] {}, [&] { stop = true; });
+  square();
+  EXPECT_THAT([&] { tape.backward(); }, Throws<Interrupted>());
+  stop = false;
+  EXPECT_EQ(x.get({}), 16);
+}
+
 TEST_P(Survival, GoesOnAfterRunningOutOfMemory) {
   const Device device = exact_device();
   constexpr std::int64_t too_many = std::int64_t{1} << 46;
