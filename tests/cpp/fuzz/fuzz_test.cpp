@@ -25,21 +25,31 @@ std::string first_difference(const Contents& found, const Contents& expected) {
   return "";
 }
 
-bool depends_on_subnormals(const DeviceOptions& options, std::uint64_t seed, const Contents& expected) {
-  const RandomKernel kernel(Device(Arch::interpreter, options), seed);
-  const test::FlushingSubnormals flushing;
-  return kernel.run() != expected;
+std::string essence(const ir::Function& traced, const Cuts& cuts) {
+  return ir::to_text(passes::remove_dead_code(passes::promote_locals(with_cuts(traced, cuts))));
 }
 
-class Fuzz : public test::BackEndTest {};
+class Fuzz : public test::BackEndTest {
+ protected:
+  static std::string difference(std::uint64_t seed, const Cuts& cuts = {}) {
+    const DeviceOptions options{.fast_math = false, .random_seed = seed, .threads = 1 + static_cast<int>(seed % 3)};
+    const auto run = [&](const Device& device) { return RandomKernel(device, seed, Flavour::exact, cuts).run(); };
+    const Contents expected = run(Device(Arch::interpreter, options));
+    const Device device = GetParam().open(options);
+    std::string found = first_difference(run(device), expected);
+    if (found.empty() || test::keeps_subnormals(device.capabilities())) return found;
+    const RandomKernel again(Device(Arch::interpreter, options), seed, Flavour::exact, cuts);
+    const test::FlushingSubnormals flushing;
+    return again.run() == expected ? found : "";
+  }
+};
 
 TEST_P(Fuzz, AgreesWithTheInterpreter) {
-  const bool flushes = !test::keeps_subnormals(exact_device().capabilities());
-  for_each_seed(GetParam().arch == Arch::vulkan ? 60 : 150, [&](std::uint64_t seed) {
-    const DeviceOptions options{.fast_math = false, .random_seed = seed, .threads = 1 + static_cast<int>(seed % 3)};
-    const Contents expected = RandomKernel(Device(Arch::interpreter, options), seed).run();
-    const std::string difference = first_difference(RandomKernel(GetParam().open(options), seed).run(), expected);
-    return !difference.empty() && flushes && depends_on_subnormals(options, seed, expected) ? "" : difference;
+  for_each_seed(GetParam().arch == Arch::vulkan ? 60 : 150, [&](std::uint64_t seed) -> std::string {
+    if (difference(seed).empty()) return "";
+    const ir::Function traced = RandomKernel(Device(Arch::interpreter), seed).traced();
+    const Cuts cuts = shrink(traced, [&](const Cuts& tried) { return !difference(seed, tried).empty(); });
+    return fmt::format("{}, once shrunk to\n{}", difference(seed, cuts), essence(traced, cuts));
   });
 }
 
@@ -73,6 +83,24 @@ TEST(RandomKernels, MakeValidSpirvForAnyDevice) {
     const auto is_valid = [](const runtime::CompiledTask& task) -> bool { return test::is_valid_spirv(task.code); };
     return std::ranges::all_of(compiled.tasks, is_valid) ? "" : "invalid SPIR-V";
   });
+}
+
+TEST(RandomKernels, ShrinkToLittleThatStillRuns) {
+  const Device device(Arch::interpreter);
+  const auto lines = [](const std::string& text) { return std::ranges::count(text, '\n'); };
+  std::int64_t before = 0;
+  std::int64_t after = 0;
+  for (std::uint64_t seed = 0; seed < 6; ++seed) {
+    const ir::Function traced = RandomKernel(device, seed).traced();
+    const Cuts cuts = shrink(traced, [&](const Cuts& tried) {
+      std::ignore = RandomKernel(device, seed, Flavour::exact, tried).run();
+      return essence(traced, tried).find("store") != std::string::npos;
+    });
+    EXPECT_NE(essence(traced, cuts).find("store"), std::string::npos);
+    before += lines(essence(traced, {}));
+    after += lines(essence(traced, cuts));
+  }
+  EXPECT_LT(3 * after, before);
 }
 
 TEST(RandomKernels, OftenHaveLoopsToFuse) {

@@ -9,6 +9,8 @@
 #include <functional>
 
 #include "fuzz/generator.h"
+#include "fuzz/shrink.h"
+#include "lang/context.h"
 
 namespace raddle::fuzz {
 
@@ -16,12 +18,17 @@ using Contents = std::vector<std::vector<Bits>>;
 
 class RandomKernel {
  public:
-  RandomKernel(const Device& device, std::uint64_t seed, Flavour flavour = Flavour::exact)
+  RandomKernel(const Device& device, std::uint64_t seed, Flavour flavour = Flavour::exact, const Cuts& cuts = {})
       : dice_(seed, flavour), trace_(device, fmt::format("seed_{}", seed)), arena_(device, trace_, dice_) {
     Generator(arena_, dice_).kernel();
+    ir::Function& kernel = lang::Context::current().builder.function();
+    traced_ = kernel;
+    if (!cuts.empty()) kernel = with_cuts(traced_, cuts);
     program_ = trace_.finish();
   }
 
+  /// Before any cuts.
+  [[nodiscard]] const ir::Function& traced() const { return traced_; }
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] const std::vector<Argument>& arguments() const { return arena_.arguments(); }
   [[nodiscard]] const std::vector<View>& allocations() const { return arena_.owned(); }
@@ -42,6 +49,7 @@ class RandomKernel {
   Dice dice_;
   Trace trace_;
   Arena arena_;
+  ir::Function traced_;
   Program program_;
 };
 
@@ -50,7 +58,8 @@ inline std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
   return text != nullptr ? std::stoull(text) : otherwise;
 }
 
-/// `check` describes what is wrong with a seed's kernel, if anything is.
+/// `check` describes what is wrong with a seed's kernel, if anything is. The kernel is printed, unless that takes
+/// several lines.
 inline void for_each_seed(std::uint64_t default_count, const std::function<std::string(std::uint64_t)>& check,
                           Flavour flavour = Flavour::exact) {
   const std::uint64_t first = setting("RADDLE_FUZZ_FIRST", 0);
@@ -65,6 +74,7 @@ inline void for_each_seed(std::uint64_t default_count, const std::function<std::
     }
     if (fault.empty()) continue;
     ADD_FAILURE() << "seed " << seed << ": " << fault;
+    if (fault.find('\n') != std::string::npos) continue;
     EXPECT_NO_THROW(fmt::print("{}", RandomKernel(Device(Arch::interpreter), seed, flavour).program().ir()));
   }
 }
