@@ -38,10 +38,13 @@ def hashed(blocks: np.ndarray, is_sized: bool) -> Any:
     return ti.root.hash(ti.ijk, SIDE, capacity=len(blocks) * is_sized)
 
 
-def two_pointers(lower: int) -> Callable[[np.ndarray, bool], Any]:
+def pointers(*sides: int) -> Callable[[np.ndarray, bool], Any]:
     def make(blocks: np.ndarray, is_sized: bool) -> Any:
-        top = ti.root.pointer(ti.ijk, SIDE // lower, capacity=len(np.unique(blocks // lower, axis=0)) * is_sized)
-        return top.pointer(ti.ijk, lower, capacity=len(blocks) * is_sized)
+        level, span = ti.root, SIDE
+        for side in sides:
+            span //= side
+            level = level.pointer(ti.ijk, side, capacity=len(np.unique(blocks // span, axis=0)) * is_sized)
+        return level
 
     return make
 
@@ -49,11 +52,12 @@ def two_pointers(lower: int) -> Callable[[np.ndarray, bool], Any]:
 #: Nearly every block has a parent to itself, whose entries take as many bytes as the block.
 ILL_SUITED = "scattered, pointers of 64^3 and 8^3"
 CASES = {
-    "a shell, pointers of 32^3 and 16^3": (shell, two_pointers(16)),
-    "a shell, pointers of 64^3 and 8^3": (shell, two_pointers(8)),
-    "scattered, pointers of 128^3 and 4^3": (scattered, two_pointers(4)),
+    "a shell, pointers of 32^3 and 16^3": (shell, pointers(32, 16)),
+    "a shell, pointers of 64^3 and 8^3": (shell, pointers(64, 8)),
     "scattered, a hash level": (scattered, hashed),
-    ILL_SUITED: (scattered, two_pointers(8)),
+    "scattered, pointers of 128^3 and 4^3": (scattered, pointers(128, 4)),
+    "scattered, pointers of 64^3, 2^3 and 4^3": (scattered, pointers(64, 2, 4)),
+    ILL_SUITED: (scattered, pointers(64, 8)),
 }
 
 
@@ -61,6 +65,12 @@ CASES = {
 def activate(x: ti.template(), blocks: ti.types.ndarray(ti.math.ivec3), count: int) -> None:
     for number, i, j, k in ti.ndrange(count, BLOCK, BLOCK, BLOCK):
         x[blocks[number] * BLOCK + [i, j, k]] = 1
+
+
+@ti.kernel
+def open_log() -> None:
+    """A device makes one log for all kernels' prints and errors, which is no part of any tree."""
+    print(end="")
 
 
 def resident_bytes() -> int:
@@ -73,6 +83,7 @@ def measure(arch: Any, blocks: np.ndarray, make_level: Callable[[np.ndarray, boo
     listed.from_numpy(blocks.astype(np.int32))
     # A GPU allocates a whole pool at once, so there it is told how many blocks to expect.
     make_level(blocks, arch != ti.cpu).dense(ti.ijk, BLOCK).place(x)
+    open_log()
     before = ti.profiler.allocated_bytes()
     activate(x, listed, 0)
     resident = resident_bytes()
