@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a finite-element force loop over shuffled tetrahedra, on a mesh and on plain index arrays.
 
-Fails unless the mesh is 1.5 times as fast. On a GPU it is also timed with `mesh_local`.
+Fails unless the mesh is 1.5 times as fast.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import numpy as np
 import raddle as ti
 from raddle.math import ivec4, mat3, vec3
 
-ROUNDS = 30
+ROUNDS, BATCH = 15, 20
 MU, LAMBDA = 1.0, 2.0
 
 
@@ -44,11 +44,13 @@ def corner_forces(x: ti.template(), inverse_rest: mat3, volume: float) -> list:
 
 
 def seconds(work: Callable[[], None]) -> float:
+    """Of one call in a batch, so that the wait for a GPU is not most of it."""
     ti.sync()
     start = time.perf_counter()
-    work()
+    for _ in range(BATCH):
+        work()
     ti.sync()
-    return time.perf_counter() - start
+    return (time.perf_counter() - start) / BATCH
 
 
 def main() -> None:
@@ -84,27 +86,21 @@ def main() -> None:
                 force[verts[k]] += forces[k]
 
     @ti.kernel
-    def on_mesh(is_staged: ti.template()) -> None:
+    def on_mesh() -> None:
         mesh.verts.force.fill(0)
-        if ti.static(is_staged):
-            ti.mesh_local(mesh.verts.x, mesh.verts.force)
         for c in mesh.cells:
             verts = list(c.verts)
             forces = corner_forces([v.x for v in verts], c.inverse_rest, c.volume)
             for k in ti.static(range(4)):
                 verts[k].force += forces[k]
 
-    def compare(is_staged: bool) -> float:
-        rounds = [(seconds(on_arrays), seconds(lambda: on_mesh(is_staged))) for _ in range(ROUNDS)]
-        if not force.to_numpy().any() or not np.allclose(mesh.verts.force.to_numpy(), force.to_numpy(), atol=1e-4):
-            sys.exit("the forces differ")
-        plain, patched = map(statistics.median, zip(*rounds, strict=True))
-        print(f"{plain * 1e3:.3f} ms on arrays and {patched * 1e3:.3f} ms on a mesh", end="")
-        print(f"{' with mesh_local' if is_staged else ''}, which is {plain / patched:.2f} times as fast")
-        return plain / patched
-
+    rounds = [(seconds(on_arrays), seconds(on_mesh)) for _ in range(ROUNDS)]
+    if not force.to_numpy().any() or not np.allclose(mesh.verts.force.to_numpy(), force.to_numpy(), atol=1e-4):
+        sys.exit("the forces differ")
+    plain, patched = map(statistics.median, zip(*rounds, strict=True))
     print(f"{ti.cfg.device_name}: {len(tetrahedra):,} tetrahedra take")
-    if max(map(compare, [False] if args.arch == "cpu" else [False, True])) < 1.5:
+    print(f"{plain * 1e3:.3f} ms on arrays and {patched * 1e3:.3f} ms on a mesh: {plain / patched:.2f} times as fast")
+    if plain / patched < 1.5:
         sys.exit("that is short of 1.5")
 
 

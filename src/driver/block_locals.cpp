@@ -58,7 +58,8 @@ passes::StagingHints& BlockLocals::hints() {
 std::optional<ir::Function> BlockLocals::stage(const lang::Context& trace,
                                                const std::map<std::uint32_t, View>& captures) const {
   std::map<std::uint32_t, passes::StagingHints> hints = loops_;
-  std::erase_if(hints, [](const auto& loop) { return loop.second.arrays.empty(); });
+  std::erase_if(hints,
+                [](const auto& loop) { return loop.second.arrays.empty() && loop.second.vertex_tables.empty(); });
   if (hints.empty()) return std::nullopt;
 
   passes::StagingFacts facts{trace.settings.device, [&](ir::MemoryId staged, ir::MemoryId other) {

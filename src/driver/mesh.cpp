@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "driver/block_locals.h"
+#include "driver/device_state.h"
 #include "driver/mesh_patches.h"
 #include "driver/transfer.h"
 #include "raddle/driver/program.h"
@@ -35,8 +36,14 @@ struct MeshState {
     const std::scoped_lock lock(mutex);
     std::optional<PatchOrder>& known = kinds[kind].order;
     if (known) return *known;
-    return known.emplace(kind == 0 ? order_vertices(topology) : order_after(order(0), topology.relation(kind, 0)));
+    return known.emplace(kind == 0 ? order_vertices(topology)
+                                   : order_after(order(0), topology.relation(kind, 0), is_on_gpu()));
   }
+
+  [[nodiscard]] bool is_on_gpu() const { return !device.state().backend->shares_host_memory(); }
+
+  /// A block of threads takes a patch, so fewer patches would leave much of a GPU idle.
+  bool fills_a_gpu() { return order(0).patch_offsets.size() > 256; }
 
   [[nodiscard]] View upload(std::span<const int> numbers, Shape shape = {}) const {
     const std::array<std::int64_t, 1> extents{std::ssize(numbers) / shape.size()};
@@ -192,6 +199,10 @@ lang::Expr Elements::neighbour_count(const lang::Expr& slot, ElementKind to) con
 lang::Expr Elements::neighbour(const lang::Expr& slot, ElementKind to, const lang::Expr& number) const {
   const bool is_fixed = fixed_count(to).has_value();
   const auto& [offsets, items] = mesh_->neighbours(dimension(kind_), dimension(to));
+  driver::BlockLocals* locals = driver::BlockLocals::current();
+  if (locals != nullptr && is_fixed && to == ElementKind::vertex && mesh_->fills_a_gpu()) {
+    locals->hints().vertex_tables.emplace(Trace::current().capture(items).memory().index, mesh_->patches(0));
+  }
   if (is_fixed) return cell_of(items, slot).element({&number, 1}).load();
   const lang::Expr start = cell_of(offsets, slot).load();
   return Trace::current().capture(items).slice(start, neighbour_count(slot, to)).at({&number, 1}).load();
@@ -206,7 +217,8 @@ void Elements::note_loop() const {
   driver::BlockLocals* locals = driver::BlockLocals::current();
   const lang::Context& trace = lang::Context::current();
   if (locals == nullptr || trace.frames.back().kind != lang::Frame::Kind::parallel) return;
-  if (!locals->hints().arrays.empty()) locals->hints().patches = mesh_->patches(dimension(kind_));
+  if (!locals->hints().arrays.empty() || mesh_->fills_a_gpu())
+    locals->hints().patches = mesh_->patches(dimension(kind_));
 }
 
 }  // namespace raddle

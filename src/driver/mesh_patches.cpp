@@ -9,10 +9,9 @@ namespace {
 
 constexpr int none = -1;
 
-/// Elements in a row that share a vertex would each wait for the last one's update of it. Scrambling short runs parts
-/// them, and touches the same cache lines.
-void scramble_runs(std::span<int> ids) {
-  constexpr std::size_t run = 256;
+/// Elements in a row that share a vertex would each wait for the last one's update of it. Scrambling parts them, and
+/// touches the same cache lines.
+void scramble(std::span<int> ids, std::size_t run) {
   constexpr std::uint32_t golden_ratio = 0x9E3779B9;
   for (std::size_t start = 0; start < ids.size(); start += run) {
     std::ranges::sort(ids.subspan(start, std::min(run, ids.size() - start)), {},
@@ -64,7 +63,7 @@ PatchOrder order_vertices(MeshTopology& topology) {
   return order;
 }
 
-PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices) {
+PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices, bool is_for_gpu) {
   const int vertex_count = static_cast<int>(vertex_order.ids.size());
   std::vector<int> earliest(vertices.size(), vertex_count);
   for (int id = 0; id < vertices.size(); ++id) {
@@ -74,7 +73,10 @@ PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices)
   PatchOrder order{std::move(groups.items), std::vector<int>(vertices.size()), {}};
   for (const int first_vertex : vertex_order.patch_offsets) order.patch_offsets.push_back(groups.offsets[first_vertex]);
   for (std::size_t patch = 1; patch < order.patch_offsets.size(); ++patch) {
-    scramble_runs({order.ids.data() + order.patch_offsets[patch - 1], order.ids.data() + order.patch_offsets[patch]});
+    const std::span ids(order.ids.data() + order.patch_offsets[patch - 1],
+                        order.ids.data() + order.patch_offsets[patch]);
+    // A GPU has hundreds of a patch's elements under way at once.
+    scramble(ids, is_for_gpu ? ids.size() : 256);
   }
   for (int slot = 0; slot < vertices.size(); ++slot) order.slots[order.ids[slot]] = slot;
   return order;

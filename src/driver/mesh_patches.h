@@ -16,6 +16,6 @@ struct PatchOrder {
 
 PatchOrder order_vertices(MeshTopology& topology);
 /// Orders edges, faces or cells roughly by the earliest of their vertices.
-PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices);
+PatchOrder order_after(const PatchOrder& vertex_order, const Relation& vertices, bool is_for_gpu);
 
 }  // namespace raddle

@@ -53,6 +53,7 @@ class Planner {
       const std::string_view refusal = obstacle.empty() ? add_box(used->second, patches) : obstacle;
       if (!refusal.empty()) refusals.push_back({used->second.front()->location, std::string(refusal)});
     }
+    if (obstacle.empty() && plan_.patches) add_scatters(hints);
     return std::move(plan_);
   }
 
@@ -95,6 +96,23 @@ class Planner {
     return {};
   }
 
+  /// Only if they are all of the loop's atomics, since staging slows any others.
+  void add_scatters(const StagingHints& hints) {
+    std::map<std::uint32_t, Patches> targets;
+    for (const auto& [memory, accesses] : accesses_) {
+      for (const Op* op : accesses) {
+        if (op->code != Opcode::atomic) continue;
+        const std::span<const Value> subscript = function_.subscript(*op);
+        const Op* const source = subscript.empty() ? nullptr : function_.match(subscript[0], Opcode::load);
+        if (source == nullptr || !hints.vertex_tables.contains(source->memory.index)) return;
+        targets.emplace(memory, hints.vertex_tables.at(source->memory.index));
+      }
+    }
+    for (const auto& [memory, patches] : targets) {
+      if (!hints.arrays.contains(memory)) add_box(accesses_.at(memory), patches);
+    }
+  }
+
   /// Whether the two may be made in either order, with nobody the wiser.
   [[nodiscard]] bool commute(const Op& a, const Op& b) const {
     if (a.code == Opcode::load) return b.code == Opcode::load;
@@ -109,6 +127,8 @@ class Planner {
       if (std::ranges::all_of(others, [&](const Op* other) { return commute(first, *other); })) continue;
       return "the loop must only read it, or only update it in one way and ignore the results";
     }
+    // The cache holds a patch as well, and spares each read the test of where its element lies.
+    if (patches && plan_.patches && first.code == Opcode::load) return {};
     const Memory& memory = function_[first.memory];
     Box box{first.memory};
     if (first.code == Opcode::atomic) {

@@ -22,10 +22,12 @@ struct Patches {
   std::int64_t longest = 0;
 };
 
-/// What the user asked of one parallel loop.
+/// What the user asked of one parallel loop, and what its mesh tells.
 struct StagingHints {
   std::map<std::uint32_t, std::optional<Patches>> arrays;  ///< By memory.
   std::optional<Patches> patches;                          ///< Of the loop's own range.
+  /// By memory, the tables that the loop takes vertices from. What it scatters to those is staged without asking.
+  std::map<std::uint32_t, Patches> vertex_tables;
 };
 
 /// What the IR of a trace does not say about its memories.

@@ -111,6 +111,27 @@ def test_arrays_may_have_any_size_and_may_overlap(arch):
     assert peaks.to_numpy().tolist() == [*range(1, 333), 332]
 
 
+def test_scatters_to_the_vertices_of_a_large_mesh_are_staged_without_asking(arch):
+    side = 260
+    ids = RANDOM(6).permutation(side * side).reshape(side, side)
+    triangles = np.stack([ids[:-1, :-1], ids[1:, :-1], ids[1:, 1:]], 2).reshape(-1, 3)
+    mesh, total = ti.Mesh(triangles, side * side), ti.field(int, ())
+    mesh.verts.place({"around": ti.math.ivec2})
+
+    @ti.kernel
+    def spread(also_sums: ti.template()):
+        for f in mesh.faces:
+            for v in f.verts:
+                v.around += [1, f.id]
+            if ti.static(also_sums):
+                total[None] += 1
+
+    launch(spread, False)
+    assert not is_staged(spread, True)
+    expected = [np.bincount(triangles.ravel(), ids, side * side) for ids in (None, np.arange(triangles.size) // 3)]
+    np.testing.assert_array_equal(mesh.verts.around.to_numpy().T, expected)
+
+
 def test_a_mesh_is_staged_by_patches_and_keeps_its_gradients(arch):
     side = 30
     ids = RANDOM(4).permutation(side * side).reshape(side, side)
