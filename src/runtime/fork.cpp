@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <bit>
 #include <chrono>
 #include <thread>
 
@@ -21,7 +22,14 @@ std::atomic<std::uint32_t> generation = 0;
 void pause_briefly() { std::this_thread::sleep_for(std::chrono::microseconds(100)); }
 
 void before_fork() {
-  for (int none = 0; !delays.compare_exchange_strong(none, forking); none = 0) pause_briefly();
+  // Keeping the lock of the caller's language stops new delays from starting. But one under way may need it, to free
+  // another library's array, so it is let go now and then, ever more seldom.
+  std::uint64_t turns = 0;
+  constexpr std::uint64_t patience = 32;
+  for (int none = 0; !delays.compare_exchange_strong(none, forking); none = 0) {
+    const bool lets_go = ++turns >= patience && std::has_single_bit(turns);
+    lets_go ? wrap_wait(pause_briefly) : pause_briefly();
+  }
 }
 
 void in_parent() { delays = 0; }

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -110,6 +111,27 @@ def test_forks_while_other_threads_use_tensors(cpu):
         stop.set()
     assert all(results)
     assert [future.result() for future in busy] == [None, None]
+
+
+def test_a_fork_while_the_tensors_engine_frees_a_python_object(cpu):
+    freeing = threading.Event()
+
+    def free_slowly():
+        freeing.set()
+        time.sleep(0.05)
+
+    def sum_and_drop():
+        array = np.ones(8, np.float32)
+        weakref.finalize(array, free_slowly)
+        total = xp.sum(xp.from_dlpack(array))
+        del array
+        return float(total)
+
+    with ThreadPoolExecutor(1) as pool:
+        summing = pool.submit(sum_and_drop)
+        assert freeing.wait(60)
+        assert holds_in_a_child(lambda: descend(8))
+    assert summing.result() == 8
 
 
 def test_a_forked_child_is_refused_the_gpu_and_can_move_to_the_cpu(compiled_arch, capfd):
