@@ -19,7 +19,7 @@ CXX_FILES = $(shell find examples include python src tests -name '*.cpp' -o -nam
 
 export TI_SKIP_VERSION_CHECK := ON
 
-.PHONY: demo build configure test test-all bench lint format clean build-packages test-packages lint-packages
+.PHONY: demo build configure test test-all sanitize bench lint format clean build-packages test-packages lint-packages
 
 demo: build $(VENV)/demo.installed
 	$(BIN)/raddle demo
@@ -37,10 +37,17 @@ test: test-packages build $(VENV)/demo.installed $(VENV)/test.installed
 	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal
 	tests/install/check.sh $(BIN)/python
 
-test-all: test
+test-all: test sanitize
 	RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=2000 ctest --preset default --tests-regex '^fuzz$$' --timeout 7200
 	$(BIN)/pytest -m sweep
 	tests/install/check.sh $(BIN)/python --from-git
+
+sanitize: build-packages test-packages
+	@tools/install_packages.sh clang-22 libclang-rt-22-dev
+	for preset in asan tsan; do \
+	  cmake --preset $$preset --log-level=WARNING && cmake --build --preset $$preset --parallel $(JOBS) && \
+	  ctest --preset $$preset --parallel $(JOBS) || exit; \
+	done
 
 # ISPC, from the path, CuPy and PyTorch are measured too if they are installed.
 bench: build test-packages $(VENV)/demo.installed $(VENV)/test.installed $(VENV)/bench.installed
