@@ -15,11 +15,6 @@ constexpr auto names = std::to_array<std::string_view>({
 
 std::string_view name(Feature feature) { return names[static_cast<int>(feature)]; }
 
-std::optional<Feature> find_feature(std::string_view name) {
-  const auto* found = std::ranges::find(names, name);
-  return found != names.end() ? std::optional(static_cast<Feature>(found - names.begin())) : std::nullopt;
-}
-
 std::vector<Feature> all_features() {
   std::vector<Feature> features(names.size());
   for (std::size_t number = 0; number < names.size(); ++number) features[number] = static_cast<Feature>(number);

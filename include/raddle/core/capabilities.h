@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -16,7 +15,6 @@ enum class Feature : std::uint8_t {
 };
 
 std::string_view name(Feature feature);
-std::optional<Feature> find_feature(std::string_view name);
 std::vector<Feature> all_features();
 
 /// The hardware multiplies a `rows` by `depth` tile of `input` with a `depth` by `columns` one, and adds the product
