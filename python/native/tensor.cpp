@@ -4,9 +4,11 @@
 
 #include <fmt/core.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
 
 #include "convert.h"
 #include "raddle/tensor/functions.h"
+#include "raddle/tensor/gradients.h"
 
 namespace raddle::python {
 namespace {
@@ -57,7 +59,7 @@ Subscript to_subscript(nb::handle object, const Tensor& x) {
   if (PyLong_Check(object.ptr())) return std::int64_t{PyNumber_AsSsize_t(object.ptr(), nullptr)};
   if (object.is_none()) return tensor::NewAxis{};
   if (object.is(Py_Ellipsis)) return tensor::Ellipsis{};
-  if (const Tensor* const indices = instance<Tensor>(object)) return *indices;
+  if (instance<Tensor>(object) != nullptr) return to_located(object);
   if (!PySlice_Check(object.ptr())) return to_position(object);
   static PyObject* const start = PyUnicode_InternFromString("start");
   static PyObject* const stop = PyUnicode_InternFromString("stop");
@@ -130,7 +132,7 @@ void bind_class(nb::module_& module) {
   nb::class_<Tensor> type(module, "Tensor", nb::is_weak_referenceable(), nb::is_final(),
                           "An array whose elements are computed when they are needed.");
   type.def_prop_ro("dtype", &Tensor::type)
-      .def_prop_ro("device", [](const Tensor& x) { return x.device(); })
+      .def_prop_ro("_device", [](const Tensor& x) { return x.device(); })
       .def_prop_ro("shape", [](const Tensor& x) { return nb::tuple(nb::cast(x.shape())); })
       .def_prop_ro("ndim", &Tensor::rank)
       .def_prop_ro("size", &Tensor::size)
@@ -180,8 +182,13 @@ std::optional<Number> find_number(nb::handle object) {
 
 Number to_number(nb::handle object) {
   if (const std::optional<Number> number = find_number(object)) return *number;
-  if (const Tensor* const x = instance<Tensor>(object)) return x->item();
-  reject(object, "a number");
+  const Tensor* const x = instance<Tensor>(object);
+  if (x == nullptr) reject(object, "a number");
+  if (tensor::is_tracked(*x)) {
+    throw Error(ErrorKind::argument,
+                "a gradient cannot follow a tensor that stands for a number; use arithmetic, or `stop_gradient`");
+  }
+  return x->item();
 }
 
 const Tensor& to_tensor(nb::handle object) {
@@ -193,6 +200,18 @@ Operand to_operand(nb::handle object) {
   if (const Tensor* const x = instance<Tensor>(object)) return *x;
   if (const std::optional<Number> number = find_number(object)) return *number;
   reject(object, "a tensor or a number");
+}
+
+std::vector<Tensor> to_tensors(nb::handle sequence) {
+  std::vector<Tensor> tensors;
+  for (const nb::handle item : sequence) tensors.push_back(to_tensor(item));
+  return tensors;
+}
+
+tensor::Located to_located(nb::handle object) {
+  static const nb::handle find = nb::object(nb::module_::import_("raddle._frames").attr("line_of_user")).release();
+  const nb::object found = find();
+  return {to_tensor(object), SourceLocation{nb::cast<std::string>(found[0]), nb::cast<int>(found[1])}};
 }
 
 nb::handle from_type(Type type) {

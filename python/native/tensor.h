@@ -15,6 +15,39 @@ std::optional<tensor::Number> find_number(nb::handle object);
 tensor::Number to_number(nb::handle object);
 const Tensor& to_tensor(nb::handle object);
 tensor::Operand to_operand(nb::handle object);
+std::vector<Tensor> to_tensors(nb::handle sequence);
+/// With the line of the user's that is running.
+tensor::Located to_located(nb::handle object);
+
+/// How `checked` takes a parameter from Python.
+template <class Parameter>
+struct Taken {
+  using As = Parameter;
+  static Parameter convert(Parameter value) { return value; }
+};
+template <auto function>
+struct TakenBy {
+  using As = nb::handle;
+  static constexpr auto convert = function;
+};
+template <>
+struct Taken<const Tensor&> : TakenBy<to_tensor> {};
+template <>
+struct Taken<const std::vector<Tensor>&> : TakenBy<to_tensors> {};
+template <>
+struct Taken<const tensor::Located&> : TakenBy<to_located> {};
+template <>
+struct Taken<const tensor::Operand&> : TakenBy<to_operand> {};
+template <>
+struct Taken<const tensor::Number&> : TakenBy<to_number> {};
+
+/// The function to bind, so that a wrong argument gets our error, and not nanobind's list of signatures.
+template <class Result, class... Parameters>
+auto checked(Result (*function)(Parameters...)) {
+  return [function](Taken<Parameters>::As... arguments) {
+    return function(Taken<Parameters>::convert(std::forward<decltype(arguments)>(arguments))...);
+  };
+}
 
 nb::handle from_type(tensor::Type type);
 

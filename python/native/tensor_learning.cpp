@@ -26,7 +26,7 @@ void bind_gradients(nb::module_& module) {
     auto [value, gradients] = value_and_grad(to_objective(function), inputs);
     return std::pair(std::move(value), std::move(gradients));
   });
-  module.def("stop_gradient", [](nb::handle x) { return stop_gradient(to_tensor(x)); });
+  module.def("is_tracked", is_tracked).def("stop_gradient", checked(stop_gradient));
   module.def("custom_gradient", [](nb::handle value, const std::vector<std::pair<Tensor, nb::callable>>& pairs) {
     std::vector<Dependence> dependences;
     dependences.reserve(pairs.size());
@@ -50,25 +50,29 @@ void bind_gradients(nb::module_& module) {
 }
 
 void bind_layers(nb::module_& module) {
-  module.def("relu", relu, "x"_a).def("sigmoid", sigmoid, "x"_a).def("silu", silu, "x"_a);
-  module.def("softplus", softplus, "x"_a).def("elu", elu, "x"_a, "alpha"_a = 1.0);
-  module.def("leaky_relu", leaky_relu, "x"_a, "negative_slope"_a = 0.01);
-  module.def("gelu", gelu).def("gelu_tanh", gelu_tanh);
-  module.def("softmax", softmax, "x"_a, "axis"_a = -1).def("log_softmax", log_softmax, "x"_a, "axis"_a = -1);
-  module.def("logsumexp", [](const Tensor& x, std::optional<Axes> axes, bool keep) {
-    return logsumexp(x, {std::move(axes), keep});
+  module.def("relu", checked(relu), "x"_a).def("sigmoid", checked(sigmoid), "x"_a).def("silu", checked(silu), "x"_a);
+  module.def("softplus", checked(softplus), "x"_a).def("elu", checked(elu), "x"_a, "alpha"_a = 1.0);
+  module.def("leaky_relu", checked(leaky_relu), "x"_a, "negative_slope"_a = 0.01);
+  module.def("gelu", checked(gelu)).def("gelu_tanh", checked(gelu_tanh));
+  module.def("softmax", checked(softmax), "x"_a, "axis"_a = -1)
+      .def("log_softmax", checked(log_softmax), "x"_a, "axis"_a = -1);
+  module.def("logsumexp", [](nb::handle x, std::optional<Axes> axes, bool keep) {
+    return logsumexp(to_tensor(x), {std::move(axes), keep});
   });
-  module.def("layer_norm", layer_norm, "x"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), "eps"_a = 1e-5);
-  module.def("rms_norm", rms_norm, "x"_a, "weight"_a = nb::none(), "eps"_a = 1e-5);
-  module.def("linear", linear, "x"_a, "weight"_a, "bias"_a = nb::none());
-  module.def("embedding", embedding, "indices"_a, "table"_a).def("dropout", dropout, "x"_a, "p"_a = 0.5);
-  module.def("conv", [](const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Sizes& stride,
-                        const Sizes& padding, const Sizes& dilation,
-                        std::int64_t groups) { return conv(x, weight, bias, {stride, padding, dilation}, groups); });
+  module.def("layer_norm", checked(layer_norm), "x"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), "eps"_a = 1e-5);
+  module.def("rms_norm", checked(rms_norm), "x"_a, "weight"_a = nb::none(), "eps"_a = 1e-5);
+  module.def("linear", checked(linear), "x"_a, "weight"_a, "bias"_a = nb::none());
+  module.def("embedding", checked(embedding), "indices"_a, "table"_a)
+      .def("dropout", checked(dropout), "x"_a, "p"_a = 0.5);
+  module.def("conv", [](nb::handle x, nb::handle weight, const OptionalTensor& bias, const Sizes& stride,
+                        const Sizes& padding, const Sizes& dilation, std::int64_t groups) {
+    return conv(to_tensor(x), to_tensor(weight), bias, {stride, padding, dilation}, groups);
+  });
   for (const auto& [name, pool] : {std::pair{"max_pool", &max_pool}, {"avg_pool", &avg_pool}}) {
-    module.def(name,
-               [function = pool](const Tensor& x, const Sizes& window, const Sizes& stride, const Sizes& padding,
-                                 const Sizes& dilation) { return function(x, window, {stride, padding, dilation}); });
+    module.def(name, [function = pool](nb::handle x, const Sizes& window, const Sizes& stride, const Sizes& padding,
+                                       const Sizes& dilation) {
+      return function(to_tensor(x), window, {stride, padding, dilation});
+    });
   }
 }
 
@@ -80,9 +84,10 @@ Reduction to_reduction(std::string_view name) {
 }
 
 void bind_losses(nb::module_& module) {
-  const auto bind = [&](const char* name, Tensor (*loss)(const Tensor&, const Tensor&, Reduction)) {
-    const auto function = [loss](nb::handle prediction, nb::handle target, std::string_view reduction) {
-      return loss(to_tensor(prediction), to_tensor(target), to_reduction(reduction));
+  const auto bind = [&](const char* name, auto unchecked) {
+    const auto function = [loss = checked(unchecked)](nb::handle prediction, nb::handle target,
+                                                      std::string_view reduction) {
+      return loss(prediction, target, to_reduction(reduction));
     };
     module.def(name, function, "prediction"_a, "target"_a, nb::kw_only(), "reduction"_a = "mean");
   };

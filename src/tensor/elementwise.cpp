@@ -170,11 +170,16 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& low, const std::optio
   const Scalar scalar = x.type().scalar;
   const auto bounded = [&](const Tensor& y, const std::optional<Operand>& bound, auto extreme) {
     if (!bound) return y;
-    if (bound->tensor() != nullptr || !is_integer(scalar)) return astype(extreme(y, *bound), x.type());
-    // A bound that no such integer can pass is no mistake.
+    if (!is_integer(scalar)) return astype(extreme(y, *bound), x.type());
+    // A bound that no such integer can pass is no mistake, and must not wrap round.
     const long double end = std::ldexp(1.0L, bit_width(scalar) - (is_signed_integer(scalar) ? 1 : 0));
-    const long double nearest = std::clamp(bound->number().real, is_signed_integer(scalar) ? -end : 0, end - 1);
-    return extreme(y, Number(Number::Kind::integer, nearest));
+    const Number least(Number::Kind::integer, is_signed_integer(scalar) ? -end : 0);
+    const Number most(Number::Kind::integer, end - 1);
+    if (bound->tensor() == nullptr) {
+      return extreme(y, Number(Number::Kind::integer, std::clamp(bound->number().real, least.real, most.real)));
+    }
+    const Tensor wide = extreme(y, *bound);
+    return astype(wide.type() == x.type() ? wide : minimum(maximum(wide, least), most), x.type());
   };
   return low || high ? bounded(bounded(x, low, maximum), high, minimum) : copy(x);
 }

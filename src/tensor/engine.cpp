@@ -168,6 +168,10 @@ bool Engine::reads(Node& node, const View::State& cells) {
   });
 }
 
+const SourceLocation& Engine::intern(const SourceLocation& where) {
+  return lines_.try_emplace({where.line, where.file}, where).first->second;
+}
+
 void Engine::realise_readers(const std::vector<NodePtr>& leaves) {
   std::vector<Node*> pending;
   for (const Variable* variable = newest_variable_; variable != nullptr; variable = variable->next_) {

@@ -1,6 +1,7 @@
 // What a device keeps for its tensors.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -56,6 +57,9 @@ class Engine {
   /// Whether the pending graph below the node reads shared memory among the cells.
   bool reads(Node& node, const View::State& cells);
 
+  /// One copy for each line, which lasts as long as the schedules whose keys hold its address.
+  const SourceLocation& intern(const SourceLocation& where);
+
   /// Guards the nodes and variables, since a launch on any thread may realise them.
   runtime::RecursiveMutex mutex;
   BufferPool pool;
@@ -80,6 +84,7 @@ class Engine {
 
   Device device_;  ///< Unowned.
   std::unordered_map<std::string, std::shared_ptr<const Schedule>> schedules_;
+  std::map<std::pair<int, std::string>, SourceLocation> lines_;
   std::uint64_t visit_ = 0;
   Variable* newest_variable_ = nullptr;
   std::vector<std::weak_ptr<Node>> shared_;

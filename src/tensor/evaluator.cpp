@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "lang/context.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
+#include "raddle/lang/control.h"
 
 namespace raddle::tensor {
 
@@ -100,7 +102,10 @@ Expr Evaluator::compute(const Step& step) {
       std::vector<Expr> operands;
       operands.reserve(step.operands.size());
       for (const int operand : step.operands) operands.push_back(value(operand));
-      return apply_to_elements(step.op, operands, step.type);
+      if (step.where != nullptr) lang::set_location(step.where->file, step.where->line);
+      Expr element = apply_to_elements(step.op, operands, step.type);
+      lang::Context::current().builder.location = {};  // The steps that follow come from other lines.
+      return element;
     }
     case Step::Kind::same: {
       if (step.bounds.empty()) return value(step.operands[0]);

@@ -34,6 +34,7 @@ struct Step {
   int argument = 0;
   Index loop;
   std::vector<Bound> bounds;
+  const SourceLocation* where = nullptr;
 };
 
 struct Formula {

@@ -230,6 +230,7 @@ class Fuser {
     Formula& kernel = formula(demand);
     Step made = step(demand);
     made.op = node.op;
+    made.where = node.where;
     const auto operand = [&](int number, const Index& index) {
       return want(*node.operands[number], demand.place, index);
     };

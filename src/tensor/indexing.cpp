@@ -9,15 +9,20 @@ namespace raddle::tensor {
 namespace {
 
 /// In [0, extent), and of the type.
-Tensor wrapped(const Tensor& indices, std::int64_t extent, Scalar type) {
+Tensor wrapped(const Located& located, std::int64_t extent, Scalar type) {
+  const Tensor& indices = located.tensor;
   if (!is_integer(indices.type().scalar)) {
     reject(fmt::format("indices must be integers, not {}", to_string(indices.type())), ErrorKind::index);
   }
   if (extent == 0 && indices.size() > 0) reject("an axis of length 0 has no index", ErrorKind::index);
   const Tensor wide = indices.type() == Scalar::u64 ? minimum(indices, INT64_MAX) : indices;
   const Tensor limit = full(indices.device(), indices.shape(), extent, Scalar::i64);
-  return astype(
-      derive(Node::Kind::map, Op::wrap_index, Scalar::i64, indices.shape(), {astype(wide, Scalar::i64), limit}), type);
+  Engine& engine = Graph::variable(indices).engine;
+  const Lock lock(engine.mutex);
+  NodePtr node = make_node(Node::Kind::map, Op::wrap_index, Scalar::i64, indices.size(),
+                           {Graph::node(astype(wide, Scalar::i64)), Graph::node(limit)});
+  node->where = &engine.intern(located.where);
+  return astype(Graph::tensor(std::move(node), indices.shape()), type);
 }
 
 /// The number in `x` of the element with index 0 along `count` axes from `first`, and any along the rest.
@@ -30,7 +35,7 @@ Tensor numbers_at_start(const Tensor& x, int first, int count) {
 }
 
 /// Index tensors for consecutive axes, whose common shape takes the place of those axes.
-Tensor take_points(const Tensor& x, int first, const std::vector<Tensor>& indices) {
+Tensor take_points(const Tensor& x, int first, const std::vector<Located>& indices) {
   const auto count = static_cast<int>(indices.size());
   const Sizes strides = row_major_strides(x.shape());
   const auto term = [&](int k) {
@@ -46,28 +51,32 @@ Tensor take_points(const Tensor& x, int first, const std::vector<Tensor>& indice
   return gather(x, reshape(numbers_at_start(x, first, count), around) + reshape(offsets, along));
 }
 
-Tensor numbers_along(const Tensor& x, const Tensor& indices, int axis) {
+Tensor numbers_along(const Tensor& x, const Located& indices, int axis) {
   axis = checked_axis(axis, x);
-  bool fits = indices.rank() == x.rank();
+  const Sizes& shape = indices.tensor.shape();
+  bool fits = std::ssize(shape) == x.rank();
   for (int other = 0; fits && other < x.rank(); ++other) {
-    const auto [ours, theirs] = std::pair(x.shape()[other], indices.shape()[other]);
+    const auto [ours, theirs] = std::pair(x.shape()[other], shape[other]);
     fits = other == axis || ours == theirs || ours == 1 || theirs == 1;
   }
   if (!fits) {
-    reject(fmt::format("indices of shape {} do not fit shape {} along axis {}", to_string(indices.shape()),
-                       to_string(x.shape()), axis));
+    reject(fmt::format("indices of shape {} do not fit shape {} along axis {}", to_string(shape), to_string(x.shape()),
+                       axis));
   }
   const Tensor steps = wrapped(indices, x.shape()[axis], number_type(x.size()));
   return numbers_at_start(x, axis, 1) + (steps * row_major_strides(x.shape())[axis]);
 }
 
-Tensor scatter_along(Op op, const Tensor& x, const Tensor& indices, const Operand& values, int axis) {
+Tensor scatter_along(Op op, const Tensor& x, const Located& indices, const Operand& values, int axis) {
   const Tensor numbers = numbers_along(x, indices, axis);
   const Tensor elements = fitted(values, x, x.type(), numbers.shape());
   return numbers.size() == 0 ? copy(x) : derive(Node::Kind::scatter, op, x.type(), x.shape(), {x, numbers, elements});
 }
 
-const Tensor* tensor_in(const Subscript& subscript) { return std::get_if<Tensor>(&subscript); }
+const Tensor* tensor_in(const Subscript& subscript) {
+  const auto* const located = std::get_if<Located>(&subscript);
+  return located != nullptr ? &located->tensor : nullptr;
+}
 bool is_mask(const Subscript& subscript) {
   return tensor_in(subscript) != nullptr && tensor_in(subscript)->type() == Scalar::u1;
 }
@@ -119,8 +128,8 @@ Tensor Tensor::operator[](const std::vector<Subscript>& subscripts) const {
   Tensor x = *this;
   int axis = 0;
   Axes indexed;
-  std::vector<Tensor> indices;
-  const auto index_with = [&](Tensor tensor) {
+  std::vector<Located> indices;
+  const auto index_with = [&](Located tensor) {
     indexed.push_back(axis++);
     indices.push_back(std::move(tensor));
   };
@@ -145,7 +154,7 @@ Tensor Tensor::operator[](const std::vector<Subscript>& subscripts) const {
       x = reshape(x, shape);
       index_with(nonzero(reshape(mask, {mask.size()}))[0]);
     } else {
-      index_with(*tensor_in(subscript));
+      index_with(std::get<Located>(subscript));
     }
   }
   if (indices.empty()) return x;
@@ -176,19 +185,19 @@ void Tensor::assign(const std::vector<Subscript>& subscripts, const Operand& val
   Graph::write(*this, Graph::numbers_of(*this)[subscripts], value);
 }
 
-Tensor take(const Tensor& x, const Tensor& indices, int axis) {
+Tensor take(const Tensor& x, const Located& indices, int axis) {
   return take_points(x, checked_axis(axis, x), {indices});
 }
 
-Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis) {
+Tensor take_along_axis(const Tensor& x, const Located& indices, int axis) {
   return gather(x, numbers_along(x, indices, axis));
 }
 
-Tensor scatter(const Tensor& x, const Tensor& indices, const Operand& values, int axis) {
+Tensor scatter(const Tensor& x, const Located& indices, const Operand& values, int axis) {
   return scatter_along(Op::cast, x, indices, values, axis);
 }
 
-Tensor scatter_add(const Tensor& x, const Tensor& indices, const Operand& values, int axis) {
+Tensor scatter_add(const Tensor& x, const Located& indices, const Operand& values, int axis) {
   return scatter_along(Op::add, x, indices, values, axis);
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "raddle/core/error.h"
 #include "raddle/driver/view.h"
 #include "raddle/tensor/types.h"
 
@@ -106,6 +107,7 @@ struct Node {
   std::shared_ptr<const Move> move;
   ProductShape product;
   std::shared_ptr<const Routine> routine;
+  const SourceLocation* where = nullptr;  ///< Of a `wrap_index`, for its error. The engine owns it.
 
   /// Once it is realised. Then it becomes a `buffer` and drops its operands, unless it `keeps_graph`.
   View cells;

@@ -21,6 +21,7 @@ class Key {
     if (node.is_realised()) return;
     words_.push_back(static_cast<int>(node.op) | (is_kept ? 1 << 8 : 0) | (std::ssize(node.operands) << 16));
     for (const NodePtr& operand : node.operands) words_.push_back(operand->slot);
+    if (node.op == Op::wrap_index) words_.push_back(reinterpret_cast<std::intptr_t>(node.where));
     if (kind == Kind::view) add_move(node);
     if (kind == Kind::product) add({node.product.rows, node.product.columns, node.product.depth});
   }

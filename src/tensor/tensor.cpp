@@ -9,6 +9,7 @@
 
 #include "driver/route.h"
 #include "driver/view_state.h"
+#include "raddle/tensor/gradients.h"
 #include "tensor/graph.h"
 
 namespace raddle::tensor {
@@ -161,6 +162,14 @@ View Tensor::lend() const {
   const Lock lock(variable_->engine.mutex);
   variable_->engine.before_write(&cells.state());
   return cells;
+}
+
+Tensor to_device(const Tensor& x, const Device& device) {
+  if (x.device() == device) return x;
+  if (is_tracked(x)) reject("a gradient cannot follow a tensor to another device; use `stop_gradient`");
+  std::vector<std::byte> elements(x.size() * x.type().bytes());
+  x.copy_to(elements.data());
+  return {device, x.type(), x.shape(), elements.data()};
 }
 
 void realise(const std::vector<Tensor>& tensors) {

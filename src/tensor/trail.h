@@ -21,8 +21,6 @@ struct Rule {
   Pullback pullback;
 };
 
-/// Whether it depends on the input of a differentiation that is under way.
-bool is_tracked(const Tensor& x);
 /// Its present value, whatever is later assigned to it. Unlike `copy`, it is always lazy.
 Tensor snapshot(const Tensor& x);
 /// The values, whose gradients go to the inputs by the pullback.

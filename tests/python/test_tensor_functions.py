@@ -342,6 +342,10 @@ def test_python_protocols(cpu):
         ("n ** -1", ValueError, "an integer cannot be raised to a negative power"),
         ("x + np.ones(3)", TypeError, "but got ndarray; convert it with asarray"),
         ("xp.exp([1])", TypeError, "expected a tensor, but got list; convert it with asarray"),
+        ("xp.concat([x, np.ones(3)])", TypeError, "but got ndarray; convert it with asarray"),
+        ("xp.take(n, [0])", TypeError, "expected a tensor, but got list"),
+        ("xp.matmul(x, 2)", TypeError, "expected a tensor, but got int"),
+        ("xp.relu(np.ones(3))", TypeError, "but got ndarray; convert it with asarray"),
         ("xp.asarray(['a'])", TypeError, "a tensor cannot hold <U1"),
         ("bool(x)", ValueError, "not a tensor of f32 with shape (2, 3)"),
         ("xp.zeros((2, -1))", ValueError, "shape (2, -1) has a negative extent"),
@@ -357,11 +361,36 @@ def test_a_mistake_raises_at_once(cpu, code, kind, message):
     assert xp.statistics().launches == 0
 
 
-def test_an_index_out_of_range_raises_at_the_next_read(arch):
-    x = xp.arange(3)
-    with pytest.raises(IndexError, match="index 7 is out of range for an axis of length 3"):
-        x[xp.asarray([1, 7])].tolist()
+def test_an_index_out_of_range_raises_at_the_next_read_and_names_its_line(arch):
+    x, good, bad = xp.arange(3), xp.asarray([1, 2]), xp.asarray([1, 7])
+
+    def fused(first, second):
+        one = x[first]
+        return one + xp.take(x, second)
+
+    for compute, line in [
+        (lambda: fused(bad, good), "one = x[first]"),
+        (lambda: fused(good, bad), "return one + xp.take(x, second)"),
+        (lambda: x[bad], "x[bad]"),
+        (lambda: x[bad,], "x[bad,]"),  # The same graph as the last.
+        (lambda: xp.cross_entropy(xp.ones((2, 3)), bad), "xp.cross_entropy"),
+    ]:
+        with pytest.raises(IndexError, match="index 7 is out of range for an axis of length 3") as raised:
+            compute().tolist()
+        _, place, text = str(raised.value).splitlines()[:3]
+        assert __file__ in place
+        assert line in text
     assert x[x].tolist() == [0, 1, 2]
+
+
+def test_integers_do_not_wrap_or_round_on_the_way_in(cpu):
+    assert xp.asarray([2**63 + 1, 1]).tolist() == [2**63 + 1, 1]
+    with pytest.raises(OverflowError):
+        xp.asarray([2**63, -1])
+    assert xp.asarray([1, np.float64(0.1)]).tolist() == [1, 0.1]
+    small = xp.asarray([1, 200], dtype=xp.uint8)
+    assert xp.clip(small, min=xp.asarray([300, -5])).tolist() == [255, 200]
+    assert xp.clip(small, max=xp.asarray([300, -5])).tolist() == [1, 0]
 
 
 def test_a_tensor_that_is_too_large_leaves_the_rest_usable(cpu):

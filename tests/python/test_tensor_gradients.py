@@ -319,3 +319,19 @@ def test_a_tensor_that_escapes_is_ordinary_afterwards(cpu):
         xp.grad(failing)(xp.ones(2))
     scale_kernel()(kept[0], 2, result)
     assert result.tolist() == [8, 8]
+
+
+@pytest.mark.parametrize(
+    "detour",
+    [
+        lambda x: x.to_device(ti.Device(ti.cpu)).to_device(x.device),
+        lambda x: xp.asarray([[0.0], [x[0]]])[1],
+        lambda x: xp.full(1, x[0]),
+        lambda x: xp.pad(xp.ones(0), (0, 1), constant_values=x[0]),
+    ],
+)
+def test_a_gradient_is_not_lost_on_a_detour_through_the_host(cpu, detour):
+    x = xp.asarray([3.0])
+    with pytest.raises(ti.RaddleArgumentError, match="a gradient cannot follow"):
+        xp.grad(lambda x: xp.sum(detour(x) * x))(x)
+    assert xp.grad(lambda x: xp.sum(detour(xp.stop_gradient(x)) * x))(x).tolist() == [3]

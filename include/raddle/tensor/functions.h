@@ -36,6 +36,8 @@ Tensor randint(const Device& device, const Sizes& shape, std::int64_t low, std::
 /// The tensor itself, if it has that type.
 Tensor astype(const Tensor& x, Type type);
 Tensor copy(const Tensor& x);
+/// The tensor itself, if it is there. Otherwise it goes through the host, where no gradient can follow.
+Tensor to_device(const Tensor& x, const Device& device);
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b);
 Tensor make_complex(const Operand& real, const Operand& imaginary);
 Tensor clip(const Tensor& x, const std::optional<Operand>& low, const std::optional<Operand>& high);
@@ -128,11 +130,11 @@ Tensor vecdot(const Tensor& a, const Tensor& b, int axis = -1);
 
 // Gathers and scatters. A negative index counts from the end. One that is out of range throws at the next read.
 
-Tensor take(const Tensor& x, const Tensor& indices, int axis = 0);
-Tensor take_along_axis(const Tensor& x, const Tensor& indices, int axis = -1);
+Tensor take(const Tensor& x, const Located& indices, int axis = 0);
+Tensor take_along_axis(const Tensor& x, const Located& indices, int axis = -1);
 /// A copy of `x` with the values where `take_along_axis` would read. Of two for one place, either may stay.
-Tensor scatter(const Tensor& x, const Tensor& indices, const Operand& values, int axis = -1);
-Tensor scatter_add(const Tensor& x, const Tensor& indices, const Operand& values, int axis = -1);
+Tensor scatter(const Tensor& x, const Located& indices, const Operand& values, int axis = -1);
+Tensor scatter_add(const Tensor& x, const Located& indices, const Operand& values, int axis = -1);
 
 // Sorting and searching. Sorts are stable, and NaN is greatest. A shape that depends on values is computed at once.
 

@@ -23,6 +23,8 @@ inline Tensors grad(const Objective& objective, const Tensors& inputs) {
   return value_and_grad(objective, inputs).gradients;
 }
 
+/// Whether it depends on the input of a differentiation that is under way.
+bool is_tracked(const Tensor& x);
 /// The same value, as a constant.
 Tensor stop_gradient(const Tensor& x);
 

@@ -29,7 +29,7 @@ Tensor rms_norm(const Tensor& x, const std::optional<Tensor>& weight = {}, doubl
 /// `x` times the transpose of `weight`, which has a row for each output.
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {});
 /// The table's row for each index.
-Tensor embedding(const Tensor& indices, const Tensor& table);
+Tensor embedding(const Located& indices, const Tensor& table);
 /// Zeroes each element with that probability, and scales the others to keep the mean.
 Tensor dropout(const Tensor& x, double probability = 0.5);
 
@@ -58,7 +58,7 @@ Tensor l1_loss(const Tensor& prediction, const Tensor& target, Reduction reducti
 Tensor huber_loss(const Tensor& prediction, const Tensor& target, double delta = 1,
                   Reduction reduction = Reduction::mean);
 /// Classes lie along the last axis. The target is a probability for each, or else an integer in place of that axis.
-Tensor cross_entropy(const Tensor& logits, const Tensor& target, Reduction reduction = Reduction::mean);
+Tensor cross_entropy(const Tensor& logits, const Located& target, Reduction reduction = Reduction::mean);
 /// A logarithm counts as at least -100.
 Tensor binary_cross_entropy(const Tensor& probability, const Tensor& target, Reduction reduction = Reduction::mean);
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,

@@ -3,8 +3,10 @@
 
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <variant>
 
+#include "raddle/core/error.h"
 #include "raddle/driver/view.h"
 #include "raddle/tensor/types.h"
 
@@ -87,6 +89,16 @@ class Operand {
   Number number_ = 0;
 };
 
+/// A tensor, and the user's line that passed it. An index is checked long after that line has run.
+struct Located {
+  Located(Tensor tensor, SourceLocation where) : tensor(std::move(tensor)), where(std::move(where)) {}
+  Located(Tensor tensor, const std::source_location& where = std::source_location::current())
+      : Located(std::move(tensor), SourceLocation{where.file_name(), static_cast<int>(where.line())}) {}
+
+  Tensor tensor;
+  SourceLocation where;
+};
+
 /// Python's `start:stop:step`.
 struct Slice {
   std::optional<std::int64_t> start;
@@ -96,8 +108,10 @@ struct Slice {
 struct NewAxis {};
 struct Ellipsis {};
 
-struct Subscript : std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Tensor> {
+struct Subscript : std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Located> {
   using variant::variant;
+  Subscript(Tensor indices, const std::source_location& where = std::source_location::current())
+      : variant(Located(std::move(indices), where)) {}
 };
 
 /// Computes the tensors together, so that they share work. It does not wait for a GPU.

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _dlpack, _runtime
-from raddle._dtypes import DataType, bf16
+from raddle._dtypes import DataType, bf16, u64
 from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError, RaddleBufferError, RaddleTypeError
-from raddle.tensor import _core
+from raddle.tensor import _core, _learning
 from raddle.tensor._core import Tensor
 from raddle.tensor._dtypes import NAMED, Device, device_or_default, isdtype, optional, resolve
 
@@ -31,7 +31,7 @@ def asarray(
         obj = _core.view(obj._view())
     elif not isinstance(obj, Tensor):
         if copy is False or (hasattr(obj, "__dlpack__") and not isinstance(obj, np.ndarray)):
-            obj, copy = from_dlpack(obj, copy=copy is not False), False if copy is False else None
+            obj, copy = from_dlpack(obj, device=device, copy=copy is not False), False if copy is False else None
         else:
             return _upload(obj, optional(dtype), device_or_default(device))
     if copy is False and (optional(dtype) not in (None, obj.dtype) or device not in (None, obj.device)):
@@ -43,19 +43,25 @@ def _upload(values: Any, dtype: DataType | None, device: Device) -> Tensor:
     array = np.asarray(values)
     if array.dtype.name not in NAMED and (dtype is None or array.dtype != object):
         raise RaddleTypeError(f"a tensor cannot hold {array.dtype}")
-    is_untyped = isinstance(values, list | tuple | float | complex) and not _holds_arrays(values)
-    if dtype is None and is_untyped and array.dtype.kind in "fc":
-        dtype = resolve(float if array.dtype.kind == "f" else complex)
+    items = _items(values)
+    kinds = set(map(type, items))
+    if Tensor in kinds and any(_learning.is_tracked(item) for item in items if isinstance(item, Tensor)):
+        raise RaddleArgumentError("a gradient cannot follow tensors in a list through the host; join them with `stack`")
+    if dtype is None and array.dtype.kind in "fc" and kinds <= {bool, int, float, complex}:
+        # NumPy makes floats of a list in which some integers need 64 unsigned bits.
+        dtype = u64 if kinds and kinds <= {bool, int} else resolve(float if array.dtype.kind == "f" else complex)
     dtype = dtype or NAMED[array.dtype.name]
     # From the values themselves, so that an integer which does not fit is refused.
     stored = dtype._encode(values if isdtype(dtype, "integral") else array)
     return _core.upload(device, dtype, stored.shape, stored)
 
 
-def _holds_arrays(values: Any) -> bool:
-    while isinstance(values, list | tuple) and values:
-        values = values[0]
-    return hasattr(values, "dtype")
+def _items(values: Any) -> list[Any]:
+    """What nested lists and tuples hold."""
+    items = [values]
+    while any(issubclass(kind, list | tuple) for kind in set(map(type, items))):
+        items = [part for item in items for part in (item if isinstance(item, list | tuple) else [item])]
+    return items
 
 
 def astype(x: Tensor, dtype: DataType, /, *, copy: bool = True, device: Device | None = None) -> Tensor:
@@ -66,15 +72,18 @@ def astype(x: Tensor, dtype: DataType, /, *, copy: bool = True, device: Device |
 
 
 def from_dlpack(x: Any, /, *, device: Device | None = None, copy: bool | None = None) -> Tensor:
-    """Shares the array's memory if it is on Raddle's device, and otherwise copies it from the host."""
+    """Shares the array's memory if it is on the device, and otherwise copies it from the host."""
     if isinstance(x, Tensor | Storage):
         return asarray(x, device=device, copy=copy)
     if not hasattr(x, "__dlpack__"):
         raise RaddleArgumentError(f"only an array with __dlpack__ can be shared, not {type(x).__name__}")
-    is_elsewhere = x.__dlpack_device__()[0] == _dlpack.CPU != _dlpack.own_device()[0]
-    if is_elsewhere and copy is not False:
-        return _upload(np.from_dlpack(x), None, device_or_default(device))
-    return asarray(_core.view(_dlpack.share(x, 0)), device=device, copy=copy)
+    target = device_or_default(device)
+    is_on_host, kind = x.__dlpack_device__()[0] == _dlpack.CPU, _dlpack.code_of(target)[0]
+    if is_on_host and kind != _dlpack.CPU and copy is not False:
+        return _upload(np.from_dlpack(x), None, target)
+    with target if is_on_host or kind == _dlpack.CUDA else _runtime.device():
+        shared = _core.view(_dlpack.share(x, 0))
+    return asarray(shared, device=device, copy=copy)
 
 
 def _method(function: Function) -> Function:
@@ -98,7 +107,7 @@ def tolist(self: Tensor, /) -> Any:
 def to_device(self: Tensor, device: Device, /, *, stream: None = None) -> Tensor:
     if stream is not None:
         raise RaddleArgumentError("a tensor moves between devices through the host, and takes no stream")
-    return self if device == self.device else _upload(to_numpy(self), self.dtype, device_or_default(device))
+    return _core.to_device(self, device_or_default(device))
 
 
 @_method
@@ -208,5 +217,6 @@ def _restore(values: NDArray[Any], dtype: DataType) -> Tensor:
     return _upload(values, dtype, _runtime.device())
 
 
+setattr(Tensor, "device", property(lambda self: _runtime.Device._of(self._device)))  # noqa: B010
 Tensor.__array_priority__ = 100  # NumPy's operators then leave `np.float32(2) * x` to us.
 Tensor.__module__ = "raddle.tensor"

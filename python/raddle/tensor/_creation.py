@@ -14,7 +14,7 @@ Integers = int | Sequence[int]
 
 def integers(given: Integers) -> Sequence[int]:
     """A shape or some axes, of which there may be just one."""
-    return given if isinstance(given, tuple | list) else (operator.index(given),)  # type: ignore[arg-type]
+    return tuple(map(operator.index, given if isinstance(given, tuple | list) else (given,)))  # type: ignore[arg-type]
 
 
 def full(shape: Integers, fill_value: Number, *, dtype: DataType | None = None, device: Device | None = None) -> Tensor:

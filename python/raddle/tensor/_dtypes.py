@@ -135,11 +135,11 @@ class Info:
     def capabilities(self) -> dict[str, Any]:
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
 
-    def default_device(self) -> Device:
-        return _runtime.device()
+    def default_device(self) -> _runtime.Device:
+        return _runtime.Device.current()
 
-    def devices(self) -> tuple[Device, ...]:
-        return (_runtime.device(),)
+    def devices(self) -> tuple[_runtime.Device, ...]:
+        return (self.default_device(),)
 
     def default_dtypes(self, *, device: Device | None = None) -> dict[str, DataType]:
         device_or_default(device)

@@ -90,7 +90,7 @@ def diff(
 
 
 def tensordot(x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Integers, Integers] = 2) -> Tensor:
-    if not isinstance(axes, int):
+    if isinstance(axes, tuple | list):
         return _core.tensordot(x1, x2, integers(axes[0]), integers(axes[1]))
     if not 0 <= axes <= x1.ndim:
         raise RaddleArgumentError(f"cannot contract {axes} axes of shapes {x1.shape} and {x2.shape}")

@@ -55,7 +55,8 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
 
 def isin(x1: Tensor | Number, x2: Tensor | Number, /, *, invert: bool = False) -> Tensor:
     dtype = result_type(x1, x2)
-    found = _core.isin(*(x if isinstance(x, Tensor) else full((), x, dtype=dtype) for x in (x1, x2)))
+    device = next((x.device for x in (x1, x2) if isinstance(x, Tensor)), None)
+    found = _core.isin(*(x if isinstance(x, Tensor) else full((), x, dtype=dtype, device=device) for x in (x1, x2)))
     return ~found if invert else found
 
 

@@ -63,7 +63,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
   return bias ? product + *bias : product;
 }
 
-Tensor embedding(const Tensor& indices, const Tensor& table) {
+Tensor embedding(const Located& indices, const Tensor& table) {
   if (table.rank() != 2) reject(fmt::format("a table has two axes, not shape {}", to_string(table.shape())));
   return take(table, indices, 0);
 }

@@ -24,10 +24,10 @@ Tensor compare(const Tensor& prediction, const Tensor& target, Reduction reducti
                 [&](const Tensor& x) { return reduced(losses(x, snapshot(astype(target, x.type()))), reduction); });
 }
 
-Tensor entropy_of_labels(const Tensor& logits, const Tensor& labels) {
+Tensor entropy_of_labels(const Tensor& logits, const Located& labels) {
   const Over along{Axes{-1}, true};
   const std::int64_t classes = logits.shape().back();
-  const Tensor label = snapshot(expand_dims(labels, {-1}));
+  const Tensor label = snapshot(expand_dims(labels.tensor, {-1}));
   const Tensor top = max(logits, along);
   const Tensor spread = log(sum(exp(logits - top), along));
   const auto gradient = [=](const Tensor& seed, const Tensor& /*losses*/) {
@@ -36,8 +36,9 @@ Tensor entropy_of_labels(const Tensor& logits, const Tensor& labels) {
     const Tensor is_label = places == where(wanted < 0, wanted + classes, wanted);
     return (softmax(logits) - astype(is_label, logits.type())) * seed;
   };
-  const Tensor losses = custom_gradient(top - take_along_axis(logits, label) + spread, {{logits, gradient}});
-  return reshape(losses, labels.shape());
+  const Tensor losses =
+      custom_gradient(top - take_along_axis(logits, {label, labels.where}) + spread, {{logits, gradient}});
+  return reshape(losses, labels.tensor.shape());
 }
 
 }  // namespace
@@ -59,16 +60,18 @@ Tensor huber_loss(const Tensor& prediction, const Tensor& target, double delta, 
   });
 }
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& target, Reduction reduction) {
+Tensor cross_entropy(const Tensor& logits, const Located& target, Reduction reduction) {
   checked_axis(-1, logits);
-  if (is_float(target.type().scalar)) {
-    return compare(logits, target, reduction, "cross_entropy", [](const Tensor& x, const Tensor& t) {
+  if (is_float(target.tensor.type().scalar)) {
+    return compare(logits, target.tensor, reduction, "cross_entropy", [](const Tensor& x, const Tensor& t) {
       // A class that is masked out by an infinite logit adds nothing.
       const Tensor surprise = -log_softmax(x);
       return sum(where((t == 0) & isinf(surprise), 0, t * surprise), {Axes{-1}});
     });
   }
-  if (target.shape() != Sizes(logits.shape().begin(), logits.shape().end() - 1)) reject_target(logits, target);
+  if (target.tensor.shape() != Sizes(logits.shape().begin(), logits.shape().end() - 1)) {
+    reject_target(logits, target.tensor);
+  }
   return widely(logits, "cross_entropy",
                 [&](const Tensor& x) { return reduced(entropy_of_labels(x, target), reduction); });
 }

@@ -34,7 +34,8 @@ Optimiser::Optimiser(Tensors parameters, double learning_rate, int moments) : pa
     const auto is_same = [&](const Tensor& other) {
       return &Graph::variable(other) == &Graph::variable(parameter) && other.size() == Graph::variable(other).size;
     };
-    if (&parameter != &*std::ranges::find_if(parameters_, is_same) && std::ranges::any_of(parameters_, is_same)) {
+    if (const auto whole = std::ranges::find_if(parameters_, is_same);
+        whole != parameters_.end() && &*whole != &parameter) {
       reject(fmt::format("{} is among the parameters twice", describe(parameter)));
     }
     for (int count = 0; count < moments; ++count) {

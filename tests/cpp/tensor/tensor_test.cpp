@@ -36,6 +36,23 @@ TEST_P(Tensors, ArithmeticViewsAndAssignment) {
   EXPECT_THAT([&] { Tensor(device, {2}, std::vector{1}); }, ThrowsMessage<Error>(HasSubstr("do not make shape (2,)")));
 }
 
+TEST_P(Tensors, ABadIndexNamesItsLine) {
+  const Tensor x = tensor::arange(exact_device(), 0, 3);
+  const Tensor bad = x + 1;
+  const std::pair<Tensor, int> uses[] = {{x[{bad}], __LINE__}, {take(x, bad), __LINE__}};
+  for (const auto& [use, line] : uses) {
+    EXPECT_THAT([&y = use] { return y.to_vector<int>(); },
+                ThrowsMessage<Error>(HasSubstr("tensor_test.cpp:" + std::to_string(line))));
+  }
+}
+
+TEST_P(Tensors, MovesToAnotherDevice) {
+  const Device device = exact_device();
+  const Tensor moved = to_device(flip(tensor::arange(Device(Arch::cpu), 0, 3)), device);
+  EXPECT_EQ(moved.device(), device);
+  EXPECT_THAT(moved.to_vector<int>(), ElementsAre(2, 1, 0));
+}
+
 TEST_P(Tensors, SoftmaxIsOneKernel) {
   const Device device = fast_device();
   for (const std::int64_t length : {5, 100, 1100}) {
