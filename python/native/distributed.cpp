@@ -1,6 +1,7 @@
 // Ranks and domains, over a transport that is written in Python.
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
@@ -84,6 +85,7 @@ void bind_ranks(nb::module_& module) {
       .def_prop_ro("local_rank", &Ranks::local_rank)
       .def_prop_ro("local_size", &Ranks::local_size)
       .def("barrier", &Ranks::barrier, WithoutGil())
+      .def("_fail", &Ranks::fail, WithoutGil())
       .def("_reduce", [](const Ranks& ranks, const ValueType& type, nb::handle value, int combiner) {
         std::vector<Bits> own;
         for_each_component(type, value, [&](Bits bits) { own.push_back(bits); });

@@ -28,11 +28,10 @@ void print_to_python(std::string_view text) {
 
 void warn_in_python(const std::string& message, const std::vector<SourceLocation>& locations) {
   const nb::gil_scoped_acquire locked;
-  const nb::module_ errors = nb::module_::import_("raddle.errors");
-  const nb::object category = errors.attr("RaddleWarning");
+  const nb::object category = nb::module_::import_("raddle.errors").attr("RaddleWarning");
   const nb::module_ warnings = nb::module_::import_("warnings");
   if (locations.empty()) {
-    warnings.attr("warn")(message, category, errors.attr("_level_of_user")());
+    warnings.attr("warn")(message, category, nb::module_::import_("raddle._frames").attr("level_of_user")());
   } else {
     warnings.attr("warn_explicit")(message, category, locations[0].file, locations[0].line, locations[0].file);
   }

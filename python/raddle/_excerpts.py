@@ -38,7 +38,11 @@ def trail(locations: list[tuple[str, int, int]]) -> str:
 
 def _find(file: str, line: int, column: int, is_call: bool) -> str:
     """The innermost statement around the position, or the call that starts there."""
-    lines, position = linecache.getlines(file), (line, column - 1)
+    lines = linecache.getlines(file)
+    if not column:
+        text = linecache.getline(file, line)
+        column = len(text) - len(text.lstrip()) + 1
+    position = line, column - 1
     try:
         tree = parse("".join(lines))
     except SyntaxError:  # The file has been edited since.
@@ -50,8 +54,8 @@ def _find(file: str, line: int, column: int, is_call: bool) -> str:
         if isinstance(node, ast.stmt | ast.Call)
         and (node.lineno, node.col_offset) <= position < (node.end_lineno, node.end_col_offset)
     ]
-    functions = [node.name for node in around if isinstance(node, ast.FunctionDef)]
-    if not functions:
+    functions = ["<module>"] + [node.name for node in around if isinstance(node, ast.FunctionDef)]
+    if not around:
         return f'  File "{file}", line {line}'
     calls = [node for node in around if isinstance(node, ast.Call) and (node.lineno, node.col_offset) == position]
     found = calls[0] if is_call and calls else [node for node in around if isinstance(node, ast.stmt)][-1]

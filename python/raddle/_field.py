@@ -11,6 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from raddle import _native, _runtime
+from raddle._frames import hides_frames
 from raddle._lists import Lists
 from raddle._storage import Cells, Storage, integers
 from raddle.errors import RaddleArgumentError, RaddleLayoutError, RaddleRuntimeError, RaddleWarning
@@ -130,12 +131,14 @@ class MatrixField(Field):
     def snode(self) -> "SNode":
         return self._components[0].snode if self._components else super().snode
 
+    @hides_frames
     def to_numpy(self, dtype: Any = None, *, keep_dims: bool = False) -> NDArray[Any]:
         """A copy, with the element's axes last. A single column has no axis unless `keep_dims` is set."""
         if isinstance(dtype, bool):  # Taichi has `keep_dims` first.
             dtype, keep_dims = None, dtype
         return super().to_numpy(dtype).reshape(self._copied_shape(keep_dims))
 
+    @hides_frames
     def to_torch(self, device: Any = None, keep_dims: bool = False) -> Any:
         return super().to_torch(device).reshape(self._copied_shape(keep_dims))
 

@@ -1,10 +1,11 @@
 """What `init` and `Device` are told: which back end, and its options."""
 
 import enum
+import operator
 import os
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from raddle import _native
 from raddle._dtypes import DataType, f32, i32
@@ -27,59 +28,77 @@ class Arch(enum.Enum):
 
 
 # Taichi's options that tune its compiler or its memory pools, and cannot change a result.
-_IGNORED_OPTIONS = frozenset(
-    """ad_stack_size advanced_optimization cache_loop_invariant_global_vars cfg_optimization cpu_block_dim_adaptive
-    cuda_stack_limit default_cpu_block_dim default_gpu_block_dim demote_dense_struct_fors demote_no_access_mesh_fors
-    device_memory_GB device_memory_fraction dynamic_index experimental_auto_mesh_local flatten_if force_scalarize_matrix
-    gdb_trigger gpu_max_reg half2_vectorization lower_access make_block_local make_cpu_multithreading_loop
-    make_thread_local max_block_dim mesh_localize_from_end_mapping mesh_localize_to_end_mapping num_compile_threads
-    offline_cache_cleaning_factor offline_cache_cleaning_policy opt_level optimize_mesh_reordered_mapping
-    print_full_traceback print_ir_dbg_info print_kernel_asm print_kernel_llvm_ir print_kernel_llvm_ir_optimized
-    print_preprocessed_ir real_matrix_scalarize require_version saturating_grid_dim short_circuit_operators
-    simplify_after_lower_access simplify_before_lower_access timeline unrolling_limit use_llvm verbose
-    verbose_kernel_launches vk_api_version""".split()  # noqa: SIM905
-)
+# fmt: off
+_Ignored = TypedDict("_Ignored", {  # noqa: UP013
+    "ad_stack_size": object, "advanced_optimization": object, "cache_loop_invariant_global_vars": object,
+    "cfg_optimization": object, "cpu_block_dim_adaptive": object, "cuda_stack_limit": object,
+    "default_cpu_block_dim": object, "default_gpu_block_dim": object, "demote_dense_struct_fors": object,
+    "demote_no_access_mesh_fors": object, "device_memory_GB": object, "device_memory_fraction": object,
+    "dynamic_index": object, "experimental_auto_mesh_local": object, "flatten_if": object,
+    "force_scalarize_matrix": object, "gdb_trigger": object, "gpu_max_reg": object, "half2_vectorization": object,
+    "lower_access": object, "make_block_local": object, "make_cpu_multithreading_loop": object,
+    "make_thread_local": object, "max_block_dim": object, "mesh_localize_from_end_mapping": object,
+    "mesh_localize_to_end_mapping": object, "num_compile_threads": object, "offline_cache_cleaning_factor": object,
+    "offline_cache_cleaning_policy": object, "opt_level": object, "optimize_mesh_reordered_mapping": object,
+    "print_full_traceback": object, "print_ir_dbg_info": object, "print_kernel_asm": object,
+    "print_kernel_llvm_ir": object, "print_kernel_llvm_ir_optimized": object, "print_preprocessed_ir": object,
+    "real_matrix_scalarize": object, "require_version": object, "saturating_grid_dim": object,
+    "short_circuit_operators": object, "simplify_after_lower_access": object, "simplify_before_lower_access": object,
+    "timeline": object, "unrolling_limit": object, "use_llvm": object, "verbose": object,
+    "verbose_kernel_launches": object, "vk_api_version": object,
+}, total=False)
+# fmt: on
+
+
+class Options(_Ignored, total=False):
+    """The keywords that `init` and `Device` share. `docs/python.md` explains them."""
+
+    fast_math: bool
+    random_seed: int
+    cpu_max_num_threads: int
+    debug: bool
+    check_out_of_bound: bool
+    max_call_depth: int
+    kernel_profiler: bool
+    autotune: bool
+    offline_cache: bool | None
+    offline_cache_file_path: str | os.PathLike[str]
+    offline_cache_max_size_of_files: int | None
+    print_ir: bool
+    verify_ir: bool
+    gpu: str | int | None
+    without: Iterable[str]
 
 
 def device_options(
-    caller: str,
-    arch: Arch,
-    defaults: tuple[DataType, DataType],
-    /,
-    *,
-    fast_math: bool = True,
-    random_seed: int = 0,
-    cpu_max_num_threads: int = 0,
-    debug: bool = False,
-    check_out_of_bound: bool = False,
-    max_call_depth: int = 0,
-    kernel_profiler: bool = False,
-    autotune: bool = False,
-    offline_cache: bool | None = None,
-    offline_cache_file_path: str | os.PathLike[str] = "",
-    offline_cache_max_size_of_files: int | None = None,
-    print_ir: bool = False,
-    verify_ir: bool = False,
-    gpu: str | int | None = None,
-    without: Iterable[str] = (),
-    **others: Any,
+    caller: str, arch: Arch, defaults: tuple[DataType, DataType], given: Options
 ) -> _native.DeviceOptions:
-    if unknown := others.keys() - _IGNORED_OPTIONS:
+    if unknown := given.keys() - Options.__optional_keys__:
         raise RaddleArgumentError(f"{caller}() has no option '{min(unknown)}'")
+
+    def integer(name: str, bits: int) -> int:
+        value: Any = given.get(name, 0)
+        if not hasattr(value, "__index__") or operator.index(value).bit_length() > bits:
+            raise RaddleArgumentError(f"{name} must be an integer of at most {bits} bits, but is {value!r}")
+        return operator.index(value)
+
     wanted = _native.DeviceOptions(*defaults)
-    if gpu is not None:
+    if (gpu := given.get("gpu")) is not None:
         wanted.gpu = str(gpu)
     elif arch is Arch.vulkan:
         wanted.gpu = os.environ.get("TI_VISIBLE_DEVICE", "")
-    wanted.without = _features(without)
-    wanted.fast_math, wanted.random_seed, wanted.threads = bool(fast_math), random_seed, cpu_max_num_threads
-    wanted.print_ir, wanted.verify_ir, wanted.profile = bool(print_ir), bool(verify_ir), bool(kernel_profiler)
-    wanted.bounds = _native.Bounds.checked if check_out_of_bound else _native.Bounds.unchecked
-    wanted.debug, wanted.max_call_depth, wanted.autotune = bool(debug), max_call_depth, bool(autotune)
-    wanted.cache.enabled = environment_flag("TI_OFFLINE_CACHE", True) if offline_cache is None else bool(offline_cache)
-    wanted.cache.folder = os.fspath(offline_cache_file_path)
-    if offline_cache_max_size_of_files is not None:
-        wanted.cache.max_bytes = offline_cache_max_size_of_files
+    wanted.without = _features(given.get("without", ()))
+    wanted.fast_math, wanted.autotune = bool(given.get("fast_math", True)), bool(given.get("autotune"))
+    wanted.random_seed = integer("random_seed", 64) % 2**64
+    wanted.threads, wanted.max_call_depth = integer("cpu_max_num_threads", 31), integer("max_call_depth", 31)
+    wanted.print_ir, wanted.verify_ir = bool(given.get("print_ir")), bool(given.get("verify_ir"))
+    wanted.debug, wanted.profile = bool(given.get("debug")), bool(given.get("kernel_profiler"))
+    wanted.bounds = _native.Bounds.checked if given.get("check_out_of_bound") else _native.Bounds.unchecked
+    caches = given.get("offline_cache")
+    wanted.cache.enabled = environment_flag("TI_OFFLINE_CACHE", True) if caches is None else bool(caches)
+    wanted.cache.folder = os.fspath(given.get("offline_cache_file_path", ""))
+    if given.get("offline_cache_max_size_of_files") is not None:
+        wanted.cache.max_bytes = integer("offline_cache_max_size_of_files", 63)
     return wanted
 
 
@@ -110,7 +129,7 @@ def arch_in_environment() -> Arch | None:
 
 
 def choose(wanted: Arch | Sequence[Arch], enable_fallback: bool) -> Arch:
-    candidates = wanted if isinstance(wanted, Sequence) else [wanted]
+    candidates = wanted if isinstance(wanted, Sequence) and not isinstance(wanted, str) else [wanted]
     for arch in candidates:
         if not isinstance(arch, Arch):
             raise RaddleArgumentError(f"expected an arch such as cpu or gpu, but got {arch!r}")

@@ -5,12 +5,12 @@ import os
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, Unpack
 
 from raddle import _native
 from raddle._dtypes import DataType, complex64, complex128, f32, f64, i32, u1
 from raddle._logging import set_logging_level
-from raddle._options import Arch, arch_in_environment, choose, device_options
+from raddle._options import Arch, Options, arch_in_environment, choose, device_options
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError, RaddleTypeError
 
 
@@ -18,10 +18,11 @@ class Device(_native.Device):
     """A processor, its memory and its compiled kernels. It takes the options of `init`, but for the default types, and
     never falls back. In `with device:`, this thread makes its fields and ndarrays there."""
 
-    def __init__(self, arch: Arch | Sequence[Arch], **options: Any) -> None:
+    def __init__(self, arch: Arch | Sequence[Arch], **options: Unpack[Options]) -> None:
         chosen = choose(arch, enable_fallback=False)
-        wanted = device_options("Device", chosen, (cfg.default_fp, cfg.default_ip), **options)
+        wanted = device_options("Device", chosen, (cfg.default_fp, cfg.default_ip), options)
         super().__init__(_native.Arch[chosen.name], wanted)
+        _opened.add(weakref.ref(self, _opened.discard))
 
     @classmethod
     def _of(cls, native: _native.Device) -> "Device":
@@ -70,6 +71,8 @@ os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_
 _device: _native.Device | None = None
 #: Those that hold compiled kernels, which keep them alive anyway.
 _in_use: set[_native.Device] = set()
+#: Those that the program holds. Tensors and copies launch on them too.
+_opened: set[weakref.ref[Device]] = set()
 _resources: weakref.WeakValueDictionary[int, Resource] = weakref.WeakValueDictionary()
 
 
@@ -80,7 +83,7 @@ def init(
     *,
     enable_fallback: bool = True,
     log_level: str | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> None:
     """Discards every field and compiled kernel, and starts on the first of the archs that this machine has."""
     global _device
@@ -90,7 +93,7 @@ def init(
     if log_level is not None:
         set_logging_level(log_level)
     chosen = choose(arch_in_environment() or arch or Arch.cpu, enable_fallback)
-    wanted = device_options("init", chosen, (real, integer), **options)
+    wanted = device_options("init", chosen, (real, integer), options)
     with lock:
         reset()
         _device = _native.Device(_native.Arch[chosen.name], wanted)
@@ -122,7 +125,8 @@ def sync() -> None:
 
 
 def devices_in_use() -> set[_native.Device]:
-    return {used for used in (_device, _native.entered_device(), *_in_use) if used is not None}
+    opened = [reference() for reference in _opened.copy()]
+    return {used for used in (_device, _native.entered_device(), *_in_use, *opened) if used is not None}
 
 
 def device(chosen: _native.Device | None = None) -> _native.Device:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from raddle import _dlpack, _native, _runtime
 from raddle._cached import cached
 from raddle._dtypes import DataType, scalar_of
+from raddle._frames import hides_frames
 from raddle._matrix import Matrix
 from raddle._slabs import download, slabs
 from raddle._slices import constant_step, has_slice, part_of_array, part_of_view
@@ -208,6 +209,7 @@ class Storage(_native.Storage, Cells):
             raise RaddleArgumentError(f"cannot store {value!r} in an element of type {self._element}")
         return self.dtype._encode(np.full(self.element_shape, cell)).tobytes()
 
+    @hides_frames
     def __getitem__(self, index: Any) -> Any:
         if _native.is_tracing():
             return super().__getitem__(index)
@@ -225,6 +227,7 @@ class Storage(_native.Storage, Cells):
             0 <= index - origin < extent for index, (origin, extent) in zip(subscript, axes, strict=True)
         )
 
+    @hides_frames
     def __setitem__(self, index: Any, value: Any) -> None:
         if has_slice(index):
             part = self[index]
@@ -239,11 +242,13 @@ class Storage(_native.Storage, Cells):
         else:
             self._view().write(_subscript(index), self._pack(value))
 
+    @hides_frames
     def slice(self, start: Any, length: Any, axis: int = 0, step: int = 1) -> Any:
         if _native.is_tracing():
             return super().slice(start, length, axis, step)
         return _ndarray_of(self._view().slice(*integers((start, length, axis, step), "a slice")))
 
+    @hides_frames
     def fill(self, val: Any) -> None:
         """Sets every cell to a scalar, vector or matrix."""
         if _native.is_tracing():
@@ -251,6 +256,7 @@ class Storage(_native.Storage, Cells):
         else:
             self._view().fill(self._pack(val))
 
+    @hides_frames
     def to_numpy(self, dtype: Any = None) -> NDArray[Any]:
         """A copy, with the element's axes last."""
         if dtype is None:
@@ -260,6 +266,7 @@ class Storage(_native.Storage, Cells):
             part[...] = download(view, self.dtype)
         return array
 
+    @hides_frames
     def from_numpy(self, arr: Any) -> None:
         """Copies an array in, converting its type."""
         if not isinstance(arr, np.ndarray):
@@ -275,18 +282,21 @@ class Storage(_native.Storage, Cells):
             raise RaddleArgumentError(f"expected an array of shape {wanted}, but got {given}")
         return wanted
 
+    @hides_frames
     def to_torch(self, device: Any = None) -> Any:
         """A copy as a PyTorch tensor, by default on the CPU."""
         from raddle._torch import to_torch
 
         return to_torch(self, device)
 
+    @hides_frames
     def from_torch(self, arr: Any) -> None:
         """Copies a PyTorch tensor in, converting its type."""
         from raddle._torch import from_torch
 
         from_torch(self, arr)
 
+    @hides_frames
     def copy_from(self, other: "Storage") -> None:
         """Copies the cells of another field or ndarray of the same shape, on any device, converting their type."""
         from raddle._transfer import copy
@@ -364,6 +374,7 @@ class Element(Matrix):
     def get_shape(self) -> tuple[int, ...]:
         return self._storage.element_shape
 
+    @hides_frames
     def __setitem__(self, index: Any, value: Any) -> None:
         view, shape = self._storage._view(), self.get_shape()
         if view.is_virtual:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
+from raddle._frames import hides_frames
 from raddle._runtime import Device
 from raddle._slices import has_slice
 from raddle._storage import Cells, Storage
@@ -89,12 +90,14 @@ class StructCells(HasMembers, Cells):
     def shape(self) -> tuple[Any, ...]:
         return tuple(self._fields()[0].shape)
 
+    @hides_frames
     def __getitem__(self, index: Any) -> Any:
         if has_slice(index):
             return self._map(lambda member: member[index])
         members = {name: member[index] for name, member in self._members.items()} if _native.is_tracing() else None
         return StructElement(self, index) if members is None else Struct._of(members, self._type)
 
+    @hides_frames
     def __setitem__(self, index: Any, value: Any) -> None:
         if has_slice(index):
             (StructCells.copy_from if isinstance(value, StructCells) else StructCells.fill)(self[index], value)
@@ -102,31 +105,38 @@ class StructCells(HasMembers, Cells):
         for field, part in self._paired(self._type._cast(value)):
             field[index] = part
 
+    @hides_frames
     def slice(self, start: Any, length: Any, axis: int = 0, step: int = 1) -> "StructCells":
         return self._map(lambda member: type(member).slice(member, start, length, axis, step))
 
+    @hides_frames
     def fill(self, val: Any) -> None:
         """Sets every cell to a struct, or every member to a scalar."""
         is_whole = isinstance(val, Struct | Mapping)
         for field, part in self._paired(self._type._cast(val)) if is_whole else ((f, val) for f in self._fields()):
             field.fill(part)
 
+    @hides_frames
     def to_numpy(self) -> dict[str, Any]:
         """A copy of each member."""
         return {name: type(member).to_numpy(member) for name, member in self._members.items()}
 
+    @hides_frames
     def from_numpy(self, array_dict: Mapping[str, Any] | NDArray[Any]) -> None:
         """Copies in an array for each member, or a structured array."""
         for field, array in self._paired(array_dict):
             field.from_numpy(array)
 
+    @hides_frames
     def to_torch(self, device: Any = None) -> dict[str, Any]:
         return {name: type(member).to_torch(member, device) for name, member in self._members.items()}
 
+    @hides_frames
     def from_torch(self, array_dict: Mapping[str, Any]) -> None:
         for field, tensor in self._paired(array_dict):
             field.from_torch(tensor)
 
+    @hides_frames
     def copy_from(self, other: "StructCells") -> None:
         if not isinstance(other, StructCells):
             raise RaddleArgumentError("copy_from needs a field of structs with the same members")
@@ -189,6 +199,7 @@ class StructElement(Struct):
         index = tuple(index) if hasattr(index, "__len__") else index
         vars(self).update(_members=_LiveMembers(field._members, index), _type=field._type)
 
+    @hides_frames
     def __setitem__(self, name: str, value: Any) -> None:
         self._check_has(name)
         live: _LiveMembers = vars(self)["_members"]

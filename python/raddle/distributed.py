@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,13 +50,26 @@ class Ranks(_native.Ranks):
         _native.Ranks.__init__(ranks)
         return ranks
 
+    @contextlib.contextmanager
+    def _preparing(self) -> Iterator[None]:
+        """The block comes before a collective call. If it fails, that call must fail elsewhere, and not wait."""
+        try:
+            yield
+        except Exception as error:
+            with contextlib.suppress(RaddleArgumentError):
+                self._fail(str(error).encode(errors="backslashreplace").decode())
+            raise
+
     def reduce(self, value: Any, op: str = "add") -> Any:
         """Every rank's number, or each of its vector of numbers, combined in order of rank as i64 or f64."""
-        numbers = np.asarray(value)
-        if numbers.dtype.kind not in "biuf" or numbers.ndim > 1 or not numbers.size:
-            raise RaddleArgumentError(f"expected a real number or a vector of them, but got {value!r}")
+        with self._preparing():
+            numbers, combiner = np.asarray(value), _combiner(op)
+            if numbers.dtype.kind not in "biuf" or numbers.ndim > 1 or not numbers.size:
+                raise RaddleArgumentError(f"expected a real number or a vector of them, but got {value!r}")
+            if numbers.dtype.kind == "u" and int(numbers.max()) >= 2**63:
+                raise RaddleArgumentError(f"{numbers.max()} does not fit in i64")
         element = _native.ValueType(f64 if numbers.dtype.kind == "f" else i64, numbers.shape)
-        combined = self._reduce(element, numbers.tolist(), _combiner(op))
+        combined = self._reduce(element, numbers.tolist(), combiner)
         return np.array(combined) if numbers.ndim else combined[0]
 
 
@@ -95,9 +108,10 @@ class Domain:
     ) -> None:
         if not isinstance(ranks, Ranks):
             raise RaddleArgumentError(f"expected Ranks, but got {ranks!r}")
-        self.ranks, self.shape = ranks, integers(shape, "a shape")
-        wraps = list(map(bool, np.atleast_1d(periodic)))
-        self._native = _native.Domain(ranks, self.shape, wraps, integers(blocks, "`blocks`"))
+        with ranks._preparing():
+            self.ranks, self.shape = ranks, integers(shape, "a shape")
+            wraps, counts = list(map(bool, np.atleast_1d(periodic))), integers(blocks, "`blocks`")
+        self._native = _native.Domain(ranks, self.shape, wraps, counts)
         self.blocks = tuple(self._native.blocks())
         #: This rank's cells.
         self.owned = self.owned_by(ranks.rank)
@@ -107,8 +121,13 @@ class Domain:
 
     def field(self, dtype: Any, halo: int | Sequence[int] = 1, **options: Any) -> Any:
         """An ordinary field of this rank's cells and their halo, with global indices. It takes `field`'s options."""
-        begin, end = self._native.with_halo(integers(halo, "a halo"), getattr(dtype, "__name__", str(dtype)))
-        return types.field(dtype, tuple(map(operator.sub, end, begin)), offset=begin, **options)
+        with self.ranks._preparing():
+            widths = integers(halo, "a halo")
+        begin, end = self._native.with_halo(widths, getattr(dtype, "__name__", str(dtype)))
+        with self.ranks._preparing():
+            cells = types.field(dtype, tuple(map(operator.sub, end, begin)), offset=begin, **options)
+        self.ranks.barrier()
+        return cells
 
     def start_exchange(self, fields: _Fields, *, corners: bool = True) -> Exchange:
         """Sends each neighbour one message, for all the fields."""
@@ -125,25 +144,24 @@ class Domain:
 
     def reduce(self, field: Storage, op: str = "add") -> Any:
         """All the domain's cells combined, as by `algorithms.reduce`. Every rank gets the same."""
-        return _element_of(field, self._native.reduce(_view(field), _combiner(op)))
+        with self.ranks._preparing():
+            view, combiner = _view(field), _combiner(op)
+        return _element_of(field, self._native.reduce(view, combiner))
 
     def gather(self, field: Storage, root: int = 0) -> NDArray[Any] | None:
         """All the domain's cells on the root, and None elsewhere."""
-        view, is_root = _view(field), self.ranks.rank == root
-        cells = np.empty(self.shape + field.element_shape if is_root else 0, field.dtype._stored)
+        with self.ranks._preparing():
+            view, is_root = _view(field), self.ranks.rank == operator.index(root)
+            cells = np.empty(self.shape + field.element_shape if is_root else 0, field.dtype._stored)
         self._native.gather(view, cells, operator.index(root))
         return field.dtype._decode(cells) if is_root else None
 
     def scatter(self, field: Storage, cells: Any, root: int = 0) -> None:
         """Sets all the domain's cells from the root's array. Other ranks' `cells` are ignored."""
-        view, stored = _view(field), np.empty(0)
-        try:
-            if self.ranks.rank == root:
+        with self.ranks._preparing():
+            view, stored = _view(field), np.empty(0)
+            if self.ranks.rank == operator.index(root):
                 if np.shape(cells) != (wanted := self.shape + field.element_shape):
                     raise RaddleArgumentError(f"expected an array of shape {wanted}, but got {np.shape(cells)}")
                 stored = field.dtype._encode(cells)
-        except Exception:
-            with contextlib.suppress(RaddleArgumentError):  # The others must hear of it.
-                self._native.scatter(view, stored, root)
-            raise
         self._native.scatter(view, stored, operator.index(root))

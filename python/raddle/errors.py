@@ -1,7 +1,5 @@
 """The exceptions that Raddle raises."""
 
-import sys
-
 
 class RaddleError(Exception):
     """The base of them all."""
@@ -53,11 +51,3 @@ class RaddleUnsupportedError(RaddleError, AttributeError):
 
 class RaddleWarning(UserWarning):
     """A kernel compiles, but probably does not do what was meant."""
-
-
-def _level_of_user() -> int:
-    """The `stacklevel` at which the caller's warning names the nearest line outside Raddle."""
-    level, frame = 1, sys._getframe().f_back
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("raddle."):
-        level, frame = level + 1, frame.f_back
-    return level

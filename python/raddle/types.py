@@ -30,6 +30,7 @@ from raddle._dtypes import (
     u64,
 )
 from raddle._field import Field, add_derivatives, lay_out, unplaced_field
+from raddle._frames import hides_frames
 from raddle._matrix import Matrix
 from raddle._ndarray import Ndarray, ndarray_of
 from raddle._quantised import QuantisedType, is_quantised, unplaced_quantised
@@ -354,6 +355,7 @@ def value_type(annotation: object) -> _native.ValueType:
     return _native.ValueType(resolve(annotation), ())
 
 
+@hides_frames
 def field(dtype: ScalarType | QuantisedType | MatrixType | StructType, *args: Any, **kwargs: Any) -> Any:
     """A zeroed field: `field(dtype, shape=None, order=None, name="", offset=None)`. With no shape, place it later."""
     scalars, shape = (dtype._dtype, dtype._shape) if isinstance(dtype, MatrixType) else (dtype, ())
@@ -369,6 +371,7 @@ def field(dtype: ScalarType | QuantisedType | MatrixType | StructType, *args: An
     return cells
 
 
+@hides_frames
 def make_ndarray(
     dtype: ScalarType | MatrixType | StructType,
     shape: int | Sequence[int],

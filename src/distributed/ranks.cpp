@@ -159,6 +159,10 @@ void Ranks::barrier() const {
   state_->agree([] { return "a barrier"; });
 }
 
+void Ranks::fail(const std::string& problem) const {
+  state_->agree([&]() -> std::string { reject(problem); });
+}
+
 std::vector<Bits> Ranks::reduce(const ValueType& type, std::span<const Bits> components, Opcode combiner) const {
   state_->agree([&] {
     algorithms::check_combiner(combiner, type);

@@ -246,3 +246,30 @@ def test_mistakes(cpu):
         ti.Device(ti.metal)
     with pytest.raises(ti.RaddleError, match="gets the device of its tree"):
         ti.field(ti.i32, device=ti.Device.current())
+
+
+def test_tensors_keep_to_their_device(other, arch):
+    x = xp.arange(3, device=other)
+    assert x.device.arch == arch
+    assert xp.isin(x, 1).tolist() == [False, True, False]
+    xp.realise(x[x + 1])
+    with pytest.raises(IndexError, match="index 3 is out of range"):
+        ti.sync()
+
+
+def test_a_tensor_shares_memory_on_the_device_that_is_asked_for(cpu):
+    device, array = ti.Device(ti.cpu), np.zeros(2)
+    for x in (xp.from_dlpack(array, device=device), xp.asarray(array, device=device, copy=False)):
+        assert x.device == device
+        x += 1
+    assert array.tolist() == [2, 2]
+
+
+def test_options_are_checked_by_name():
+    for options in ({"cpu_max_num_threads": "4"}, {"random_seed": 2**64}, {"offline_cache_max_size_of_files": 1.5}):
+        with pytest.raises(ti.RaddleArgumentError, match=f"{min(options)} must be an integer"):
+            ti.Device(ti.cpu, **options)
+    with pytest.raises(ti.RaddleArgumentError, match="but got 'cpu'"):
+        ti.Device("cpu")
+    draws = [xp.rand(4, device=ti.Device(ti.cpu, random_seed=seed)).tolist() for seed in (-1, 2**64 - 1, 1)]
+    assert draws[0] == draws[1] != draws[2]

@@ -82,6 +82,7 @@ def test_mistakes(cpu, monkeypatch):
         (lambda: domain.reduce(x, "mean"), "op must be one of"),
         (lambda: domain.owned_by(1), "there is no rank 1 among 1"),
         (lambda: domain.ranks.reduce("1"), "expected a real number"),
+        (lambda: domain.ranks.reduce(2**63), "does not fit in i64"),
     ]:
         with pytest.raises(ti.RaddleArgumentError, match=message):
             call()

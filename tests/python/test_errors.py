@@ -152,6 +152,22 @@ def test_an_error_lists_the_inlined_calls_and_leaves_everything_usable():
     assert compute(4) == 4
 
 
+def test_an_error_in_a_host_call_shows_only_the_users_frames(cpu):
+    x, structs = ti.field(ti.f32, 4), ti.Struct.field({"a": ti.f32}, shape=4)
+    for call in [
+        lambda: x[7],
+        lambda: x.from_numpy([1, 2]),
+        lambda: x.fill(None),
+        lambda: x.copy_from(structs),
+        lambda: structs.from_numpy({"a": [1, 2]}),
+        lambda: ti.field(ti.f32, 2.5),
+        lambda: ti.ndarray(ti.f32, -1),
+    ]:
+        with pytest.raises(ti.RaddleError) as caught:
+            call()
+        assert [frame.filename for frame in traceback.extract_tb(caught.tb)] == [__file__] * 2
+
+
 def test_an_error_in_a_python_helper_shows_its_line():
     def helper(n):
         return 1 // n

@@ -28,6 +28,9 @@ class Ranks {
 
   /// Collective.
   void barrier() const;
+  /// Takes the place of any collective call that this rank cannot make. It throws here, and so does that call
+  /// elsewhere.
+  void fail(const std::string& problem) const;
   /// Collective. Each component of every rank's value, combined in order of rank, so that all get the same bits.
   [[nodiscard]] std::vector<Bits> reduce(const ValueType& type, std::span<const Bits> components,
                                          Opcode combiner) const;

@@ -58,6 +58,15 @@ def mistakes(ranks):
     x, y = domain.field(ti.f32), domain.field(ti.f32, halo=2)
     with pytest.raises(ti.RaddleArgumentError, match="rank 0 failed" if ranks.rank else r"shape \(8,\), but got"):
         domain.scatter(x, np.zeros((2, 4)))
+    for call, good, bad in [
+        (ranks.reduce, 1, 2**63),
+        (lambda shape: Domain(ranks, shape), 8, 8.5),
+        (lambda order: domain.field(ti.f32, order=order), "i", "j"),
+        (domain.reduce, x, None),
+        (domain.gather, x, None),
+    ]:
+        with pytest.raises(ti.RaddleArgumentError, match=None if ranks.rank == 3 else "rank 3 failed"):
+            call(bad if ranks.rank == 3 else good)
     with pytest.raises(ti.RaddleArgumentError, match="rank 2 for a barrier"):
         ranks.barrier() if ranks.rank == 2 else domain.reduce(x)
     for late in range(ranks.size):

@@ -7,7 +7,7 @@ import numpy as np
 import raddle as ti
 import raddle.math as tm
 
-ti.init(arch=ti.cpu, default_fp=ti.f32)
+ti.init(arch=ti.cpu, default_fp=ti.f32, random_seed=1, device_memory_GB=0.5)
 n = 8
 heat = ti.field(ti.f32, shape=(n, n))
 position = ti.Vector.field(2, dtype=float, shape=n)
