@@ -15,10 +15,13 @@ void bind_elementwise(nb::module_& module) {
 #include "raddle/tensor/operations.def"
   module.def("copy", checked(copy)).def("to_device", checked(to_device));
   module.def("astype", checked(astype)).def("where", checked(where));
-  module.def("clip", [](nb::handle x, const std::optional<nb::object>& low, const std::optional<nb::object>& high) {
-    const auto bound = [](const auto& given) { return given ? std::optional(to_operand(*given)) : std::nullopt; };
+  const auto clip_to_bounds = [](nb::handle x, nb::handle low, nb::handle high) {
+    const auto bound = [](nb::handle given) {
+      return given.is_none() ? std::nullopt : std::optional(to_operand(given));
+    };
     return clip(to_tensor(x), bound(low), bound(high));
-  });
+  };
+  module.def("clip", clip_to_bounds, nb::arg(), nb::arg().none(), nb::arg().none());
   module.def("promote", [](Type a, Type b) { return result_type(a, b); });
   module.def("promote_with_number", [](Type type, nb::handle number, Type default_float) {
     return result_type(type, to_number(number).kind, default_float.scalar);
