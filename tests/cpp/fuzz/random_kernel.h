@@ -1,4 +1,5 @@
 // For a longer run: RADDLE_FUZZ_FIRST=1000 RADDLE_FUZZ_COUNT=20000 fuzz_tests
+// RADDLE_FUZZ_MOST_OPS passes over longer kernels, which take most of the time. They do not count.
 #pragma once
 
 #include <fmt/core.h>
@@ -64,7 +65,11 @@ inline void for_each_seed(std::uint64_t default_count, const std::function<std::
                           Flavour flavour = Flavour::exact) {
   const std::uint64_t first = setting("RADDLE_FUZZ_FIRST", 0);
   const std::uint64_t count = setting("RADDLE_FUZZ_COUNT", default_count);
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+  const std::uint64_t most_ops = setting("RADDLE_FUZZ_MOST_OPS", 0);
+  const Device interpreter(Arch::interpreter);
+  for (std::uint64_t seed = first, left = count; left > 0; ++seed) {
+    if (most_ops != 0 && RandomKernel(interpreter, seed, flavour).traced().ops.size() > most_ops) continue;
+    --left;
     if (count != default_count) fmt::print(stderr, "seed {}\r", seed);  // A crash leaves its seed on the screen.
     std::string fault;
     try {
@@ -75,7 +80,7 @@ inline void for_each_seed(std::uint64_t default_count, const std::function<std::
     if (fault.empty()) continue;
     ADD_FAILURE() << "seed " << seed << ": " << fault;
     if (fault.find('\n') != std::string::npos) continue;
-    EXPECT_NO_THROW(fmt::print("{}", RandomKernel(Device(Arch::interpreter), seed, flavour).program().ir()));
+    EXPECT_NO_THROW(fmt::print("{}", RandomKernel(interpreter, seed, flavour).program().ir()));
   }
 }
 
