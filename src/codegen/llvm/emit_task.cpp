@@ -1,19 +1,15 @@
-// A task's entry, its memories and its control flow.
+// A task's functions and their control flow.
 #include "codegen/llvm/emit_task.h"
 
 #include <fmt/core.h>
-#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <cstddef>
 #include <map>
-#include <set>
 
+#include "codegen/llvm/bindings.h"
 #include "codegen/llvm/emission.h"
 #include "codegen/llvm/outline.h"
-#include "codegen/llvm/shared_memory.h"
-#include "passes/effects.h"
-#include "passes/gpu/spill_locals.h"
 #include "raddle/core/error.h"
 #include "runtime/cpu/worker.h"
 
@@ -32,17 +28,15 @@ class TaskEmitter : Emission {
       : Emission(task.function, isa, module.getContext()),
         shape_(task.shape),
         module_(module),
-        shared_(task.function, module) {}
+        bindings_(*this, module) {}
 
   TaskCode run() {
-    survey();
     emit_routines();
     if (on_gpu()) {
       begin_gpu_entry();
     } else {
       begin_cpu_entry();
     }
-    bind_slots();
     emit_region(ir::Function::body);
     // Streamed stores are weakly ordered even on x86.
     if (streams_) builder.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
@@ -52,8 +46,9 @@ class TaskEmitter : Emission {
     const int window = (on_gpu() ? 3 : 1) * (parts_.empty() ? 128 : 32);
     for (llvm::Function& function : module_) limit_scheduling_windows(function, window);
 
-    TaskCode code{.dynamic_shared_bytes = shared_.dynamic_bytes(), .has_parts = !parts_.empty()};
-    for (const auto& [number, slot] : slots_) code.parameter_slots.push_back(number);
+    TaskCode code{.parameter_slots = bindings_.slot_numbers(),
+                  .dynamic_shared_bytes = bindings_.dynamic_shared_bytes(),
+                  .has_parts = !parts_.empty()};
     for (const llvm::Instruction& instruction : function_->getEntryBlock()) {
       if (const auto* local = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) {
         code.local_bytes +=
@@ -64,45 +59,13 @@ class TaskEmitter : Emission {
   }
 
  private:
-  struct Slot {
-    bool is_address = false;
-    llvm::Value* value = nullptr;
-  };
-
-  /// Memories with different keys share no scalar.
-  static std::int64_t alias_key(const ir::Memory& memory) {
-    return memory.space == ir::Space::argument ? std::int64_t{memory.alias_group} : -1;
-  }
-  static bool comes_in_slot(const ir::Memory& memory) {
-    return memory.space == ir::Space::argument || memory.space == ir::Space::frame;
-  }
-
-  /// Finds the slots and memories that the task uses.
-  void survey() {
-    for (const ir::Op& op : source.ops) {
-      if (op.code != Opcode::param || uses[op.result().index] == 0) continue;
-      params_.push_back(&op);
-      slots_.try_emplace(op.immediate);
-    }
-    source.walk(ir::Function::body, [&](const ir::Op& op) {
-      has_unseen_writes_ |= passes::is_opaque(source, op);
-      streams_ |= op.code == Opcode::stream_lanes;
-      if (!passes::touches_memory(op)) return;
-      used_memories_.insert(op.memory.index);
-      const ir::Memory& memory = source[op.memory];
-      if (!comes_in_slot(memory)) return;
-      slots_[memory.slot].is_address = true;
-      if (passes::writes_memory(op)) written_.insert(alias_key(memory));
-    });
-  }
-
   /// A routine takes the task's slots and its worker, then its own parameters.
   void emit_routines() {
     const auto types = [&](const ir::Values& values, llvm::SmallVector<llvm::Type*> all) {
       for (const ir::Value value : values) all.push_back(type(source.type(value)));
       return all;
     };
-    llvm::SmallVector<llvm::Type*> hidden = slot_types();
+    llvm::SmallVector<llvm::Type*> hidden = bindings_.slot_types();
     hidden.push_back(builder.getPtrTy());
     for (const auto& [number, op] : source.routines()) {
       const ir::Region& body = source[op->regions[0]];
@@ -114,10 +77,8 @@ class TaskEmitter : Emission {
     for (const auto& [number, op] : source.routines()) {
       const ir::Region& body = source[op->regions[0]];
       begin(routines_.at(number));
-      llvm::Argument* argument = function_->arg_begin();
-      for (auto& entry : slots_) entry.second.value = argument++;
+      llvm::Argument* argument = bindings_.bind_to_parameters(*function_);
       worker_ = argument++;
-      bind_slots();
       for (const ir::Value parameter : body.arguments) define(parameter, argument++);
       emit_region(op->regions[0]);
       llvm::Value* results = llvm::Constant::getNullValue(function_->getReturnType());
@@ -128,34 +89,11 @@ class TaskEmitter : Emission {
   }
 
   void emit_call(const ir::Op& op) {
-    llvm::SmallVector<llvm::Value*> arguments;
-    for (const auto& entry : slots_) arguments.push_back(entry.second.value);
+    llvm::SmallVector<llvm::Value*> arguments = bindings_.slot_values();
     arguments.push_back(worker_);
     for (const ir::Value argument : source.operands(op)) arguments.push_back((*this)[argument]);
     llvm::Value* results = builder.CreateCall(routines_.at(op.immediate), arguments);
     for (unsigned k = 0; k < op.result_count; ++k) define(op.result(k), builder.CreateExtractValue(results, k));
-  }
-
-  /// Defines what comes from the slots, in the function just begun.
-  void bind_slots() {
-    bind_memories();
-    for (const ir::Op* param : params_) {
-      llvm::Type* wanted = type(source.type(param->result()));
-      llvm::Value* bits = builder.CreateBitOrPointerCast(slots_.at(param->immediate).value, builder.getInt64Ty());
-      bits = builder.CreateTrunc(bits, builder.getIntNTy(wanted->getScalarSizeInBits()));
-      define(param->result(), builder.CreateBitCast(bits, wanted));
-    }
-  }
-
-  llvm::SmallVector<llvm::Type*> slot_types() {
-    llvm::SmallVector<llvm::Type*> types;
-    for (const auto& entry : slots_) types.push_back(slot_type(entry.second));
-    return types;
-  }
-
-  llvm::Type* slot_type(const Slot& slot) {
-    if (!slot.is_address) return builder.getInt64Ty();
-    return builder.getPtrTy(on_gpu() ? global_space : 0);
   }
 
   void begin_entry(llvm::ArrayRef<llvm::Type*> parameters) {
@@ -177,69 +115,23 @@ class TaskEmitter : Emission {
   void begin_cpu_entry() {
     begin_entry({builder.getPtrTy(), builder.getPtrTy()});
     worker_ = function_->getArg(1);
-    for (auto& [number, slot] : slots_) {
-      llvm::Value* address = builder.CreateConstGEP1_64(builder.getInt64Ty(), function_->getArg(0), number);
-      llvm::LoadInst* load = builder.CreateLoad(slot_type(slot), address);
-      // Under pressure the register allocator may then load it again rather than spill it.
-      load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(builder.getContext(), {}));
-      slot.value = load;
-    }
+    bindings_.bind_to_array(function_->getArg(0));
   }
 
   void begin_gpu_entry() {
     constexpr std::size_t max_parameters = 4096 / sizeof(Bits);
-    if (slots_.size() > max_parameters) {
+    const llvm::SmallVector<llvm::Type*> parameters = bindings_.slot_types();
+    if (parameters.size() > max_parameters) {
       throw Error(ErrorKind::device, fmt::format("a loop of kernel '{}' uses {} arguments, and CUDA passes at most {}: "
                                                  "put some of them in an array",
-                                                 source.name, slots_.size(), max_parameters));
+                                                 source.name, parameters.size(), max_parameters));
     }
-    begin_entry(slot_types());
+    begin_entry(parameters);
     worker_ = llvm::Constant::getNullValue(builder.getPtrTy());
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
     function_->addFnAttr(llvm::Attribute::Convergent);
     function_->addFnAttr("nvvm.maxntid", std::to_string(shape_.block_size));
-    llvm::Argument* argument = function_->arg_begin();
-    for (auto& [number, slot] : slots_) slot.value = argument++;
-  }
-
-  void bind_memories() {
-    llvm::MDBuilder metadata(builder.getContext());
-    llvm::MDNode* root = metadata.createTBAARoot("raddle");
-    for (const std::uint32_t index : used_memories_) {
-      const ir::Memory& memory = source.memories[index];
-      MemoryHandle& handle = memories[index];
-      if (!comes_in_slot(memory)) {
-        handle = memory.space == ir::Space::shared ? shared_.reserve(memory) : MemoryHandle{reserve(memory)};
-        continue;
-      }
-      handle.base = builder.CreateConstGEP1_64(builder.getInt8Ty(), slots_.at(memory.slot).value, memory.byte_offset);
-      // Each alias group poses as a type, which is the cheapest way to tell LLVM that they are disjoint.
-      llvm::MDNode* group = metadata.createTBAAScalarTypeNode(std::to_string(alias_key(memory)), root);
-      handle.alias_tag = metadata.createTBAAStructTagNode(group, group, 0);
-      handle.is_constant = !has_unseen_writes_ && !written_.contains(alias_key(memory));
-    }
-  }
-
-  llvm::Value* reserve(const ir::Memory& memory) {
-    const auto bytes = std::max<std::int64_t>(memory.layout.span(), 1) * byte_size(memory.scalar);
-    llvm::Type* storage = llvm::ArrayType::get(builder.getInt8Ty(), bytes);
-    const llvm::Align alignment(on_gpu() ? 16 : 64);
-    constexpr std::int64_t half_the_usual_stack = 4 << 20;
-    const std::int64_t limit = on_gpu() ? passes::max_gpu_local_bytes : half_the_usual_stack;
-    local_bytes_ += bytes;
-    if (local_bytes_ > limit) {
-      const auto uses_it = [&](const ir::Op& op) { return op.memory && &source[op.memory] == &memory; };
-      const auto use = std::ranges::find_if(source.ops, uses_it);
-      throw Error(ErrorKind::device,
-                  fmt::format("the local arrays of kernel '{}' need more than {} bytes for each thread: "
-                              "keep them in a field",
-                              source.name, limit),
-                  source.locations->chain(use == source.ops.end() ? ir::LocationId() : use->location));
-    }
-    llvm::BasicBlock& entry = function_->getEntryBlock();
-    llvm::AllocaInst* local = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(storage);
-    local->setAlignment(alignment);
-    return local;
+    bindings_.bind_to_parameters(*function_);
   }
 
   void emit_region(ir::RegionId region) {
@@ -268,6 +160,7 @@ class TaskEmitter : Emission {
 
   void emit(const ir::Op& op) {
     if (ir::is_lanewise(op.code)) return emit_lanewise(*this, op);
+    streams_ |= op.code == Opcode::stream_lanes;
     switch (op.code) {
       case Opcode::load:
       case Opcode::store:
@@ -424,19 +317,13 @@ class TaskEmitter : Emission {
 
   const runtime::LaunchShape& shape_;
   llvm::Module& module_;
-  SharedMemory shared_;
+  Bindings bindings_;
   llvm::Function* function_ = nullptr;
   std::map<std::int64_t, llvm::Function*> routines_;
   const std::vector<std::uint32_t> part_lengths_ = choose_parts(source, isa);
   std::vector<llvm::Function*> parts_;
-  std::vector<const ir::Op*> params_;
-  std::map<std::uint32_t, Slot> slots_;
-  std::set<std::uint32_t> used_memories_;
-  std::set<std::int64_t> written_;  ///< By `alias_key`.
-  bool has_unseen_writes_ = false;
   bool streams_ = false;
   llvm::Value* worker_ = nullptr;
-  std::int64_t local_bytes_ = 0;
   const Join* after_loop_ = nullptr;
 };
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "codegen/memory_rules.h"
 #include "passes/effects.h"
 #include "raddle/core/error.h"
 #include "runtime/vulkan/arguments.h"

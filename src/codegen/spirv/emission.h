@@ -99,10 +99,6 @@ class Emission {
   std::map<std::uint32_t, Id> slots_;
 };
 
-inline bool comes_in_slot(const ir::Memory& memory) {
-  return memory.space == ir::Space::argument || memory.space == ir::Space::frame;
-}
-
 // emit_arithmetic.cpp
 void emit_lanewise(Emission& emission, const ir::Op& op);
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <iterator>
 
+#include "codegen/memory_rules.h"
 #include "passes/effects.h"
 #include "passes/gpu/merge_accesses.h"
 #include "passes/gpu/shared_barrier.h"
@@ -19,11 +20,6 @@ using passes::widest_access;
 using spv::Capability;
 using spv::Decoration;
 using spv::StorageClass;
-
-/// Memories with different keys share no scalar.
-std::int64_t alias_key(const ir::Memory& memory) {
-  return memory.space == ir::Space::argument ? std::int64_t{memory.alias_group} : -1;
-}
 
 std::int64_t length_of(const ir::Memory& memory) { return std::max<std::int64_t>(memory.layout.span(), 1); }
 
@@ -60,9 +56,7 @@ void Memories::reserve(const ir::Op& op) {
   if (memory.space == ir::Space::local) {
     local_bytes_ += bytes;
     if (local_bytes_ <= passes::max_gpu_local_bytes) return;
-    out_.fail(
-        op, fmt::format("the local arrays of kernel '{}' need more than {} bytes for each thread: keep them in a field",
-                        source_.name, passes::max_gpu_local_bytes));
+    out_.fail(op, too_many_local_bytes(source_, passes::max_gpu_local_bytes));
   }
   shared_bytes_ += (bytes + widest_access - 1) / widest_access * widest_access;
   if (shared_bytes_ > out_.device.shared_bytes) {
