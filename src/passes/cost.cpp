@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/cold_routines.h"
+#include "passes/loops.h"
 
 namespace raddle::passes {
 
@@ -10,9 +11,8 @@ double estimate_turns(const ir::Function& function, const ir::Op& loop) {
   const double guess = loop.code == Opcode::parallel ? 1 << 16 : 32;
   if (loop.code == Opcode::while_) return guess;
   // Such a loop probes or retries, and seldom more than once.
-  const auto is_exit = [&](ir::OpId id) { return function[id].code == Opcode::exit; };
   const bool is_endless = function[function.operand(loop, 1)].range.low >= INT32_MAX;
-  if (is_endless && std::ranges::any_of(function[loop.regions[0]].ops, is_exit)) return 2;
+  if (is_endless && has_exit(function, loop)) return 2;
   double turns = 1;
   bool is_exact = true;
   for (std::uint32_t bound = 0; bound < loop.operand_count - loop.result_count; bound += 2) {

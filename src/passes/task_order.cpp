@@ -4,6 +4,7 @@
 #include <set>
 
 #include "passes/effects.h"
+#include "passes/loops.h"
 
 namespace raddle::passes {
 namespace {
@@ -11,9 +12,8 @@ namespace {
 using namespace ir;
 
 bool asks_to_overlap(const Function& task) {
-  const std::vector<OpId>& ops = task[Function::body].ops;
-  if (ops.empty() || task[ops.back()].code != Opcode::parallel) return false;
-  return LoopHints::unpack(task[ops.back()].immediate).concurrent;
+  const Op* loop = parallel_loop_of(task);
+  return loop != nullptr && LoopHints::unpack(loop->immediate).concurrent;
 }
 
 /// Names an alias class alike in all of a kernel's tasks, though each numbers its own memories.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "passes/loops.h"
+
 namespace raddle::passes {
 
 using namespace ir;
@@ -24,10 +26,8 @@ bool has_blocks(const Function& kernel) {
 }
 
 const Op* block_loop(const Function& task) {
-  const std::vector<OpId>& ops = task[Function::body].ops;
-  if (ops.empty()) return nullptr;
-  const Op& last = task[ops.back()];
-  return last.code == Opcode::parallel && LoopHints::unpack(last.immediate).cooperative ? &last : nullptr;
+  const Op* loop = parallel_loop_of(task);
+  return loop != nullptr && LoopHints::unpack(loop->immediate).cooperative ? loop : nullptr;
 }
 
 Holders::Holders(const Function& function, bool (*is_wanted)(const Op&))

@@ -9,6 +9,7 @@
 #include "passes/cpu/refill_lanes.h"
 #include "passes/cpu/vectoriser.h"
 #include "passes/cpu/worker_loop.h"
+#include "passes/loops.h"
 #include "passes/passes.h"
 
 namespace raddle::passes {
@@ -123,7 +124,7 @@ void try_refilling(const Function& task, const Op& loop, const GangShape& shape,
   const std::optional<Function> refilled = refill_lanes(task, loop, shape.width, target.workers);
   if (!refilled) return;
   const Function lean = remove_dead_code(*refilled);
-  const Op& gangs = lean[lean[Function::body].ops.back()];
+  const Op& gangs = *parallel_loop_of(lean);
   const GangShape one_gang{.lane_axis = shape.lane_axis + 1, .width = shape.width};
   scheduled.function = GangScheduler(lean, gangs, one_gang, target).run();
   scheduled.remarks.push_back({loop.location, "a lane that finishes takes another iteration"});
@@ -131,11 +132,9 @@ void try_refilling(const Function& task, const Op& loop, const GangShape& shape,
 
 Task schedule_for(const Function& task, const Target& target) {
   InnerLoops scalar = vectorise_inner_loops(task, target);
-  const std::vector<OpId>& ops = task[Function::body].ops;
-  if (ops.empty() || task[ops.back()].code != Opcode::parallel) {
-    return {std::move(scalar.function), {}, std::move(scalar.remarks)};
-  }
-  const Op& loop = task[ops.back()];
+  const Op* const parallel = parallel_loop_of(task);
+  if (parallel == nullptr) return {std::move(scalar.function), {}, std::move(scalar.remarks)};
+  const Op& loop = *parallel;
   const LoopHints hints = LoopHints::unpack(loop.immediate);
   const runtime::LaunchShape launch{.parallel = true, .max_threads = hints.max_threads};
   const double scalar_cost =
@@ -174,8 +173,7 @@ Task schedule_for(const Function& task, const Target& target) {
 }  // namespace
 
 Task schedule_cpu(const Function& task, const Target& target) {
-  const std::vector<OpId>& ops = task[Function::body].ops;
-  const Op* const loop = ops.empty() || task[ops.back()].code != Opcode::parallel ? nullptr : &task[ops.back()];
+  const Op* const loop = parallel_loop_of(task);
   if (loop == nullptr || LoopHints::unpack(loop->immediate).max_threads != 0 ||
       !is_faster_alone(task, *loop, target.workers)) {
     return schedule_for(task, target);

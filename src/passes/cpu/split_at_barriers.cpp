@@ -9,6 +9,7 @@
 #include "passes/blocks/block_divergence.h"
 #include "passes/cpu/blocks.h"
 #include "passes/effects.h"
+#include "passes/loops.h"
 
 namespace raddle::passes {
 namespace {
@@ -177,8 +178,7 @@ class Splitter : public Rewriter {
   void rewrite_loop(const Op& op) {
     const std::span<const Value> carried = source.carried(op);
     const Values results = op.results();
-    const bool has_exits =
-        std::ranges::any_of(source[op.regions[0]].ops, [&](OpId id) { return source[id].code == exit; });
+    const bool has_exits = has_exit(source, op);
     for (std::size_t k = 0; k < carried.size(); ++k) {
       if (!divergence_.varies(carried[k])) continue;
       give_array(carried[k]);

@@ -4,6 +4,7 @@
 
 #include "passes/cost.h"
 #include "passes/effects.h"
+#include "passes/loops.h"
 
 namespace raddle::passes {
 namespace {
@@ -18,10 +19,6 @@ bool allows_lockstep(const Function& task, const Op& loop) {
     allows &= op.code != Opcode::while_ && !needs_own_thread(task, op) && !is_local;
   });
   return allows;
-}
-
-bool leaves_early(const Function& task, const Op& loop) {
-  return std::ranges::any_of(task[loop.regions[0]].ops, [&](OpId id) { return task[id].code == Opcode::exit; });
 }
 
 /// Of the ops in the region, each counted once.
@@ -66,7 +63,7 @@ int width_to_share_loads(const Function& task, const Op& loop, std::size_t axis)
   });
   for (const OpId id : body.ops) {
     const Op& inner = task[id];
-    if (inner.code != Opcode::for_ || any_differs(task.operands(inner).first(2)) || leaves_early(task, inner) ||
+    if (inner.code != Opcode::for_ || any_differs(task.operands(inner).first(2)) || has_exit(task, inner) ||
         estimate_turns(task, inner) < fewest_turns) {
       continue;
     }
@@ -102,7 +99,7 @@ bool LockstepRewriter::try_to_merge(const Op& loop, std::span<Version> versions)
   const std::span<const Value> operands = source.operands(loop);
   const Values bounds = map_in(versions[0], operands.first(2));
   const auto agrees = [&](const Version& version) { return map_in(version, operands.first(2)) == bounds; };
-  if (leaves_early(source, loop) || !std::ranges::all_of(versions, agrees)) return false;
+  if (has_exit(source, loop) || !std::ranges::all_of(versions, agrees)) return false;
 
   const auto from_each = [&](std::span<const Value> old) {
     Values all;
