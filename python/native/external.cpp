@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "convert.h"
+#include "lists.h"
 #include "raddle/lang/control.h"
 
 namespace raddle::python {
@@ -13,11 +14,7 @@ namespace {
 std::string bytes_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 nb::list call(const External& code, nb::handle arguments, const std::vector<ValueType>& result_types) {
-  std::vector<lang::Expr> values;
-  for (const nb::handle argument : arguments) values.push_back(to_expr(argument));
-  nb::list results;
-  for (lang::Expr& result : lang::call_external(code, values, result_types)) results.append(wrap(std::move(result)));
-  return results;
+  return wrap_each(lang::call_external(code, to_exprs(arguments), result_types));
 }
 
 }  // namespace

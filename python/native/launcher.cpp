@@ -32,7 +32,7 @@ Kernel& kernel_of(PyObject* self) { return *reinterpret_cast<Kernel*>(self); }
 nb::object plan_of(PyObject* self) {
   if (Trace::is_active()) throw Error(ErrorKind::syntax, "a kernel cannot call a kernel; make the callee a func");
   const Kernel& kernel = kernel_of(self);
-  if (kernel.plan == nullptr || kernel.plan == Py_None) {
+  if (!kernel.has_plan()) {
     nb::setattr(self, "_plan", nb::handle(kernel.compiler).attr("plan")(nb::handle(self)));
   }
   return nb::borrow(kernel.plan);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "convert.h"
+#include "lists.h"
 #include "raddle/lang/complex.h"
 #include "raddle/lib/complex.h"
 #include "raddle/lib/eigen.h"
@@ -28,12 +29,6 @@ void define(nb::module_& module, const char* name, Expr (*function)(Parameters..
   module.def(
       name, [function](Operand<Parameters>... operands) { return wrap(function(to_expr(operands)...)); },
       nb::arg(names).none()...);
-}
-
-std::vector<Expr> to_exprs(nb::handle objects) {
-  std::vector<Expr> exprs;
-  for (const nb::handle object : objects) exprs.push_back(to_expr(object));
-  return exprs;
 }
 
 lang::Lazy lazily(nb::handle function) {

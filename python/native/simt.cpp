@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "convert.h"
+#include "lists.h"
 #include "raddle/lib/collectives.h"
 #include "raddle/lib/copies.h"
 #include "raddle/lib/linear_algebra.h"
@@ -37,8 +38,7 @@ void bind_blocks(nb::module_& module) {
   module.def("block_barrier", lang::block_barrier);
   module.def("fence", lang::fence);
   module.def("ordered_atomic", [](nb::handle target, int code, nb::handle objects, Scope scope, lang::Order order) {
-    std::vector<Expr> operands;
-    for (const nb::handle object : objects) operands.push_back(to_expr(object));
+    const std::vector<Expr> operands = to_exprs(objects);
     const lang::Place& place = nb::cast<const PlaceValue&>(target).place;
     return wrap(lang::ordered_atomic(place, static_cast<Opcode>(code), operands, scope, order));
   });

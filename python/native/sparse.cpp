@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "convert.h"
+#include "lists.h"
 #include "raddle/driver/block_local.h"
 #include "storage.h"
 #include "unlocked.h"
@@ -13,23 +14,16 @@ namespace {
 
 using Integers = std::vector<std::int64_t>;
 
-nb::list to_list(const std::vector<lang::Expr>& values) {
-  nb::list list;
-  for (const lang::Expr& value : values) list.append(wrap(value));
-  return list;
-}
-
 void bind_in_kernel(nb::class_<SparseLevel>& level) {
   level
       .def("begin_for", [](const SparseLevel& self,
-                           const Integers& origins) { return to_list(self.begin_for(origins, take_loop_config())); })
+                           const Integers& origins) { return wrap_each(self.begin_for(origins, take_loop_config())); })
       .def("is_active", [](const SparseLevel& self, nb::handle cell) { return wrap(self.is_active(to_indices(cell))); })
       .def("activate", [](const SparseLevel& self, nb::handle cell) { self.activate(to_indices(cell)); })
       .def("deactivate", [](const SparseLevel& self, nb::handle cell) { self.deactivate(to_indices(cell)); })
       .def("length", [](const SparseLevel& self, nb::handle list) { return wrap(self.length(to_indices(list))); })
       .def("append", [](const SparseLevel& self, nb::handle list, const std::vector<View>& fields, nb::handle objects) {
-        std::vector<lang::Expr> values;
-        for (const nb::handle value : objects) values.push_back(to_expr(value));
+        const std::vector<lang::Expr> values = to_exprs(objects);
         return wrap(self.append(to_indices(list), fields, values));
       });
 }
@@ -73,7 +67,7 @@ void bind_sparse(nb::module_& module) {
   bind_in_kernel(level);
   bind_on_host(level);
   module.def("begin_for_virtual",
-             [](const View& field) { return to_list(begin_for_virtual(field, take_loop_config())); });
+             [](const View& field) { return wrap_each(begin_for_virtual(field, take_loop_config())); });
   module.def("no_activate", no_activate);
   module.def("block_local", block_local);
   module.def("rescale_index", [](const Integers& from, const Integers& to, nb::handle index) {

@@ -10,6 +10,7 @@
 
 #include "array_argument.h"
 #include "convert.h"
+#include "lists.h"
 #include "raddle/driver/program.h"
 #include "raddle/lang/control.h"
 #include "raddle/lang/routine.h"
@@ -61,28 +62,14 @@ nb::object capture(nb::pointer_and_handle<Storage> storage) {
 nb::list begin_for(nb::handle bounds) {
   std::vector<lang::Range> ranges;
   for (const nb::handle pair : bounds) ranges.push_back({to_index(pair[0]), to_index(pair[1])});
-  nb::list indices;
-  for (const lang::Expr& index : lang::begin_for(ranges, take_loop_config())) {
-    indices.append(wrap(index));
-  }
-  return indices;
+  return wrap_each(lang::begin_for(ranges, take_loop_config()));
 }
 
 nb::list call(nb::handle key, nb::handle arguments, const std::vector<ValueType>& result_types, nb::handle body) {
-  const auto to_list = [](std::span<const lang::Expr> values) {
-    nb::list list;
-    for (const lang::Expr& value : values) list.append(wrap(value));
-    return list;
-  };
-  const auto from_list = [](nb::handle list) {
-    std::vector<lang::Expr> values;
-    for (const nb::handle value : list) values.push_back(to_expr(value));
-    return values;
-  };
   const nb::object identity = current().routines.attr("setdefault")(key, key);
-  return to_list(
-      lang::call(identity.ptr(), from_list(arguments), result_types,
-                 [&](std::span<const lang::Expr> parameters) { return from_list(body(to_list(parameters))); }));
+  return wrap_each(
+      lang::call(identity.ptr(), to_exprs(arguments), result_types,
+                 [&](std::span<const lang::Expr> parameters) { return to_exprs(body(wrap_each(parameters))); }));
 }
 
 void bind_parameters(nb::module_& module) {
