@@ -142,7 +142,9 @@ passes::Remarks explain(const ir::Function& kernel, const Tuning& tuning) {
   for (const ir::OpId id : parallel_loops(kernel)) {
     const ir::Op& loop = kernel[id];
     if (tuning.empty()) {
-      remarks.push_back({loop.location, "not tuned: the kernel calls external code that is not pure"});
+      remarks.push_back({loop.location, can_tune(kernel)
+                                            ? "not tuned: the kernel uses a sparse or quantised field"
+                                            : "not tuned: the kernel calls external code that is not pure"});
       continue;
     }
     const LoopHints given = LoopHints::unpack(loop.immediate);

@@ -2,6 +2,7 @@
 
 #include "driver/fixture.h"
 #include "driver/program_state.h"
+#include "raddle/driver/tree.h"
 
 namespace raddle::test {
 namespace {
@@ -161,6 +162,17 @@ TEST(Program, RejectsTheWrongArguments) {
               fails_with("shape and layout that it was traced"));
   const Program takes_value = traced(device, [&](Trace& trace) { trace.value_parameter(i32); });
   EXPECT_THAT([&] { launch(takes_value, {good}); }, fails_with("must be a value, not an array"));
+}
+
+TEST(Remarks, SayThatASparseFieldPreventsTuning) {
+  const Device device(Arch::cpu);
+  LayoutTree tree;
+  tree.place(tree.pointer(LayoutTree::root, std::array{0}, Extents{8}), i32);
+  const View cells = tree.allocate(device).front();
+  const Program program = traced(
+      device, [&](Trace& trace) { loop(number(8), [&](const Expr& i) { at(trace.capture(cells), i).store(i); }); });
+  EXPECT_FALSE(program.tune({}));
+  EXPECT_THAT(program.remarks({}), testing::HasSubstr("not tuned: the kernel uses a sparse or quantised field"));
 }
 
 TEST(Trace, RejectsMisuse) {
