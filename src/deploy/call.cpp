@@ -7,6 +7,8 @@
 #include <limits>
 #include <utility>
 
+#include "runtime/bundle.h"
+
 namespace raddle::deploy {
 namespace {
 
@@ -195,38 +197,21 @@ void Call::run(runtime::Backend& backend, const runtime::Executable& code, std::
   backend.synchronise();
 }
 
-/// Arrays that overlap travel as one run, so they still do, and every array keeps its strides and its alignment.
 void Call::run_with_copies(runtime::Backend& backend, const runtime::Executable& code,
                            std::unique_ptr<runtime::Buffer>& scratch) {
-  struct Run {
-    Address low;
-    Address high;
-    std::size_t offset;
-  };
+  static_assert(runtime::Bundle::kept_alignment % packed_alignment == 0);
   std::vector<Array> copied = arrays_;
   std::erase_if(copied, [](const Array& array) { return array.operand->is_on_gpu; });
   std::ranges::sort(copied, {}, &Array::low);
-  std::vector<Run> runs;
-  std::size_t bytes = 0;
-  for (const Array& array : copied) {
-    constexpr std::size_t sector = 256;
-    if (runs.empty() || array.low >= runs.back().high) {
-      runs.push_back({array.low, array.high, runtime::round_up(bytes, sector) + (array.low % packed_alignment)});
-    }
-    Run& run = runs.back();
-    run.high = std::max(run.high, array.high);
-    bytes = run.offset + (run.high - run.low);
-    slots[array.slot] += run.offset - run.low;
-  }
+  runtime::Bundle bundle;
+  for (const Array& array : copied) slots[array.slot] = bundle.add(slots[array.slot], array.low, array.high);
 
-  if (!scratch || scratch->size() <= bytes) {
+  if (!scratch || scratch->size() <= bundle.bytes) {
     scratch.reset();
-    scratch = backend.allocate(runtime::round_up(bytes + 1, std::size_t{1} << 16), 0);
+    scratch = backend.allocate(runtime::round_up(bundle.bytes + 1, std::size_t{1} << 16), 0);
   }
   for (const Array& array : copied) slots[array.slot] += scratch->address();
-  for (const auto& [low, high, offset] : runs) {
-    if (low != high) backend.upload(scratch->address() + offset, host_pointer(low), high - low);
-  }
+  bundle.upload(backend, scratch->address());
   code.launch(slots);
 
   for (const Array& array : copied) {

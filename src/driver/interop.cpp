@@ -5,7 +5,8 @@
 
 #include "driver/program_state.h"
 #include "driver/route.h"
-#include "driver/staging.h"
+#include "driver/transfer.h"
+#include "runtime/bundle.h"
 
 namespace raddle {
 namespace {
@@ -67,11 +68,14 @@ void launch_with_copies(const Program& program, std::span<const Argument> argume
   if (program.state().device.arch() == Arch::cuda) return launch_in_place(program, own, visitors, results);
   std::ranges::sort(visitors, {}, [](const Visitor& visitor) { return visitor.original->state().low; });
 
-  driver::Packing packing;
+  runtime::Bundle bundle;
   std::vector<std::size_t> offsets;
   offsets.reserve(visitors.size());
-  for (const Visitor& visitor : visitors) offsets.push_back(packing.add(visitor.original->state()));
-  std::vector<std::byte> image(packing.bytes);
+  for (const Visitor& visitor : visitors) {
+    const View::State& view = visitor.original->state();
+    offsets.push_back(bundle.add(view.address, view.low, view.high));
+  }
+  std::vector<std::byte> image(bundle.bytes);
   for (std::size_t i = 0; i < visitors.size(); ++i) {
     const View::State& view = visitors[i].original->state();
     const runtime::Address address = runtime::address_of(image.data()) + offsets[i];
@@ -86,11 +90,7 @@ void launch_with_copies(const Program& program, std::span<const Argument> argume
   program.launch(own, results);
 
   for (const Visitor& visitor : visitors) {
-    if (!visitor.written) continue;
-    const auto [scalar, shape] = visitor.copy.element_type();
-    std::vector<std::byte> cells(visitor.copy.cell_count() * shape.size() * byte_size(scalar));
-    visitor.copy.copy_to(cells.data());
-    visitor.original->copy_from(cells.data());
+    if (visitor.written) driver::copy_through_host(*visitor.original, visitor.copy);
   }
 }
 

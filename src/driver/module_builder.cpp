@@ -13,18 +13,16 @@
 #include "driver/annex.h"
 #include "driver/module_target.h"
 #include "driver/program_state.h"
+#include "driver/reject.h"
 #include "driver/route.h"
 
 namespace raddle {
 namespace {
 
 using deploy::Image;
+using driver::reject;
 
 static_assert(deploy::packed_limit <= ir::compact_limit);
-
-[[noreturn]] void reject(const std::string& message, std::vector<SourceLocation> locations = {}) {
-  throw Error(ErrorKind::argument, message, std::move(locations));
-}
 
 /// A field that a kernel captured, or was given for a field parameter.
 struct BoundField {

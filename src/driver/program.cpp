@@ -1,17 +1,15 @@
+// Checking a launch's arguments, and sending it on its way.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 
-#include "driver/choices.h"
 #include "driver/derived.h"
-#include "driver/fingerprint.h"
+#include "driver/loans.h"
 #include "driver/observer.h"
 #include "driver/program_state.h"
-#include "driver/rehearsal.h"
 #include "driver/route.h"
-#include "driver/staging.h"
 #include "driver/unlowered.h"
+#include "driver/variants.h"
 #include "driver/virtual_views.h"
 #include "ir/text.h"
 #include "raddle/driver/derivatives.h"
@@ -24,11 +22,6 @@ namespace {
 using driver::ArrayUse;
 using driver::Binding;
 using driver::Facts;
-using driver::Tuning;
-using driver::Variant;
-
-/// The widest access that a GPU thread makes. CPU code is the same at any alignment, so it is not compiled for each.
-constexpr int useful_alignment = 16;
 
 [[noreturn]] void reject(const Program::State& program, const Binding& binding, std::string_view problem) {
   throw Error(ErrorKind::argument,
@@ -51,32 +44,6 @@ void check(const Program::State& program, const Binding& binding, const ArrayUse
   }
   if (!view.is_plain) fail("has offsets or blocks, so it must be passed as a field rather than as an array");
   if (view.needs_wide_indices && !use.wide_indices) fail("is too long for the 32-bit indices that it was traced with");
-}
-
-const Variant* find_variant(const Program::State& program, std::span<const Facts> facts,
-                            std::optional<int> tuned_size = {}) {
-  const Variant* variant = program.newest_variant.load(std::memory_order_acquire);
-  while (variant != nullptr && (variant->tuned_size != tuned_size || !std::ranges::equal(variant->facts, facts))) {
-    variant = variant->older;
-  }
-  return variant;
-}
-
-ir::Function with_facts(ir::Function kernel, const Program::State& program, std::span<const Facts> facts) {
-  // What is not an array is a result, which overlaps nothing.
-  auto unused_group = static_cast<std::uint32_t>(program.arrays.size());
-  for (ir::Memory& memory : kernel.memories) {
-    if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
-  }
-  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
-    ir::Memory& memory = kernel.memories[program.arrays[i].memory.index];
-    memory.alias_group = facts[i].alias_group;
-    memory.contiguous = facts[i].contiguous;
-    memory.compact = facts[i].compact;
-    memory.max_span = facts[i].max_span;
-    memory.alignment = facts[i].aligned ? useful_alignment : 0;
-  }
-  return kernel;
 }
 
 /// One launch's arguments, checked and laid out in slots.
@@ -151,14 +118,6 @@ class Launch {
     return key;
   }
 
-  ir::Function specialise() {
-    bool is_staged = program_.staged.has_value();
-    for (std::size_t i = program_.captures.size(); i < program_.arrays.size(); ++i) {
-      is_staged = is_staged && facts_[i].alias_group == i;
-    }
-    return with_facts(is_staged ? *program_.staged : program_.kernel, program_, facts_.span());
-  }
-
   void run(std::span<Bits> result_memory) {
     Device::State& device = program_.device.state();
     const driver::Route route = driver::Route::of(device);
@@ -167,7 +126,7 @@ class Launch {
       if (program_.arrays[i].written) device.before_write(views_[i]);
     }
     if (device.options.autotune) tune();
-    const runtime::Executable& code = *variant().code;
+    const runtime::Executable& code = *variants().choose().code;
     runtime::check_interrupt();
     if (program_.reports) {
       device.log.record([&] { start(device, route.stream, code, result_memory); });
@@ -177,62 +136,18 @@ class Launch {
     if (borrows_ || !result_memory.empty() || device.options.debug) device.log.deliver();
   }
 
-  /// Returns whether it ran trials.
-  bool tune() {
-    Device::State& device = program_.device.state();
-    if (!device.compiler || tuned_variant() != nullptr) return false;
-    const std::scoped_lock lock(program_.compile_mutex);
-    if (tuned_variant() != nullptr) return false;
-    const ir::Function kernel = specialise();
-    bool needs_trials = false;
-    const auto trials = [&] {
-      needs_trials = true;
-      driver::Rehearsal rehearsal(program_, views_.span(), facts_.span(), slots_.span());
-      return driver::find_fastest(device, kernel, rehearsal);
-    };
-    Tuning tuning;
-    // Trials would copy whole pools.
-    if (!program_.virtual_use && driver::can_tune(kernel)) {
-      tuning =
-          driver::remembered(device, fmt::format("hints {} {}", tuned_size(), driver::fingerprint(kernel)), trials);
-    }
-    add_variant(driver::tuned(kernel, tuning), tuned_size(), tuning);
-    program_.has_tuned_variant = true;
-    return needs_trials;
-  }
+  bool tune() { return variants().tune(slots_.span()); }
 
-  std::vector<std::string> assembly(codegen::Compiler& compiler) {
-    return compiler.assembly(program_.device.state().lower(as_launched(), compiler.target()));
-  }
-
-  passes::Remarks remarks() {
-    passes::Remarks all;
-    for (const passes::Task& task : lower(as_launched()).tasks)
-      all.insert(all.end(), task.remarks.begin(), task.remarks.end());
-    if (const Variant* variant = tuned_variant()) {
-      std::ranges::move(driver::explain(program_.kernel, variant->tuning), std::back_inserter(all));
-    }
-    return all;
-  }
+  driver::Variants variants() { return {program_, views_.span(), facts_.span()}; }
 
  private:
-  ir::Function as_launched() {
-    const Variant* variant = tuned_variant();
-    return variant != nullptr ? driver::tuned(specialise(), variant->tuning) : specialise();
-  }
-
-  [[nodiscard]] passes::Lowered lower(const ir::Function& kernel) const {
-    const Device::State& device = program_.device.state();
-    return device.compiler ? device.lower(kernel, device.compiler->target()) : passes::Lowered{{{}}};
-  }
-
   void record(Recording::State& recording) {
     const Device::State& device = program_.device.state();
     if (!program_.result_types.empty()) {
       driver::refuse_in_recording(device, "hold a kernel that returns a value; store the value in a field");
     }
     if (borrows_) driver::refuse_in_recording(device, "keep an array of the host's; copy it to one of Raddle's first");
-    const Device::State::Code& code = variant().code;
+    const Device::State::Code& code = variants().choose().code;
     for (const View::State* view : views_.span()) recording.buffers.insert(view->buffer);
     recording.add({code, {slots_.span().begin(), slots_.span().end()}, program_.random_slot}, program_.reports);
   }
@@ -276,37 +191,6 @@ class Launch {
     }
   }
 
-  /// One tuning serves arrays whose bytes, in all, lie between the same powers of four.
-  int tuned_size() {
-    std::uint64_t bytes = 0;
-    for (const View::State* view : views_.span()) bytes += view->high - view->low;
-    return static_cast<int>(std::bit_width(bytes) + 1) / 2;
-  }
-
-  const Variant* tuned_variant() {
-    return program_.has_tuned_variant ? find_variant(program_, facts_.span(), tuned_size()) : nullptr;
-  }
-
-  const Variant& variant() {
-    if (const Variant* known = tuned_variant()) return *known;
-    if (const Variant* known = find_variant(program_, facts_.span())) return *known;
-    const std::scoped_lock lock(program_.compile_mutex);
-    if (const Variant* known = find_variant(program_, facts_.span())) return *known;
-    return add_variant(specialise(), {}, {});
-  }
-
-  /// The caller holds `compile_mutex`.
-  const Variant& add_variant(const ir::Function& kernel, std::optional<int> size, Tuning tuning) {
-    Device::State& device = program_.device.state();
-    Device::State::Code code = device.code_for(kernel);
-    // Twins share code, but not names or lines.
-    if (device.options.profile) code = device.profile.timed(code, program_.kernel.name, lower(kernel).tasks);
-    program_.variants.push_front(
-        {{facts_.span().begin(), facts_.span().end()}, size, std::move(tuning), code, program_.newest_variant});
-    program_.newest_variant = &program_.variants.front();
-    return program_.variants.front();
-  }
-
   Program::State& program_;
   bool for_gpu_;
   bool has_random_key_ = false;
@@ -321,35 +205,8 @@ bool is_on_gpu(const Program::State& program) { return !program.device.state().b
 
 }  // namespace
 
-void driver::find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts) {
-  for (std::size_t i = first; i < views.size(); ++i) {
-    const View::State& view = *views[i];
-    const bool is_contiguous = view.contiguous && view.low != view.high;  // Compiled code then counts on a cell.
-    facts[i] = {static_cast<std::uint32_t>(i), is_contiguous, view.compact, view.address % useful_alignment == 0};
-    for (std::size_t j = 0; j < i; ++j) {
-      if (!may_overlap(view, *views[j])) continue;
-      const auto [kept, dropped] = std::minmax({facts[i].alias_group, facts[j].alias_group});
-      for (Facts& other : facts.first(i + 1)) {
-        if (other.alias_group == dropped) other.alias_group = kept;
-      }
-    }
-  }
-}
-
-std::int32_t driver::size_class(const View::State& view) {
-  const auto span = static_cast<std::int64_t>(view.high - view.low) / byte_size(view.element.scalar);
-  for (const std::int32_t bound : {1 << 10, 1 << 12, 1 << 16, 1 << 18, 1 << 19, 1 << 20, 1 << 21, 1 << 22}) {
-    if (view.contiguous && span <= bound) return bound;
-  }
-  return 0;
-}
-
 void driver::check_arguments(Program::State& program, std::span<const Argument> arguments) {
   const Launch checked(program, arguments, false);
-}
-
-ir::Function driver::specialise(const Program::State& program, std::span<const Facts> facts) {
-  return with_facts(program.kernel, program, facts);
 }
 
 void driver::submit(const Invocation& invocation, std::span<Bits> results) {
@@ -410,31 +267,16 @@ std::string Program::ir() const { return ir::to_text(state().kernel); }
 std::string Program::assembly(std::span<const Argument> arguments) const {
   codegen::Compiler* compiler = state().device.state().compiler.get();
   if (compiler == nullptr) throw Error(ErrorKind::device, "the interpreter runs no assembly");
-  return fmt::to_string(fmt::join(Launch(state(), arguments, is_on_gpu(state())).assembly(*compiler), "\n"));
+  return fmt::to_string(fmt::join(Launch(state(), arguments, is_on_gpu(state())).variants().assembly(*compiler), "\n"));
 }
 
 std::string Program::remarks(std::span<const Argument> arguments) const {
-  // By file and line, with how many times each thing is said there.
-  std::map<std::pair<std::string, int>, std::vector<std::pair<std::string, int>>> lines;
-  for (const auto& [location, text] : Launch(state(), arguments, is_on_gpu(state())).remarks()) {
-    const SourceLocation where = location ? state().kernel.locations->chain(location).front() : SourceLocation{};
-    auto& said = lines[{where.file, where.line}];
-    const auto known = std::ranges::find(said, text, &std::pair<std::string, int>::first);
-    ++(known != said.end() ? *known : said.emplace_back(text, 0)).second;
-  }
-  std::string all;
-  for (const auto& [where, said] : lines) {
-    for (const auto& [text, count] : said) {
-      all +=
-          fmt::format("{}:{}: {}{}\n", where.first, where.second, text, count > 1 ? fmt::format(" (x{})", count) : "");
-    }
-  }
-  return all;
+  return Launch(state(), arguments, is_on_gpu(state())).variants().remarks();
 }
 
 std::vector<std::string> Program::ptx(std::span<const Argument> arguments, int compute_capability) const {
   const bool verify = state().device.options().verify_ir;
-  return Launch(state(), arguments, true).assembly(*codegen::make_cuda_compiler(compute_capability, verify));
+  return Launch(state(), arguments, true).variants().assembly(*codegen::make_cuda_compiler(compute_capability, verify));
 }
 
 }  // namespace raddle

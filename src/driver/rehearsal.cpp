@@ -5,18 +5,18 @@
 #include <map>
 #include <set>
 
-#include "driver/staging.h"
 #include "ir/builder.h"
+#include "runtime/bundle.h"
 
 namespace raddle::driver {
 namespace {
 
 /// Copies each run from the address in one slot to that in the next. Unlike a copy by the host, this leaves the cells
 /// in the workers' caches and the workers awake, as they are in a running program.
-ir::Function copy_kernel(std::span<const Packing::Run> runs) {
+ir::Function copy_kernel(std::span<const runtime::Bundle::Run> runs) {
   ir::Function kernel{.name = "rehearsal"};
   ir::Builder builder(kernel);
-  for (const Packing::Run& run : runs) {
+  for (const runtime::Bundle::Run& run : runs) {
     const Scalar scalar = (run.low | run.high) % 4 == 0 ? Scalar::u32 : Scalar::u8;
     const auto count = static_cast<std::int64_t>(run.high - run.low) / byte_size(scalar);
     const auto add_array = [&] {
@@ -65,23 +65,23 @@ void Rehearsal::copy_arrays(const Program::State& program, std::span<const View:
     if (needs_copy && views[i]->low != views[i]->high) by_address.emplace(views[i]->low, i);
   }
 
-  Packing packing;
+  runtime::Bundle bundle;
   std::vector<std::size_t> offsets(views.size());
   std::set<runtime::Address> remote_runs;
   for (const auto& [low, i] : by_address) {
-    offsets[i] = packing.add(*views[i]);
-    if (is_remote(*views[i])) remote_runs.insert(packing.runs.back().low);
+    offsets[i] = bundle.add(views[i]->address, low, views[i]->high);
+    if (is_remote(*views[i])) remote_runs.insert(bundle.runs.back().low);
   }
-  const runtime::Address copies = allocate(packing.bytes);
+  const runtime::Address copies = allocate(bundle.bytes);
   for (const auto& [low, i] : by_address) slots_[program.kernel[program.arrays[i].memory].slot] = copies + offsets[i];
 
-  for (const auto& [low, high, offset] : packing.runs) {
+  for (const auto& [low, high, offset] : bundle.runs) {
     const runtime::Address original = remote_runs.contains(low) ? allocate(high - low) : low;
     if (original != low) device_.backend->upload(original, runtime::host_pointer(low), high - low);
     refresh_.slots.insert(refresh_.slots.end(), {original, copies + offset});
   }
   refresh_.slots.emplace_back();  // For the frame.
-  refresh_.code = device_.code_for(copy_kernel(packing.runs));
+  refresh_.code = device_.code_for(copy_kernel(bundle.runs));
 }
 
 void Rehearsal::divert_results_and_log(const Program::State& program) {

@@ -7,6 +7,7 @@
 
 #include "driver/annex.h"
 #include "driver/observer.h"
+#include "driver/transfer.h"
 #include "driver/virtual_views.h"
 #include "runtime/interrupt.h"
 
@@ -73,11 +74,7 @@ View Arena::copy(const View& view, bool keeps_layout) {
 }
 
 void copy_cells(const View& to, const View& from) {
-  if (to.device() == from.device()) return to.assign(from);
-  const auto [scalar, shape] = from.element_type();
-  std::vector<std::byte> cells(from.cell_count() * shape.size() * byte_size(scalar));
-  from.copy_to(cells.data());
-  to.copy_from(cells.data());
+  to.device() == from.device() ? to.assign(from) : copy_through_host(to, from);
 }
 
 void Journal::save(const View& cells, Arena& arena) {

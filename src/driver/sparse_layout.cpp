@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 
+#include "driver/reject.h"
 #include "ir/function.h"
 
 namespace raddle::driver {
@@ -25,8 +26,6 @@ constexpr std::int64_t default_hash_capacity = 1 << 20;
 constexpr std::int64_t spare_bytes = 1 << 20;
 /// Block 0, the bin, and the margin.
 constexpr std::int64_t extra_blocks = 3;
-
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 
 /// Stops just past any number that is allowed.
 std::int64_t product(std::int64_t a, std::int64_t b) {

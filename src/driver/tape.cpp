@@ -16,6 +16,7 @@
 #include "driver/program_state.h"
 #include "driver/reals.h"
 #include "driver/reel.h"
+#include "driver/reject.h"
 #include "driver/replacement.h"
 #include "driver/segment.h"
 #include "driver/unlowered.h"
@@ -30,11 +31,10 @@ using driver::Invocation;
 using driver::Journal;
 using driver::Reel;
 using driver::Region;
+using driver::reject;
 using driver::Role;
 using driver::Run;
 using driver::Segment;
-
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 
 /// Tells a tape from other observers, where `Tape::State` cannot be named.
 class TapeObserver : public driver::Observer {

@@ -282,6 +282,12 @@ void assign(const View::State& to, const View::State& from) {
   copy(spare.address(), [&](const Copy& step) { run_on_device(device, step, is_direct ? route.stream : nullptr); });
 }
 
+void copy_through_host(const View& to, const View& from) {
+  std::vector<std::byte> cells(from.cell_count() * cell_bytes(from.state()));
+  from.copy_to(cells.data());
+  to.copy_from(cells.data());
+}
+
 void copy_from_image(const View::State& view, const std::byte* image) {
   run_on_host(copy_into(view, address_of(image) + (view.address - view.low), Source::same_as_view));
 }

@@ -16,6 +16,9 @@ void fill(const View::State& view, const void* cell);
 /// Between views of one device, with the same element and extents.
 void assign(const View::State& to, const View::State& from);
 
+/// Between any views with the same element and extents, as `copy_to` and then `copy_from`.
+void copy_through_host(const View& to, const View& from);
+
 /// Fills a host view from an image of its range of addresses, leaving the gaps between its scalars alone.
 void copy_from_image(const View::State& view, const std::byte* image);
 

@@ -8,13 +8,14 @@
 
 #include "driver/annex.h"
 #include "driver/device_state.h"
+#include "driver/reject.h"
 #include "driver/sparse_tree.h"
 #include "driver/view_state.h"
 
 namespace raddle {
 namespace {
 
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
+using driver::reject;
 
 /// Far more than any machine has, and small enough that sums of sizes cannot overflow.
 constexpr std::int64_t size_limit = std::int64_t{1} << 56;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "driver/observer.h"
+#include "driver/reject.h"
 #include "driver/route.h"
 #include "driver/transfer.h"
 #include "driver/virtual_transfer.h"
@@ -16,7 +17,7 @@
 namespace raddle {
 namespace {
 
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
+using driver::reject;
 
 const View::State& writable(const View& view) {
   if (!view.state().writable) reject("the array is read-only");
@@ -98,10 +99,7 @@ void assign_through_host(const View& to, const View& from) {
     prepare_for_write(to);
     return from.copy_to(to.data());
   }
-  const auto [scalar, shape] = from.element_type();
-  std::vector<std::byte> cells(from.cell_count() * shape.size() * byte_size(scalar));
-  from.copy_to(cells.data());
-  to.copy_from(cells.data());
+  driver::copy_through_host(to, from);
 }
 
 }  // namespace

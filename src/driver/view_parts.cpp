@@ -6,13 +6,14 @@
 #include <utility>
 
 #include "driver/quantised_part.h"
+#include "driver/reject.h"
 #include "driver/sparse_tree.h"
 #include "driver/view_state.h"
 
 namespace raddle {
 namespace {
 
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
+using driver::reject;
 
 /// The same cells, to be changed and then finished.
 View::State draft(const View::State& view) {

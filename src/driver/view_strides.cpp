@@ -5,12 +5,13 @@
 #include <utility>
 
 #include "driver/device_state.h"
+#include "driver/reject.h"
 #include "driver/view_state.h"
 
 namespace raddle {
 namespace {
 
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
+using driver::reject;
 
 View::State strided(void* data, const ValueType& element, std::span<const std::int64_t> extents,
                     std::span<const std::int64_t> byte_strides, bool writable) {

@@ -1,9 +1,10 @@
-#include "driver/staging.h"
+#include "driver/loans.h"
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "driver/transfer.h"
+#include "runtime/bundle.h"
 
 namespace raddle::driver {
 namespace {
@@ -22,30 +23,16 @@ bool has_no_gaps(const View::State& view) {
 
 }  // namespace
 
-std::size_t Packing::add(const View::State& view) {
-  constexpr std::size_t alignment = 256;
-  if (runs.empty() || view.low >= runs.back().high) {
-    runs.push_back({view.low, view.high, runtime::round_up(bytes, alignment) + (view.low % 16)});
-  }
-  Run& run = runs.back();
-  run.high = std::max(run.high, view.high);
-  bytes = run.offset + (run.high - run.low);
-  return run.offset + (view.address - run.low);
-}
-
 void launch_with_loans(Device::State& device, const runtime::Executable& code, std::span<Bits> slots,
                        std::vector<Loan> loans) {
   std::ranges::sort(loans, {}, [](const Loan& loan) { return loan.view->low; });
-  Packing packing;
-  for (const Loan& loan : loans) slots[loan.slot] = packing.add(*loan.view);
+  runtime::Bundle bundle;
+  for (const auto& [view, slot, written] : loans) slots[slot] = bundle.add(view->address, view->low, view->high);
 
-  const Scratch scratch(device, packing.bytes);
+  const Scratch scratch(device, bundle.bytes);
   runtime::Backend& backend = *device.backend;
   for (const Loan& loan : loans) slots[loan.slot] += scratch.address();
-  for (const Packing::Run& run : packing.runs) {
-    if (run.low != run.high)
-      backend.upload(scratch.address() + run.offset, runtime::host_pointer(run.low), run.high - run.low);
-  }
+  bundle.upload(backend, scratch.address());
   code.launch(slots);
 
   for (const Loan& loan : loans) {

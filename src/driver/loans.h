@@ -8,21 +8,6 @@
 
 namespace raddle::driver {
 
-/// Where views lie when they are copied into one block. Those that overlap travel as one run, so they still do.
-struct Packing {
-  struct Run {
-    runtime::Address low;
-    runtime::Address high;
-    std::size_t offset;  ///< In the block.
-  };
-
-  /// Takes views in order of their lowest address, and gives the offset of each one's `address`.
-  std::size_t add(const View::State& view);
-
-  std::vector<Run> runs;
-  std::size_t bytes = 0;
-};
-
 /// Host memory that a kernel on a GPU uses.
 struct Loan {
   const View::State* view;
