@@ -14,21 +14,25 @@ from raddle._activation import (
     no_activate,
     rescale_index,
 )
+from raddle._annotations import ref, sparse_matrix_builder, template
 from raddle._argpack import ArgPack
 from raddle._bounds import set_bounds, with_bounds
 from raddle._capabilities import extension
 from raddle._capabilities import lib as _lib  # noqa: F401
+from raddle._creation import from_dlpack
+from raddle._creation import make_ndarray as ndarray
 from raddle._describe import assembly, ir, remarks, tune
 from raddle._dlpack import ordered_with
 from raddle._external import external, get_addr
-from raddle._field import Field, Layout, MatrixField, ScalarField, SNode, axes, root
+from raddle._field import Field, MatrixField, ScalarField
 from raddle._fields_builder import FieldsBuilder
 from raddle._hints import assume_in_range, block_local, cache_read_only, loop_unique, mesh_local
 from raddle._kernel import data_oriented
+from raddle._layout import Layout, SNode, axes, root
 from raddle._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
 from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
 from raddle._native import bit_cast, bit_shr, frexp, global_thread_idx
-from raddle._ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray, from_dlpack
+from raddle._ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from raddle._ops import (
     abs,
     acos,
@@ -104,8 +108,7 @@ from raddle.errors import (
     RaddleUnsupportedError,
     RaddleWarning,
 )
-from raddle.types import argpack, ref, sparse_matrix_builder, template
-from raddle.types import make_ndarray as ndarray
+from raddle.types import argpack
 
 if TYPE_CHECKING:
     from raddle import ad, algorithms, distributed, experimental, linalg, math, profiler, simt, sparse, tensor, tools
@@ -152,6 +155,7 @@ if TYPE_CHECKING:
     from raddle._mesh import Mesh, MeshInstance
     from raddle._mesh_elements import mesh_patch_idx
 else:
+    from raddle._creation import field
     from raddle._dataclass import dataclass
     from raddle._dtypes import bf16, complex64, complex128, f16, f32, f64, i8, i16, i32, i64, u1, u8, u16, u32, u64
     from raddle._func import func, pyfunc
@@ -160,7 +164,6 @@ else:
     from raddle._real_func import real_func
     from raddle.types import (
         bfloat16,
-        field,
         float16,
         float32,
         float64,

@@ -3,7 +3,8 @@
 from typing import Any
 
 from raddle import _lists, _native
-from raddle._field import Field, SNode, root
+from raddle._field import Field
+from raddle._layout import SNode, root
 from raddle._lists import spread
 from raddle._matrix import Matrix
 from raddle._struct import Struct, leaves

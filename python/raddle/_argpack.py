@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from raddle import _native
+from raddle._annotations import is_template, ndarray
+from raddle._compound_types import MatrixType, StructType, is_value_type
 from raddle._runtime import resolve
 from raddle._struct import Struct
 from raddle.errors import RaddleArgumentError
-from raddle.types import MatrixType, StructType, is_template, is_value_type, ndarray
 
 
 class ArgPackType:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from raddle import _dlpack, _native, _runtime
-from raddle._ndarray import Ndarray, from_dlpack
+from raddle._creation import from_dlpack
+from raddle._ndarray import Ndarray
 from raddle.errors import RaddleArgumentError
 
 _GRADIENT = _native.Derivative.gradient

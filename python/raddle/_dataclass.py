@@ -2,9 +2,9 @@
 
 import inspect
 
+from raddle._compound_types import StructType
 from raddle._func import Func
 from raddle.errors import RaddleSyntaxError
-from raddle.types import StructType
 
 
 def dataclass(cls: type) -> StructType:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from raddle import _native
 from raddle._dtypes import u64
-from raddle._field import SNode
+from raddle._layout import SNode
 from raddle._struct import leaves
 from raddle._tracing.results import convert, flatten, is_result_type, leaf_types, unflatten
 from raddle._tracing.source import Source

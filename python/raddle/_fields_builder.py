@@ -1,8 +1,8 @@
 """Trees of fields that a program allocates and frees when it chooses."""
 
 from raddle import _native, _runtime
-from raddle._field import SNode, Tree
 from raddle._kernel import KernelCompiler
+from raddle._layout import SNode, Tree
 from raddle.errors import RaddleRuntimeError
 
 

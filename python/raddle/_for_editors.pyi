@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias, TypeVar, dataclass_transform, overload
 
 from raddle import _matrix
+from raddle._compound_types import MatrixType, StructType
 from raddle._dtypes import ScalarType
 from raddle._field import MatrixField, ScalarField
 from raddle._ndarray import Ndarray
 from raddle._struct_field import StructField
-from raddle.types import MatrixType, StructType
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)

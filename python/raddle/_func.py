@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any
 
 from raddle import _native
+from raddle._annotations import is_template, ndarray, ref
 from raddle._bounds import BoundedArray, clamped
 from raddle._cached import cached
 from raddle._storage import ArrayArgument, ArrayParameter
@@ -16,7 +17,6 @@ from raddle._tracing.results import FuncResults, convert
 from raddle._tracing.source import Source
 from raddle._tracing.statements import Executor, declare
 from raddle.errors import RaddleSyntaxError
-from raddle.types import is_template, ndarray, ref
 
 
 class Func(Inlinable):

@@ -12,7 +12,9 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from raddle import _native, _runtime
+from raddle._annotations import template
 from raddle._cached import cached
+from raddle._compound_types import is_value_type
 from raddle._dtypes import scalar_of
 from raddle._matrix import Matrix
 from raddle._tracing.arguments import FieldIdentityNeeded
@@ -22,7 +24,6 @@ from raddle._tracing.results import KernelResults, is_result_type, leaf_types, u
 from raddle._tracing.source import Source
 from raddle._tracing.statements import Executor
 from raddle.errors import RaddleArgumentError, RaddleError, RaddleSyntaxError
-from raddle.types import is_value_type, template
 
 Class = TypeVar("Class", bound=type)
 

@@ -134,15 +134,11 @@ class Matrix:
 
     @staticmethod
     def field(n: int, m: int, dtype: ScalarType, *args: Any, **kwargs: Any) -> Any:
-        from raddle.types import matrix
-
-        return matrix(n, m, dtype).field(*args, **kwargs)
+        return _type_of((n, m), dtype).field(*args, **kwargs)
 
     @staticmethod
     def ndarray(n: int, m: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: Any) -> Any:
-        from raddle.types import matrix
-
-        return matrix(n, m, dtype).ndarray(shape, **kwargs)
+        return _type_of((n, m), dtype).ndarray(shape, **kwargs)
 
     @property
     def n(self) -> int:
@@ -332,15 +328,17 @@ class Vector(Matrix):
 
     @staticmethod
     def field(n: int, dtype: ScalarType, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        from raddle.types import vector
-
-        return vector(n, dtype).field(*args, **kwargs)
+        return _type_of((n,), dtype).field(*args, **kwargs)
 
     @staticmethod
     def ndarray(n: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: Any) -> Any:  # type: ignore[override]
-        from raddle.types import vector
+        return _type_of((n,), dtype).ndarray(shape, **kwargs)
 
-        return vector(n, dtype).ndarray(shape, **kwargs)
+
+def _type_of(shape: tuple[int, ...], dtype: ScalarType) -> Any:
+    from raddle._compound_types import MatrixType
+
+    return MatrixType(shape, dtype)
 
 
 def _subscript(index: Any) -> tuple[Any, ...]:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from raddle import _native
+from raddle._compound_types import MatrixType
+from raddle._creation import field, make_ndarray
 from raddle._field import Field
 from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError
-from raddle.types import MatrixType, field, make_ndarray
 
 
 class LinearOperator:

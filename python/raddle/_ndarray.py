@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, Self, cast
 
-from raddle import _dlpack, _native, _runtime
+from raddle import _native, _runtime
 from raddle._dtypes import ScalarType
-from raddle._field import Layout
+from raddle._layout import Layout
 from raddle._storage import Storage, integers
-from raddle.errors import RaddleArgumentError
 
 Shape = int | Sequence[int]
 
@@ -73,16 +72,3 @@ def ndarray_of(view: _native.View) -> Ndarray:
     array: Ndarray = kind.__new__(kind)
     array._adopt(view)
     return array
-
-
-def from_dlpack(x: Any, /, dtype: Any = None) -> Ndarray:
-    """An ndarray that shares the memory of another library's array. With a vector or matrix `dtype`, the last axes
-    are the element."""
-    from raddle.types import ndarray
-
-    wanted = ndarray(dtype)
-    view = _dlpack.share(x, wanted._element_rank)
-    if wanted._holds_structs:
-        raise RaddleArgumentError("DLPack cannot describe structs; share each member")
-    wanted._check(view.element, len(view.extents))
-    return ndarray_of(view)

@@ -9,7 +9,8 @@ import numpy as np
 
 from raddle import _native
 from raddle._dtypes import DataType
-from raddle._field import Axis, Field, MatrixField, ScalarField, SNode, _to_place, unplaced_field
+from raddle._field import Field, MatrixField, ScalarField, unplaced_field
+from raddle._layout import Axis, SNode, fields_to_place
 from raddle._storage import Cells, integers
 from raddle.errors import RaddleArgumentError
 
@@ -44,7 +45,7 @@ def unplaced_quantised(dtype: Any, shape: tuple[int, ...]) -> Field:
 
 
 def _to_pack(items: Any) -> list[tuple[Field, _native.Quantised]]:
-    fields = _to_place(items)
+    fields = fields_to_place(items)
     for field in fields:
         if not isinstance(field, Field) or field._quantised is None or field._node is not None:
             raise RaddleArgumentError(f"only a quantised field that is not yet placed can be packed, but got {field!r}")

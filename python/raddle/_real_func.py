@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from raddle import _native
+from raddle._annotations import ref
+from raddle._compound_types import StructType, is_value_type
 from raddle._func import Func
 from raddle._struct import Struct, as_runtime, each_leaf, is_assignable, leaves
 from raddle._tracing.results import convert, flatten, leaf_types, unflatten
 from raddle.errors import RaddleSyntaxError, RaddleTypeError
-from raddle.types import StructType, is_value_type, ref
 
 
 class RealFunc(Func):

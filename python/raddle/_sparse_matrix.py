@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native, _runtime
+from raddle._creation import make_ndarray
 from raddle._dtypes import DataType, ScalarType, f32, f64
 from raddle._ndarray import Ndarray
 from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError, RaddleIndexError, RaddleRuntimeError
-from raddle.types import make_ndarray
 
 #: A larger matrix prints as a list of its entries.
 _MOST_PRINTED_CELLS = 10_000

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from raddle import _dlpack, _native, _runtime
 from raddle._cached import cached
+from raddle._compound_types import MatrixType
 from raddle._dtypes import DataType, scalar_of
 from raddle._frames import hides_frames
 from raddle._matrix import Matrix
@@ -74,8 +75,6 @@ class Cells(MissingMembers):
 
     @property
     def element_type(self) -> Any:
-        from raddle.types import MatrixType
-
         return MatrixType(self._element.shape, self.dtype) if self._element.shape else self.dtype
 
     @cached

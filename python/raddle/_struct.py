@@ -9,7 +9,7 @@ from raddle._matrix import Matrix
 from raddle.errors import RaddleSyntaxError, RaddleTypeError
 
 if TYPE_CHECKING:
-    from raddle.types import StructType
+    from raddle._compound_types import StructType
 
 
 class HasMembers:
@@ -57,8 +57,8 @@ class Struct(HasMembers):
         *args: Any,
         **kwargs: Any,
     ) -> Any:
-        from raddle._field import lay_out
-        from raddle.types import unplaced_structs
+        from raddle._creation import unplaced_structs
+        from raddle._layout import lay_out
 
         cells = unplaced_structs(members, methods)
         lay_out(cells, shape, kwargs.pop("order", None), name, offset, *args, **kwargs)
@@ -66,7 +66,8 @@ class Struct(HasMembers):
 
     @staticmethod
     def ndarray(members: Mapping[str, Any], shape: Any, methods: Mapping[str, Any] | None = None, **kwargs: Any) -> Any:
-        from raddle.types import make_ndarray, unnamed_struct
+        from raddle._compound_types import unnamed_struct
+        from raddle._creation import make_ndarray
 
         return make_ndarray(unnamed_struct(members, methods), shape, **kwargs)
 

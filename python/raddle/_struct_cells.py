@@ -1,12 +1,13 @@
 """What fields and arrays of structs share: they are a field or an array for each member, all of one shape."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
+from raddle._compound_types import StructType
 from raddle._frames import hides_frames
 from raddle._runtime import Device
 from raddle._slices import has_slice
@@ -14,16 +15,13 @@ from raddle._storage import Cells, Storage
 from raddle._struct import HasMembers, Struct, matching
 from raddle.errors import RaddleArgumentError, RaddleBufferError
 
-if TYPE_CHECKING:
-    from raddle.types import StructType
-
 
 class StructCells(HasMembers, Cells):
     """`x[i].a` is a member of an element, and `x.a` is that member of all of them."""
 
     _members: dict[str, Any]
 
-    def __init__(self, kind: "StructType", members: dict[str, Any]) -> None:
+    def __init__(self, kind: StructType, members: dict[str, Any]) -> None:
         self._type, self._members = kind, members
 
     def _map(self, function: Callable[[Any], Any]) -> "StructCells":
@@ -47,8 +45,6 @@ class StructCells(HasMembers, Cells):
 
     def _derivative(self, kind: _native.Derivative) -> Any:
         """It has only the members that hold floats."""
-        from raddle.types import StructType
-
         name = "grad" if kind is _native.Derivative.gradient else "dual"
         found = {
             key: member._derivative(kind) if isinstance(member, StructCells) else getattr(member, name)
@@ -81,7 +77,7 @@ class StructCells(HasMembers, Cells):
         return iter(pairs)
 
     @property
-    def dtype(self) -> "StructType":  # type: ignore[override]
+    def dtype(self) -> StructType:  # type: ignore[override]
         return self._type
 
     element_type = dtype
@@ -161,7 +157,7 @@ class StructCells(HasMembers, Cells):
 class StructStorage(_native.StructStorage, StructCells):
     """Structs that a launch can take."""
 
-    def __init__(self, kind: "StructType", members: dict[str, Any], is_field: bool) -> None:
+    def __init__(self, kind: StructType, members: dict[str, Any], is_field: bool) -> None:
         _native.StructStorage.__init__(self, is_field)
         StructCells.__init__(self, kind, members)
         self._leaves = tuple((field, 0) for field in self._fields())

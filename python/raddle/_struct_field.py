@@ -1,13 +1,11 @@
 """Fields of structs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from raddle._field import SNode
+from raddle._compound_types import StructType
+from raddle._layout import SNode
 from raddle._lists import Lists
 from raddle._struct_cells import StructStorage
-
-if TYPE_CHECKING:
-    from raddle.types import StructType
 
 
 class StructField(Lists, StructStorage):
@@ -15,7 +13,7 @@ class StructField(Lists, StructStorage):
 
     name = ""
 
-    def __init__(self, kind: "StructType", members: dict[str, Any]) -> None:
+    def __init__(self, kind: StructType, members: dict[str, Any]) -> None:
         super().__init__(kind, members, is_field=True)
 
     @property

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native, _runtime
+from raddle._compound_types import MatrixType, StructType
 from raddle._dtypes import _BY_CODE
 from raddle._ndarray import Shape, ndarray_of
 from raddle._storage import integers
 from raddle._struct_cells import StructStorage
 from raddle.errors import RaddleArgumentError
-from raddle.types import MatrixType, StructType
 
 
 class StructNdarray(StructStorage):

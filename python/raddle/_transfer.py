@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from raddle._annotations import ndarray, template
 from raddle._field import Field
 from raddle._kernel import kernel
 from raddle._loops import grouped, ndrange, static
 from raddle._storage import Storage
-from raddle.types import ndarray, template
 
 
 def _copier(target_kind: object, source_kind: object) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from raddle import _native, types
+from raddle import _creation, _native
 from raddle._dtypes import f64, i64
 from raddle._mpi import MpiTransport
 from raddle._storage import Cells, Storage, integers
@@ -125,7 +125,7 @@ class Domain:
             widths = integers(halo, "a halo")
         begin, end = self._native.with_halo(widths, getattr(dtype, "__name__", str(dtype)))
         with self.ranks._preparing():
-            cells = types.field(dtype, tuple(map(operator.sub, end, begin)), offset=begin, **options)
+            cells = _creation.field(dtype, tuple(map(operator.sub, end, begin)), offset=begin, **options)
         self.ranks.barrier()
         return cells
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from raddle._activation import Node, level_of
-from raddle._field import axes, root
+from raddle._layout import axes, root
 from raddle._storage import integers
 from raddle._struct import Struct
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from raddle import _native
+from raddle._annotations import is_template, ndarray, sparse_matrix_builder
 from raddle._argpack import ArgPack, ArgPackType
+from raddle._compound_types import StructType, is_value_type, value_type
 from raddle._field import Field
 from raddle._storage import ArrayArgument, ArrayParameter
 from raddle._struct_cells import StructCells
@@ -17,7 +19,6 @@ from raddle._tracing.arguments import PACK_CLASSES, FieldArgument, StructFieldAr
 from raddle._tracing.builder import BuilderArgument
 from raddle._tracing.results import leaf_types, unflatten
 from raddle.errors import RaddleArgumentError, RaddleSyntaxError
-from raddle.types import StructType, is_template, is_value_type, ndarray, sparse_matrix_builder, value_type
 
 
 def _pack_members(annotation: Any) -> dict[str, Any] | None:

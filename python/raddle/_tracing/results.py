@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from raddle import _native
+from raddle._compound_types import MatrixType, StructType, is_value_type, value_type
 from raddle._native import Place, ValueType
 from raddle._runtime import resolve
 from raddle._struct import Struct, as_runtime, each_leaf, leaves
 from raddle.errors import RaddleSyntaxError, RaddleTypeError
-from raddle.types import MatrixType, StructType, is_value_type, value_type
 
 
 def tuple_members(annotation: object) -> tuple[Any, ...] | None:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from raddle import _native, types
+from raddle import _native
+from raddle._compound_types import is_value_type, value_type
 from raddle._storage import ArrayArgument
 from raddle.errors import RaddleTypeError
 from raddle.simt._arguments import as_flag, constant, for_each_combiner
@@ -14,9 +15,9 @@ class SharedArray(ArrayArgument):
     def __init__(self, shape: Any, dtype: Any) -> None:
         extents = shape if isinstance(shape, tuple | list) else [shape]
         self._shape = tuple(constant(extent, "the extent of a shared array") for extent in extents)
-        if not types.is_value_type(dtype):
+        if not is_value_type(dtype):
             raise RaddleTypeError(f"a shared array holds scalars, vectors or matrices, not {dtype}")
-        super().__init__(_native.shared_array(types.value_type(dtype), self._shape))
+        super().__init__(_native.shared_array(value_type(dtype), self._shape))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from raddle import _native, types
+from raddle import _native
+from raddle._annotations import ndarray
 from raddle._ndarray import ndarray_of
 from raddle.tensor import _learning
 from raddle.tensor._core import Tensor
@@ -51,7 +52,7 @@ def kernel_function(
     `outputs(*inputs)` makes the tensor or tensors to return, and `steps(*inputs, *outputs)` fills them. It gets each
     tensor as an ndarray that holds a copy. `dtypes` has the vector or matrix type of each argument, or None.
     """
-    ranks = {place: types.ndarray(dtype)._element_rank for place, dtype in enumerate(dtypes)}
+    ranks = {place: ndarray(dtype)._element_rank for place, dtype in enumerate(dtypes)}
 
     def call(*inputs: Any) -> Any:
         made = outputs(*inputs)
