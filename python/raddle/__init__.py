@@ -16,6 +16,20 @@ from raddle._activation import (
 )
 from raddle._annotations import ref, sparse_matrix_builder, template
 from raddle._argpack import ArgPack
+from raddle._atomics import (
+    atomic_add,
+    atomic_and,
+    atomic_compare_and_swap,
+    atomic_exchange,
+    atomic_load,
+    atomic_max,
+    atomic_min,
+    atomic_mul,
+    atomic_or,
+    atomic_store,
+    atomic_sub,
+    atomic_xor,
+)
 from raddle._bounds import set_bounds, with_bounds
 from raddle._capabilities import extension
 from raddle._capabilities import lib as _lib  # noqa: F401
@@ -30,7 +44,7 @@ from raddle._hints import assume_in_range, block_local, cache_read_only, loop_un
 from raddle._kernel import data_oriented
 from raddle._layout import Layout, SNode, axes, root
 from raddle._logging import CRITICAL, DEBUG, ERROR, INFO, TRACE, WARN, is_logging_effective, set_logging_level
-from raddle._loops import grouped, loop_config, ndrange, static, static_assert, static_print
+from raddle._loops import grouped, loop_config, ndrange
 from raddle._native import bit_cast, bit_shr, frexp, global_thread_idx
 from raddle._ndarray import MatrixNdarray, Ndarray, ScalarNdarray, VectorNdarray
 from raddle._ops import (
@@ -39,18 +53,6 @@ from raddle._ops import (
     asin,
     atan,
     atan2,
-    atomic_add,
-    atomic_and,
-    atomic_compare_and_swap,
-    atomic_exchange,
-    atomic_load,
-    atomic_max,
-    atomic_min,
-    atomic_mul,
-    atomic_or,
-    atomic_store,
-    atomic_sub,
-    atomic_xor,
     cast,
     ceil,
     cos,
@@ -89,6 +91,7 @@ from raddle._options import Arch
 from raddle._quantised import BitpackedFields
 from raddle._recording import Recording, record
 from raddle._runtime import Device, cfg, init, reset, sync
+from raddle._static import static, static_assert, static_print
 from raddle._stop_grad import stop_grad
 from raddle._streams import Event, Stream, record_event
 from raddle._struct import Struct

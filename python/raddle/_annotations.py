@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from raddle import _native
+from raddle._cells import ArrayArgument
 from raddle._compound_types import MatrixType, StructType
 from raddle._dtypes import (
     ScalarType,
@@ -10,7 +11,6 @@ from raddle._dtypes import (
     u64,
 )
 from raddle._runtime import resolve
-from raddle._storage import ArrayArgument
 from raddle._struct_cells import StructCells
 from raddle.errors import RaddleArgumentError
 

@@ -1,7 +1,7 @@
 """What a subscript outside its array does, for one kernel or one access."""
 
 from raddle import _native
-from raddle._storage import ArrayArgument, Cells
+from raddle._cells import ArrayArgument, Cells
 from raddle._struct_cells import StructCells
 from raddle.errors import RaddleArgumentError
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from raddle import _dlpack, _native, _runtime
 from raddle._annotations import ndarray
+from raddle._cells import Cells
 from raddle._compound_types import MatrixType, StructType, unnamed_struct, value_type
 from raddle._dtypes import (
     ScalarType,
@@ -16,7 +17,7 @@ from raddle._frames import hides_frames
 from raddle._layout import lay_out
 from raddle._ndarray import Ndarray, ndarray_of
 from raddle._quantised import QuantisedType, is_quantised, unplaced_quantised
-from raddle._storage import Cells, integers
+from raddle._storage import integers
 from raddle._struct_field import StructField
 from raddle._struct_ndarray import allocate
 from raddle.errors import RaddleArgumentError

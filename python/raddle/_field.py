@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from raddle import _native, _runtime
+from raddle._cells import Cells
 from raddle._frames import hides_frames
 from raddle._lists import Lists
-from raddle._storage import Cells, Storage
+from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError, RaddleRuntimeError
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from raddle import _native
 from raddle._annotations import is_template, ndarray, ref
 from raddle._bounds import BoundedArray, clamped
 from raddle._cached import cached
-from raddle._storage import ArrayArgument, ArrayParameter
+from raddle._cells import ArrayArgument, ArrayParameter
 from raddle._struct_cells import StructCells
 from raddle._tracing.expressions import Inlinable, read
 from raddle._tracing.results import FuncResults, convert

@@ -3,8 +3,8 @@
 from typing import Any
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._mesh_attributes import Reordered
-from raddle._storage import Cells
 from raddle.errors import RaddleArgumentError
 
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from raddle import _native, _runtime
+from raddle._cells import Cells
 from raddle._field import Component, Field, MatrixField, add_derivatives
 from raddle._frames import level_of_user
-from raddle._storage import Cells, integers
+from raddle._storage import integers
 from raddle.errors import RaddleArgumentError, RaddleLayoutError, RaddleRuntimeError, RaddleWarning
 
 

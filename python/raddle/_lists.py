@@ -3,8 +3,9 @@
 from typing import Any
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._slices import has_slice
-from raddle._storage import Cells, _subscript
+from raddle._storage import host_subscript
 from raddle.errors import RaddleArgumentError
 
 
@@ -14,7 +15,7 @@ def spread(index: Any) -> tuple[Any, ...]:
         return tuple(part for item in index for part in spread(item))
     if isinstance(index, _native.Value):
         return tuple(index) if index.get_shape() else (index,)
-    return _subscript(index)
+    return host_subscript(index)
 
 
 def append(level: _native.SparseLevel, indices: Any, pairs: list[tuple[Any, Any]]) -> Any:

@@ -1,4 +1,4 @@
-"""What `for` loops run over, and compile-time evaluation."""
+"""What `for` loops run over, and how they run."""
 
 import itertools
 import math
@@ -87,24 +87,6 @@ class Range:
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(self.start, self.stop, self.step))
-
-
-def static(x: Any, *others: Any) -> Any:
-    """Marks an `if` as decided, a `for` as unrolled or an assignment as an alias, all while compiling."""
-    if any(isinstance(item, _native.Value) for item in (x, *others)):
-        raise RaddleTypeError("static() needs a value that is known while compiling, but got a run-time value")
-    return [x, *others] if others else x
-
-
-def static_assert(cond: Any, msg: str | None = None) -> None:
-    """Fails the compile unless the condition holds."""
-    if not static(cond):
-        raise RaddleCompilationError("static assertion failed" + (f": {msg}" if msg else ""))
-
-
-def static_print(*args: Any, **kwargs: Any) -> None:
-    """Prints while compiling."""
-    print(*args, **kwargs)
 
 
 def loop_config(

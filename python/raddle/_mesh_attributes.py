@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
-from raddle._storage import Cells
+from raddle._cells import Cells
 from raddle.errors import RaddleArgumentError
 
 if TYPE_CHECKING:

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._creation import field
 from raddle._field import add_derivatives
 from raddle._layout import Layout, axes, root
 from raddle._loops import Domain
 from raddle._mesh_attributes import Reordered
-from raddle._storage import Cells, integers
+from raddle._storage import integers
 from raddle.errors import RaddleArgumentError, RaddleSyntaxError, RaddleTypeError
 
 if TYPE_CHECKING:

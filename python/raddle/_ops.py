@@ -12,7 +12,6 @@ from raddle import _native
 from raddle._dtypes import ScalarType
 from raddle._matrix import Matrix, on_host
 from raddle._runtime import resolve
-from raddle.errors import RaddleSyntaxError
 
 
 def _elementwise(opcode: str, numpy_function: Callable[..., Any], name: str = "") -> Callable[..., Any]:
@@ -121,12 +120,12 @@ def randn(dt: ScalarType | None = None) -> _native.Expr:
 
 
 def svd(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr, ...]:  # noqa: N803
-    """U, S and V with `A = U @ S @ V.transpose()`, for a 2x2 or 3x3 matrix. U and V are rotations."""
+    """U, S and V with `A = U @ S @ V.transpose()`, for a 2x2 or 3x3 matrix. `docs/maths.md` has the signs."""
     return _native.svd(cast(A, dt or float))
 
 
 def polar_decompose(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr, ...]:  # noqa: N803
-    """A rotation R and a symmetric S with `A = R @ S`, for a 2x2 or 3x3 matrix."""
+    """R and a symmetric S with `A = R @ S`, for a 2x2 or 3x3 matrix. R is a rotation, unless a 2x2 A reflects."""
     return _native.polar_decompose(cast(A, dt or float))
 
 
@@ -143,39 +142,3 @@ def eig(A: Any, dt: ScalarType | None = None) -> tuple[_native.Expr, ...]:  # no
 def solve(A: Any, b: Any, dt: ScalarType | None = None) -> _native.Expr:  # noqa: N803
     """The x with `A @ x = b`, for a 2x2 or 3x3 matrix."""
     return _native.solve(cast(A, dt or float), cast(b, dt or float))
-
-
-#: The `id` of each function whose first argument is passed as a place rather than read.
-TAKES_PLACE: set[int] = {id(Matrix.fill)}
-
-
-def _atomic(name: str, act: Callable[..., Any]) -> Callable[..., Any]:
-    def function(x: Any, *operands: Any, **named: Any) -> Any:
-        """Acts on each component of `x` atomically, and returns the old value."""
-        if not _native.is_tracing():
-            raise RaddleSyntaxError(f"{name} can be used only inside a kernel")
-        if not isinstance(x, _native.Place):
-            raise RaddleSyntaxError(f"the target of {name} must be a local or an element of a field or ndarray")
-        return act(x, *operands, **named)
-
-    function.__name__ = function.__qualname__ = name
-    TAKES_PLACE.add(id(function))
-    return function
-
-
-def _combining(opcode: str) -> Callable[[_native.Place, Any], _native.Expr]:
-    return lambda x, y: x.atomic(_native.opcodes[opcode], y)
-
-
-atomic_add = _atomic("atomic_add", _combining("add"))
-atomic_sub = _atomic("atomic_sub", _combining("sub"))
-atomic_mul = _atomic("atomic_mul", _combining("mul"))
-atomic_min = _atomic("atomic_min", _combining("min"))
-atomic_max = _atomic("atomic_max", _combining("max"))
-atomic_and = _atomic("atomic_and", _combining("bit_and"))
-atomic_or = _atomic("atomic_or", _combining("bit_or"))
-atomic_xor = _atomic("atomic_xor", _combining("bit_xor"))
-atomic_exchange = _atomic("atomic_exchange", _combining("replace"))
-atomic_store = _atomic("atomic_store", _combining("replace"))
-atomic_load = _atomic("atomic_load", _native.Place.atomic_load)
-atomic_compare_and_swap = _atomic("atomic_compare_and_swap", _native.Place.compare_and_swap)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._dtypes import DataType
 from raddle._field import Field, MatrixField, ScalarField, unplaced_field
 from raddle._layout import Axis, SNode, fields_to_place
-from raddle._storage import Cells, integers
+from raddle._storage import integers
 from raddle.errors import RaddleArgumentError
 
 

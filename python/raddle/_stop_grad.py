@@ -3,7 +3,7 @@
 from typing import Any
 
 from raddle import _native
-from raddle._storage import Cells
+from raddle._cells import Cells
 
 
 def stop_grad(x: Any) -> Any:

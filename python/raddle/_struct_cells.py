@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._compound_types import StructType
 from raddle._frames import hides_frames
 from raddle._runtime import Device
 from raddle._slices import has_slice
-from raddle._storage import Cells, Storage
+from raddle._storage import Storage
 from raddle._struct import HasMembers, Struct, matching
 from raddle.errors import RaddleArgumentError, RaddleBufferError
 

@@ -5,7 +5,8 @@ from typing import Any
 from raddle._annotations import ndarray, template
 from raddle._field import Field
 from raddle._kernel import kernel
-from raddle._loops import grouped, ndrange, static
+from raddle._loops import grouped, ndrange
+from raddle._static import static
 from raddle._storage import Storage
 
 

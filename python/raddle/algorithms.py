@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._matrix import Matrix
-from raddle._storage import Cells, Storage
+from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError
 
 __all__ = ["PrefixSumExecutor", "compact", "parallel_sort", "reduce", "scan"]

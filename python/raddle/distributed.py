@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _creation, _native
+from raddle._cells import Cells
 from raddle._dtypes import f64, i64
 from raddle._mpi import MpiTransport
-from raddle._storage import Cells, Storage, integers
+from raddle._storage import Storage, integers
 from raddle.algorithms import _combiner, _element_of, _view
 from raddle.errors import RaddleArgumentError
 

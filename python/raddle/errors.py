@@ -50,4 +50,4 @@ class RaddleUnsupportedError(RaddleError, AttributeError):
 
 
 class RaddleWarning(UserWarning):
-    """A kernel compiles, but probably does not do what was meant."""
+    """Something works, but probably does not do what was meant."""

@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 from raddle import _native
 from raddle._argpack import ArgPack
+from raddle._cells import ArrayArgument
 from raddle._field import Field
-from raddle._storage import ArrayArgument
 from raddle._struct_cells import StructCells
 
 #: The standard dataclasses that kernels take, with the annotation of each member.

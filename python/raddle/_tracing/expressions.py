@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from raddle import _native
-from raddle._loops import check_turns, grouped, static
+from raddle._atomics import TAKES_PLACE
+from raddle._loops import check_turns, grouped
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
-from raddle._ops import TAKES_PLACE
+from raddle._static import static
 from raddle._storage import Storage
 from raddle._struct import Struct, as_runtime, each_leaf, is_assignable
 from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field

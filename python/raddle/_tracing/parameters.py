@@ -9,9 +9,9 @@ import numpy as np
 from raddle import _native
 from raddle._annotations import is_template, ndarray, sparse_matrix_builder
 from raddle._argpack import ArgPack, ArgPackType
+from raddle._cells import ArrayArgument, ArrayParameter
 from raddle._compound_types import StructType, is_value_type, value_type
 from raddle._field import Field
-from raddle._storage import ArrayArgument, ArrayParameter
 from raddle._struct_cells import StructCells
 from raddle._struct_field import StructField
 from raddle._struct_ndarray import borrow

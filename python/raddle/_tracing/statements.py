@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._loops import Domain, Range, check_turns, grouped, ndrange
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
-from raddle._storage import Cells
 from raddle._struct import Struct, as_runtime, each_leaf, is_assignable, leaves
 from raddle._tracing.expressions import OPERATORS, Evaluator, unpack, unsupported
 from raddle._tracing.failure import locate

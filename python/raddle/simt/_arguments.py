@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from raddle import _native
+from raddle._cells import Cells
 from raddle._dtypes import i32
 from raddle._ops import cast
-from raddle._storage import Cells
 from raddle.errors import RaddleArgumentError, RaddleTypeError
 
 Choice = TypeVar("Choice", bound=enum.Enum)

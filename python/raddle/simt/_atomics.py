@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from raddle import _native
-from raddle._ops import _atomic
+from raddle._atomics import atomic_function
 from raddle.simt._arguments import choice
 
 
@@ -23,7 +23,7 @@ def _ordered(name: str, opcode: str) -> Callable[..., Any]:
             x, _native.opcodes[opcode], operands[::-1], choice(_native.Scope, scope), choice(_native.Order, order)
         )
 
-    return _atomic(name, act)
+    return atomic_function(name, act)
 
 
 atomic_add = _ordered("atomic_add", "add")

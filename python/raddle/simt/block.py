@@ -3,8 +3,8 @@
 from typing import Any
 
 from raddle import _native
+from raddle._cells import ArrayArgument
 from raddle._compound_types import is_value_type, value_type
-from raddle._storage import ArrayArgument
 from raddle.errors import RaddleTypeError
 from raddle.simt._arguments import as_flag, constant, for_each_combiner
 
