@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from raddle import _lists, _native
+from raddle import _lists, _native, _runtime
 from raddle._field import Field
 from raddle._layout import SNode, root
 from raddle._lists import spread
@@ -65,6 +65,7 @@ def no_activate(*args: Node) -> None:
         level = level_of(node)
         under = [field for field in level._tree.fields.values() if level._holds(field._node)]
         for field in under if node is level else node._fields():
+            _runtime.check_capture(field._view().device)
             _native.no_activate(field._view())
 
 

@@ -58,7 +58,7 @@ class Field(Lists, Storage):
         return self._quantised is not None
 
     def _begin_for(self) -> list[_native.Expr]:
-        _runtime.check_capture(self._view())
+        _runtime.check_capture(self._view().device)
         return _native.begin_for_virtual(self._view()) if self._view().is_virtual else super()._begin_for()
 
     def _discard(self) -> None:

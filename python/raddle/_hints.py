@@ -15,7 +15,7 @@ def block_local(*fields: Any) -> None:
             raise RaddleArgumentError(f"only a field, an array or an attribute can be staged, but got {cells!r}")
         if isinstance(cells, Reordered):
             for member in cells.by_slot._fields():
-                cells._elements._handle.stage(member._reference())
+                cells._elements._captured().stage(member._reference())
         else:
             for member in cells._fields():
                 _native.block_local(member._reference())

@@ -146,7 +146,7 @@ class SNode(Cells):
         self._tree.allocate()
         if self._tree.sparse is None:
             raise RaddleRuntimeError("no field is placed under this tree's sparse levels, or the tree was discarded")
-        _runtime.check_capture(self._tree.sparse)
+        _runtime.check_capture(self._tree.sparse.device)
         return _native.SparseLevel(self._tree.sparse, self._level)
 
     def _add(self, kind: str, axes: Sequence[Axis], dimensions: int | Sequence[int], *options: int) -> "SNode":

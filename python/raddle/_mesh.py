@@ -31,8 +31,9 @@ class Mesh:
         if self._positions is not None:
             vertices = len(self._positions)
         count = None if vertices is None else integers(vertices, "a number of vertices")[0]
+        self._device: _native.Device | None = _runtime.device()
         self._vertices: _native.Elements | None = _native.mesh_vertices(
-            _runtime.device(), np.ascontiguousarray(corners, np.int64), count
+            self._device, np.ascontiguousarray(corners, np.int64), count
         )
         self._elements = {kind: Elements(self, kind) for kind in _native.ElementKind}
         _runtime.own(self)
@@ -85,7 +86,7 @@ class Mesh:
         return self._vertices.sibling(kind)
 
     def _discard(self) -> None:
-        self._vertices = None
+        self._vertices = self._device = None
 
 
 MeshInstance = Mesh

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from raddle import _native
+from raddle import _native, _runtime
 from raddle._cells import Cells
 from raddle._creation import field
 from raddle._field import add_derivatives
@@ -37,6 +37,12 @@ class Elements(Domain):
     def _handle(self) -> _native.Elements:
         return self._mesh._native_elements(self._kind)
 
+    def _captured(self) -> _native.Elements:
+        """For the kernel being traced."""
+        handle = self._handle
+        _runtime.check_capture(_runtime.device(self._mesh._device))
+        return handle
+
     def place(
         self,
         members: Mapping[str, Any],
@@ -58,8 +64,9 @@ class Elements(Domain):
         fields = {name: field(kind) for name, kind in members.items()}
         for cells in fields.values():
             add_derivatives(cells, needs_grad and cells._is_real, needs_dual and cells._is_real)
-        for group in [list(fields.values())] if layout is Layout.AOS else fields.values():
-            root.dense(axes(0), self.size).place(group)
+        with _runtime.device(self._mesh._device):
+            for group in [list(fields.values())] if layout is Layout.AOS else fields.values():
+                root.dense(axes(0), self.size).place(group)
         self._attributes |= {name: Reordered(cells, self) if reorder else cells for name, cells in fields.items()}
 
     @property
@@ -116,7 +123,7 @@ class Elements(Domain):
                 raise RaddleTypeError(f"expected one of this mesh's {self._kind.name}, but got {index!r}")
             return index.slot
         if _native.is_runtime(index):
-            return self._handle.slot_of(index)
+            return self._captured().slot_of(index)
         if len(numbers := integers(index, "an id")) != 1:
             raise RaddleArgumentError(f"an id is one integer, but got {index!r}")
         return self._handle.host_slot_of(numbers[0])
@@ -127,10 +134,11 @@ class Elements(Domain):
     def in_slot(self, slot: Any) -> "Element":
         if not _native.is_tracing():
             raise RaddleArgumentError("only a kernel can hold an element; in Python use relation(), or an attribute")
+        self._captured()
         return Element(self, _native.as_expr(slot))
 
     def in_patch(self, patch: Any, local: Any) -> "Element":
-        return self.in_slot(self._handle.patch_offset(patch) + local)
+        return self.in_slot(self._captured().patch_offset(patch) + local)
 
     def __iter__(self) -> Any:
         raise RaddleArgumentError(f"only a kernel's for loop can visit a mesh's {self._kind.name}")
@@ -138,7 +146,7 @@ class Elements(Domain):
     @contextlib.contextmanager
     def _loop(self) -> Iterator["Element"]:
         element = Element(self, _native.begin_for([(0, self.size)])[0])
-        self._handle.note_loop()
+        self._captured().note_loop()
         token = _visited.set(element)
         try:
             yield element

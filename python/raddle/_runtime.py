@@ -157,12 +157,13 @@ class RaddleDeviceMismatchError(RaddleArgumentError):
     theirs: _native.Device
 
 
-def check_capture(view: _native.View) -> None:
-    if _native.is_tracing() and view.device != (ours := device()):
+def check_capture(theirs: _native.Device) -> None:
+    """Comes before a kernel uses memory that is not an argument, so that it can be traced again for that device."""
+    if _native.is_tracing() and theirs != (ours := device()):
         error = RaddleDeviceMismatchError(
-            f"this is on {view.device}, but the kernel also uses a different device, {ours}; copy it with copy_from"
+            f"this is on {theirs}, but the kernel also uses a different device, {ours}; copy it with copy_from"
         )
-        error.theirs = view.device
+        error.theirs = theirs
         raise error
 
 

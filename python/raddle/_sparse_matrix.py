@@ -200,6 +200,7 @@ class SparseMatrixBuilder(_native.Storage):
         return self._builder
 
     def __getitem__(self, index: Any) -> Any:
+        _runtime.check_capture(self._view().device)
         return _native.SparseEntry(_native.capture(self), index)
 
     def print_triplets(self) -> None:

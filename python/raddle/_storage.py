@@ -51,7 +51,7 @@ class Storage(_native.Storage, Cells):
         raise RaddleRuntimeError(f"this {type(self).__name__} was discarded by a later init() or reset(), or destroyed")
 
     def _reference(self) -> _native.ArrayRef:
-        _runtime.check_capture(self._view())
+        _runtime.check_capture(self._view().device)
         return _native.capture(self)
 
     def _set_name(self, name: str) -> None:

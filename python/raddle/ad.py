@@ -151,7 +151,8 @@ def hessian_times(body: Callable[[], object], loss: Storage, param: Storage, dir
         body()
 
     loss_view, parameter = _view_with(_GRADIENT, loss, "the loss"), _view_with(_GRADIENT, param, "the parameter")
-    _native.hessian_times(loss_view, parameter, _scalars(direction), steps)
+    with _enter_device_of(loss_view):
+        _native.hessian_times(loss_view, parameter, _scalars(direction), steps)
     product: NDArray[Any] = param.grad.dual.to_numpy()
     return product
 

@@ -61,6 +61,51 @@ def test_a_tree_has_the_device_that_it_was_started_on(other):
     assert x.device == y.device == other
 
 
+def test_a_mesh_keeps_its_attributes_on_its_own_device(other):
+    with other:
+        mesh = ti.Mesh([[0, 1, 2], [1, 2, 3]])
+    mesh.verts.place({"degree": int})
+
+    @ti.kernel
+    def measure():
+        for v in mesh.verts:
+            v.degree = v.verts.size
+
+    measure()
+    assert mesh.verts.degree.by_slot.device == other
+    assert mesh.verts.degree.to_numpy().tolist() == [2, 3, 3, 2]
+
+
+def test_a_kernel_runs_where_the_field_that_it_must_not_activate_is(other):
+    x = ti.field(int)
+    with other:
+        ti.root.bitmasked(ti.i, 2).place(x)
+    x[0] = 1
+
+    @ti.kernel
+    def write():
+        ti.no_activate(x)
+        for i in range(2):
+            x[i] = 5
+
+    write()
+    assert x.to_numpy().tolist() == [5, 0]
+
+
+def test_a_kernel_runs_where_its_sparse_matrix_builder_is(other):
+    if other.arch is ti.vulkan:
+        pytest.skip("a builder needs optional features")
+    with other:
+        builder = ti.linalg.SparseMatrixBuilder(2, max_num_triplets=1)
+
+    @ti.kernel
+    def assemble():
+        builder[0, 1] += 5
+
+    assemble()
+    assert builder.build()[0, 1] == 5
+
+
 def test_a_kernel_runs_where_its_arguments_are(other):
     for device in (other, ti.Device.current(), other):
         x, a = ti.field(ti.i32, 4, device=device), ti.ndarray(ti.i32, 4, device=device)
@@ -167,6 +212,34 @@ def test_a_copy_between_devices_cannot_be_recorded_or_differentiated(other):
         y.copy_from(x)
     with pytest.raises(ti.RaddleArgumentError, match="derivative cannot follow"), ti.ad.Tape(y):
         y.copy_from(x)
+
+
+def test_a_second_derivative_follows_the_device_of_its_loss(other):
+    x, loss = (ti.field(float, (), needs_grad=True, device=other) for _ in range(2))
+
+    @ti.kernel
+    def square():
+        loss[None] += x[None] ** 2
+
+    def body():
+        square()
+        ti.ad.no_grad(square)()
+
+    x[None] = 3
+    assert ti.ad.hessian_times(body, loss, x, [1]) == 2
+
+
+def test_a_kernel_function_follows_the_device_of_its_tensors(other):
+    @ti.kernel
+    def accumulate(x: ti.types.ndarray(), out: ti.types.ndarray()):
+        out[0] += x[0]
+
+    def steps(x, out):
+        accumulate(x, out)
+        ti.ad.no_grad(accumulate)(x, out)
+
+    doubled = xp.kernel_function(steps, xp.zeros_like)
+    assert xp.grad(doubled)(xp.ones(1, device=other)).tolist() == [1]
 
 
 def test_a_tape_follows_the_device_of_its_loss(other):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from raddle import _native
+from raddle import _native, _runtime
 from raddle._annotations import ndarray
 from raddle._ndarray import ndarray_of
 from raddle.tensor import _learning
@@ -61,7 +61,8 @@ def kernel_function(
 
         def run(arrays: list[_native.View]) -> None:
             array_at = dict(zip(tensors, map(ndarray_of, arrays), strict=True))
-            steps(*(array_at.get(place, x) for place, x in enumerate(arguments)))
+            with _runtime.device(arrays[0].device if arrays else None):  # Where custom gradients look for the tape.
+                steps(*(array_at.get(place, x) for place, x in enumerate(arguments)))
 
         read = [tensor for place, tensor in tensors.items() if place < len(inputs)]
         return rebuilt(made, iter(_learning.apply_kernels(run, read, list(tensors.values())[len(read) :])))
