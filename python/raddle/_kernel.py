@@ -3,20 +3,16 @@
 import contextlib
 import functools
 import inspect
-import math
 import weakref
 from collections.abc import Callable
 from types import MethodType
 from typing import Any, NoReturn, TypeVar
 
-import numpy as np
-
 from raddle import _native, _runtime
 from raddle._annotations import template
 from raddle._cached import cached
 from raddle._compound_types import is_value_type
-from raddle._dtypes import scalar_of
-from raddle._matrix import Matrix
+from raddle._matrix import from_components
 from raddle._tracing.arguments import FieldIdentityNeeded
 from raddle._tracing.failure import TracingError
 from raddle._tracing.parameters import plan_parameter, receive
@@ -137,16 +133,9 @@ class KernelCompiler:
             self._fail(RaddleSyntaxError, f"{self._source.name}() can reach its end without returning a value")
 
     def result(self, components: list[Any]) -> Any:
-        values = []
-        for result in self._result_types:
-            count, dtype = math.prod(result.shape), scalar_of(result)
-            if dtype._numpy.kind == "c":
-                components = [complex(*components[:2]), *components[2:]]
-            mine, components = components[:count], components[count:]
-            values.append(
-                Matrix._of(np.array(mine, dtype._numpy).reshape(result.shape), dtype) if result.shape else mine[0]
-            )
-        return unflatten(iter(values), self._source.annotations["return"])
+        rest = iter(components)
+        values = (from_components(kind, rest) for kind in self._result_types)
+        return unflatten(values, self._source.annotations["return"])
 
 
 def _guard(item: object, forget: Callable[[object], None]) -> object:

@@ -1,6 +1,7 @@
 """Vectors and matrices. In a kernel their constructors give run-time values; in Python they hold a NumPy array."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
-from raddle._dtypes import DataType, ScalarType
+from raddle._dtypes import DataType, ScalarType, scalar_of
 from raddle._runtime import resolve
 from raddle.errors import RaddleArgumentError, RaddleIndexError, RaddleTypeError
 
@@ -333,6 +334,14 @@ class Vector(Matrix):
     @staticmethod
     def ndarray(n: int, dtype: ScalarType, shape: int | Sequence[int], **kwargs: Any) -> Any:  # type: ignore[override]
         return _type_of((n,), dtype).ndarray(shape, **kwargs)
+
+
+def from_components(kind: _native.ValueType, components: Iterator[Any]) -> Any:
+    """A number, a vector or a matrix, from as many of the components as it has. A complex number has two."""
+    dtype, shape = scalar_of(kind), kind.shape
+    if shape:
+        return Matrix._of(np.fromiter(components, dtype._numpy, math.prod(shape)).reshape(shape), dtype)
+    return complex(next(components), next(components)) if dtype._numpy.kind == "c" else next(components)
 
 
 def _type_of(shape: tuple[int, ...], dtype: ScalarType) -> Any:

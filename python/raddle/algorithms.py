@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from raddle import _native
 from raddle._cells import Cells
-from raddle._matrix import Matrix
+from raddle._matrix import from_components
 from raddle._storage import Storage
 from raddle.errors import RaddleArgumentError
 
@@ -35,15 +33,10 @@ def _combiner(op: str) -> int:
     return _native.opcodes[_COMBINERS[op]]
 
 
-def _element_of(cells: Storage, components: list[Any]) -> Any:
-    if cells.element_shape:
-        return Matrix._of(np.reshape(components, cells.element_shape), cells.dtype)
-    return complex(*components) if len(components) == 2 else components[0]
-
-
 def reduce(cells: Storage, op: str = "add") -> Any:
     """All the cells combined, by "add", "mul", "min", "max", "and", "or" or "xor"."""
-    return _element_of(cells, _native.reduce_cells(_view(cells), _combiner(op)))
+    components = _native.reduce_cells(_view(cells), _combiner(op))
+    return from_components(cells._element, iter(components))
 
 
 def scan(cells: Storage, op: str = "add", exclusive: bool = False, out: Storage | None = None) -> None:

@@ -4,12 +4,9 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from raddle import _native, _runtime
 from raddle._describe import describe
-from raddle._dtypes import scalar_of
-from raddle._matrix import Matrix
+from raddle._matrix import from_components
 
 __all__ = ["Kernel", "Module", "ModuleBuilder"]
 
@@ -41,17 +38,8 @@ class Kernel:
         self._result_types = kernel.result_types()
 
     def __call__(self, *arguments: Any) -> Any:
-        results = tuple(map(_result, self._result_types, self._kernel.launch(arguments)))
+        results = tuple(map(from_components, self._result_types, map(iter, self._kernel.launch(arguments))))
         return results if len(results) > 1 else next(iter(results), None)
-
-
-def _result(result: _native.ValueType, components: list[Any]) -> Any:
-    dtype = scalar_of(result)
-    if dtype._numpy.kind == "c":
-        return complex(*components)
-    return (
-        Matrix._of(np.array(components, dtype._numpy).reshape(result.shape), dtype) if result.shape else components[0]
-    )
 
 
 class Module:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from raddle import _creation, _native
 from raddle._cells import Cells
 from raddle._dtypes import f64, i64
+from raddle._matrix import from_components
 from raddle._mpi import MpiTransport
 from raddle._storage import Storage, integers
-from raddle.algorithms import _combiner, _element_of, _view
+from raddle.algorithms import _combiner, _view
 from raddle.errors import RaddleArgumentError
 
 __all__ = ["Box", "Domain", "Exchange", "Ranks"]
@@ -147,7 +148,7 @@ class Domain:
         """All the domain's cells combined, as by `algorithms.reduce`. Every rank gets the same."""
         with self.ranks._preparing():
             view, combiner = _view(field), _combiner(op)
-        return _element_of(field, self._native.reduce(view, combiner))
+        return from_components(view.element, iter(self._native.reduce(view, combiner)))
 
     def gather(self, field: Storage, root: int = 0) -> NDArray[Any] | None:
         """All the domain's cells on the root, and None elsewhere."""

@@ -61,6 +61,13 @@ def test_a_reduction_of_vectors_gives_a_vector(arch):
     np.testing.assert_array_equal(reduce(points, "max").to_numpy(), numbers.max(axis=0))
 
 
+def test_a_reduction_of_vectors_keeps_their_type(cpu):
+    cells = ti.Vector.ndarray(2, ti.u64, 1)
+    cells.from_numpy(np.array([[2**63 + 1, 1]], np.uint64))
+    total = reduce(cells).to_numpy()
+    assert (total.dtype, total.tolist()) == (np.uint64, [2**63 + 1, 1])
+
+
 def check_compaction(length, room):
     generator = np.random.default_rng(length)
     numbers, flags = generator.random((length, 2), np.float32), generator.integers(0, 3, length, np.uint8)
