@@ -26,6 +26,20 @@ def test_print_takes_every_form_and_keeps_text_as_text(arch, capsys):
     )
 
 
+def test_formats_give_what_python_would(cpu, capsys):
+    def line(n):
+        return "%5s|%-3s|%r|%i|%+-4d|%0+4d|" % ("a", "b", "c", 3, n, n) + "{!r}".format("d")  # noqa: UP031
+
+    traced = ti.func(line)
+
+    @ti.kernel
+    def show(n: int):
+        print(traced(n))
+
+    show(7)
+    assert capsys.readouterr().out == line(7) + "\n"
+
+
 def test_prints_of_a_parallel_loop_are_whole(arch, capsys):
     @ti.kernel
     def show():

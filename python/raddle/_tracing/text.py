@@ -12,7 +12,7 @@ from raddle._matrix import Matrix
 from raddle._struct import Struct
 from raddle.errors import RaddleTypeError
 
-_PERCENT_FIELD = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)([a-zA-Z%])")
+_PERCENT_FIELD = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
 
 
 class Text:
@@ -55,13 +55,14 @@ def joined(values: Iterable[Any], separator: str = "") -> Text:
 def with_braces(template: str, /, *args: Any, **kwargs: Any) -> Text | str:
     """`template.format(*args, **kwargs)`."""
     formatter, parts, automatic = string.Formatter(), list[Any](), 0
-    for literal, name, spec, _ in formatter.parse(template):
+    for literal, name, spec, conversion in formatter.parse(template):
         parts.append(literal)
         if name is None:
             continue
         if name[:1] in ("", ".", "["):
             name, automatic = f"{automatic}{name}", automatic + 1
-        parts.append(text_of(formatter.get_field(name, args, kwargs)[0], spec or ""))
+        value = formatter.get_field(name, args, kwargs)[0]
+        parts.append(text_of(repr(value) if isinstance(value, str) and conversion == "r" else value, spec or ""))
     return joined(parts).simplified()
 
 
@@ -69,13 +70,20 @@ def with_percents(template: str, operand: Any) -> Text | str:
     """`template % operand`."""
     values = list(operand) if isinstance(operand, tuple) else [operand]
     tail, *fields = _PERCENT_FIELD.split(template)
-    if len(values) != sum(kind != "%" for kind in fields[1::3]):
+    if len(values) != sum(kind != "%" for kind in fields[2::4]):
         raise RaddleTypeError(f"the fields of {template!r} do not match its {len(values)} values")
     parts: list[Any] = [tail]
-    for flags, kind, literal in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-        spec = flags.replace("-", "<") + ("" if kind in "sr" else kind)
-        parts += ["%" if kind == "%" else text_of(values.pop(0), spec), literal]
+    for flags, size, kind, literal in zip(*(fields[start::4] for start in range(4)), strict=True):
+        parts += ["%" if kind == "%" else _percent_field(values.pop(0), flags, size, kind), literal]
     return joined(parts).simplified()
+
+
+def _percent_field(value: Any, flags: str, size: str, kind: str) -> Text | str:
+    if isinstance(value, str | int | np.integer) and not isinstance(value, bool):
+        return f"%{flags}{size}{kind}" % value
+    # Unlike `%`, a format takes its flags in one order.
+    ordered = "".join(flag for flag in "-+ #0" if flag in flags).replace("-", "<")
+    return text_of(value, ordered + size + ("" if kind in "sr" else kind))
 
 
 def print_in_kernel(*values: Any, sep: str | None = None, end: str | None = None) -> None:
