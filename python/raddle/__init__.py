@@ -114,7 +114,20 @@ from raddle.errors import (
 from raddle.types import argpack
 
 if TYPE_CHECKING:
-    from raddle import ad, algorithms, distributed, experimental, linalg, math, profiler, simt, sparse, tensor, tools
+    from raddle import (
+        ad,
+        algorithms,
+        deploy,
+        distributed,
+        experimental,
+        linalg,
+        math,
+        profiler,
+        simt,
+        sparse,
+        tensor,
+        tools,
+    )
     from raddle._for_editors import (
         Matrix,
         Vector,

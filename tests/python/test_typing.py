@@ -1,6 +1,7 @@
 """What editors and type checkers are told."""
 
 import ast
+import inspect
 import os
 import re
 import runpy
@@ -23,6 +24,20 @@ def test_a_typical_program_runs_and_passes_mypy(tmp_path):
         [sys.executable, "-m", "mypy", *options, TYPICAL], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_checkers_see_every_name_that_is_imported_late():
+    tree = ast.parse((PACKAGE / "__init__.py").read_text(encoding="utf-8"))
+    imported = {node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    assert {*ti._LATE_MODULES, *ti._LATE_NAMES} <= imported
+
+
+def test_the_members_of_every_public_class_can_be_listed():
+    spaces = [ti, *(getattr(ti, name) for name in ti._LATE_MODULES), ti.simt.block]
+    for space in spaces:
+        for _, kind in inspect.getmembers(space, inspect.isclass):
+            assert inspect.getmembers(kind)
+    assert ti.Field.grad.__doc__ == "The derivative of the loss by each cell."
 
 
 def declarations(body):

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 from raddle._dtypes import DataType
 from raddle.errors import RaddleArgumentError
@@ -14,7 +15,8 @@ Integers = int | Sequence[int]
 
 def integers(given: Integers) -> Sequence[int]:
     """A shape or some axes, of which there may be just one."""
-    return tuple(map(operator.index, given if isinstance(given, tuple | list) else (given,)))  # type: ignore[arg-type]
+    items: Any = given if isinstance(given, tuple | list) else (given,)
+    return tuple(map(operator.index, items))
 
 
 def full(shape: Integers, fill_value: Number, *, dtype: DataType | None = None, device: Device | None = None) -> Tensor:
