@@ -1,5 +1,6 @@
-"""Holds the C++ includes to the project's layers."""
+"""Holds the C++ includes and Python's imports to the project's layers."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -62,3 +63,16 @@ def test_public_headers_and_the_python_module_use_nothing_private():
         if header.startswith("<fmt") and path.parts[0] == "raddle" or (ROOT / "src" / header[1:]).is_file()  # noqa: RUF021
     ]
     assert private == []
+
+
+def test_the_private_python_modules_use_no_public_one_but_errors():
+    package = ROOT / "python/raddle"
+    public = {f"raddle.{path.stem}" for path in package.glob("[a-z]*")} - {"raddle.errors"}
+    upward = [
+        (path.name, node.lineno)
+        for path in [*package.glob("_[a-z]*.py"), *package.glob("_tracing/*.py")]
+        if not path.is_symlink()  # The demo is an example.
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and public & {node.module, *(f"{node.module}.{x.name}" for x in node.names)}
+    ]
+    assert upward == []

@@ -245,3 +245,8 @@ def test_mistakes_in_kernels_show_their_line():
 def test_mistakes_in_python(mistake, message):
     with pytest.raises(ti.RaddleError, match=message):
         mistake()
+
+
+def test_a_struct_filled_with_a_scalar(cpu):
+    kind = ti.types.struct(count=int, place=ti.math.vec2, inner=ti.types.struct(mass=float))
+    assert kind.filled_with_scalar(2.5).to_dict() == {"count": 2, "place": [2.5, 2.5], "inner": {"mass": 2.5}}

@@ -398,3 +398,12 @@ def test_a_tensor_that_is_too_large_leaves_the_rest_usable(cpu):
     with pytest.raises(ti.RaddleRuntimeError):
         xp.realise(x + 1, xp.zeros(2**50))
     assert (x + 1).tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("real", "wide"), [(xp.float32, xp.complex64), (xp.float64, xp.complex128)])
+def test_the_default_types_follow_init(real, wide):
+    ti.init(ti.cpu, default_fp=real)
+    defaults = xp.__array_namespace_info__().default_dtypes()
+    made = xp.zeros(1), xp.asarray(1j), xp.arange(1), xp.argmax(xp.ones(2))
+    assert list(defaults) == ["real floating", "complex floating", "integral", "indexing"]
+    assert list(defaults.values()) == [x.dtype for x in made] == [real, wide, xp.int64, xp.int64]

@@ -36,6 +36,27 @@ def test_a_ply_file_as_text(tmp_path):
     ]
 
 
+def test_a_binary_ply_file_with_the_usual_channels(tmp_path):
+    writer, columns = triangle(), np.arange(30).reshape(10, 3)
+    writer.add_vertex_normal(*columns[:3])
+    writer.add_vertex_vel(*columns[3:6])
+    writer.add_vertex_rgba(*columns[6:])
+    writer.add_vertex_color(*-columns[6:9])
+    writer.add_vertex_id()
+    writer.add_vertex_piece([5, 6, 7])
+    writer.add_faces([2, 1, 0])
+    writer.add_face_id()
+    writer.export_frame(3, tmp_path / "mesh")
+
+    header, body = (tmp_path / "mesh_000003.ply").read_bytes().split(b"end_header\n")
+    names = [line.split()[-1] for line in header.decode().splitlines() if line.startswith("property")]
+    assert " ".join(names) == "x y z nx ny nz vx vy vz red green blue Alpha id piece vertex_indices id"
+    vertices = np.frombuffer(body, [("floats", "<f4", 13), ("integers", "<i4", 2)], 3)
+    assert vertices["floats"][1].tolist() == [1, 0, 0, 1, 4, 7, 10, 13, 16, -19, -22, -25, 28]
+    assert vertices["integers"].tolist() == [[0, 5], [1, 6], [2, 7]]
+    assert body[vertices.nbytes :] == b"\3" + np.array([2, 1, 0, 0], "<i4").tobytes()
+
+
 def test_taichis_mesh_example_writes_the_same_files(tmp_path):
     if not (taichi := importlib.util.find_spec("taichi")):
         pytest.skip("Taichi is not installed")
