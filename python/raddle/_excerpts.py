@@ -37,12 +37,10 @@ def trail(locations: list[tuple[str, int, int]]) -> str:
 
 
 def _find(file: str, line: int, column: int, is_call: bool) -> str:
-    """The innermost statement around the position, or the call that starts there."""
+    """The innermost statement around the position, or the call that starts there. With no column, that very line."""
     lines = linecache.getlines(file)
-    if not column:
-        text = linecache.getline(file, line)
-        column = len(text) - len(text.lstrip()) + 1
-    position = line, column - 1
+    text = linecache.getline(file, line)
+    position = line, column - 1 if column else len(text) - len(text.lstrip())
     try:
         tree = parse("".join(lines))
     except SyntaxError:  # The file has been edited since.
@@ -59,4 +57,6 @@ def _find(file: str, line: int, column: int, is_call: bool) -> str:
         return f'  File "{file}", line {line}'
     calls = [node for node in around if isinstance(node, ast.Call) and (node.lineno, node.col_offset) == position]
     found = calls[0] if is_call and calls else [node for node in around if isinstance(node, ast.stmt)][-1]
+    if not column and found.lineno != line:
+        return excerpt(file, line, functions[-1], lines, None)
     return excerpt(file, found.lineno, functions[-1], lines, found)

@@ -4,6 +4,7 @@ from typing import Any
 
 from raddle import _native
 from raddle._cells import Cells
+from raddle._frames import hides_frames
 from raddle._slices import has_slice
 from raddle._storage import host_subscript
 from raddle.errors import RaddleArgumentError
@@ -66,6 +67,7 @@ class Lists(Cells):
         """Each of `_fields`, with its part of the value."""
         return [(self, val)]
 
+    @hides_frames
     def __getitem__(self, index: Any) -> Any:
         node = self._fields()[0]._node
         is_listed = node is not None and node._is_sparse and node._level in node._tree.listed

@@ -107,7 +107,8 @@ def tolist(self: Tensor, /) -> Any:
 def to_device(self: Tensor, device: Device, /, *, stream: None = None) -> Tensor:
     if stream is not None:
         raise RaddleArgumentError("a tensor moves between devices through the host, and takes no stream")
-    return _core.to_device(self, device_or_default(device))
+    target = device_or_default(device)
+    return self if target == self.device else _core.to_device(self, target)
 
 
 @_method
