@@ -31,8 +31,8 @@ int number_after(std::string_view prefix, std::string_view name) {
 Capabilities desktop_gpu(int subgroup_size) {
   using enum Feature;
   Capabilities gpu{.subgroup_size = subgroup_size, .shared_bytes = 32 << 10};
-  constexpr std::array present{float64,       fused_multiply_add, special_floats,   masked_loads,
-                               int64_atomics, unbounded_loops,    subgroup_barriers};
+  constexpr std::array present{float64,      fused_multiply_add, float64_rounding, special_floats,
+                               masked_loads, int64_atomics,      unbounded_loops,  subgroup_barriers};
   for (const Feature feature : all_features()) {
     if (std::ranges::count(present, feature) == 0) gpu.remove(feature);
   }

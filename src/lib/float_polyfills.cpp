@@ -119,6 +119,20 @@ Expr refined_root(const Expr& x) {
   return where(is_moderate(x), refined, root);
 }
 
+Expr whole_by_sums(Opcode code, const Expr& x) {
+  const Format& format = format_of(x);
+  const double first_without_fraction = std::ldexp(1.0, format.mantissa_bits);
+  const Expr size = abs(x);
+  const Expr nearest = (size + first_without_fraction) - first_without_fraction;
+  const Expr inwards = where(nearest > size, nearest - 1, nearest);
+  const Expr outwards = where(nearest < size, nearest + 1, nearest);
+  const Expr whole = code == Opcode::rint    ? nearest
+                     : code == Opcode::trunc ? inwards
+                     : code == Opcode::floor ? where(x < 0, outwards, inwards)
+                                             : where(x < 0, inwards, outwards);
+  return where(size < first_without_fraction, flip_sign(whole, sign_of(x)), x);
+}
+
 Expr fma_through_doubles(const Expr& a, const Expr& b, const Expr& c) {
   const Expr factor = cast(a, Scalar::f64);
   const Expr product = factor * cast(b, Scalar::f64);

@@ -30,6 +30,9 @@ lang::Expr refined_root(const lang::Expr& x);
 /// Cheaper, and enough to make a quotient exact when the type can hold it.
 lang::Expr quickly_refined_quotient(const lang::Expr& a, const lang::Expr& b);
 
+/// `floor`, `ceil`, `trunc` or `rint`, from sums and comparisons.
+lang::Expr whole_by_sums(Opcode code, const lang::Expr& x);
+
 /// `fma` of f32, in f64.
 lang::Expr fma_through_doubles(const lang::Expr& a, const lang::Expr& b, const lang::Expr& c);
 /// `fma` in its own type. It may round twice if the product is near the ends of the range.

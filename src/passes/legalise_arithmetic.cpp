@@ -72,6 +72,10 @@ class ArithmeticLegaliser : public Rewriter {
     if (code == Opcode::fma && lacks(Feature::fused_multiply_add)) {
       return (can_widen ? lib::fma_through_doubles : lib::fma_by_halves)(x[0], x[1], x[2]);
     }
+    if (code == Opcode::floor || code == Opcode::ceil || code == Opcode::trunc || code == Opcode::rint) {
+      if (x[0].scalar() != Scalar::f64 || !lacks(Feature::float64_rounding)) return std::nullopt;
+      return lib::whole_by_sums(code, x[0]);
+    }
     if ((code != Opcode::div && code != Opcode::sqrt) || !lacks(Feature::exact_division)) return std::nullopt;
     // As on CUDA, `fast_math` loosens roots, but `x / x` is still 1.
     if (source.fast_math) {

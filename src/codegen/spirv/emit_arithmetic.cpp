@@ -161,7 +161,7 @@ class Arithmetic {
       case Opcode::floor: return glsl(GLSLstd450Floor);
       case Opcode::ceil:  return glsl(GLSLstd450Ceil);
       case Opcode::trunc: return glsl(GLSLstd450Trunc);
-      case Opcode::rint:  return scalar_ == Scalar::f64 ? nearest_whole_double() : glsl(GLSLstd450RoundEven);
+      case Opcode::rint:  return glsl(GLSLstd450RoundEven);
       default:            break;
     }
     if (!source_.fast_math || scalar_ != Scalar::f32) out_.unexpected(op_);
@@ -174,18 +174,6 @@ class Arithmetic {
       default:            out_.unexpected(op_);
     }
     // clang-format on
-  }
-
-  /// Lavapipe's `RoundEven` takes an f64's ties towards zero. A sum with 2^52 has no fraction, and rounds rightly.
-  Id nearest_whole_double() {
-    const auto bits_of = [&](Id value) { return out_.emit(OpBitcast, Scalar::u64, {value}); };
-    const Id large = out_.constant(scalar_, bits_from_double(scalar_, 0x1p52));
-    const Id magnitude = glsl(GLSLstd450FAbs);
-    const Id shifted = out_.precise(out_.emit(OpFAdd, scalar_, {magnitude, large}));
-    const Id whole = out_.precise(out_.emit(OpFSub, scalar_, {shifted, large}));
-    const Id sign = out_.emit(OpBitwiseAnd, Scalar::u64, {bits_of(x_[0]), out_.constant(Scalar::u64, Bits{1} << 63)});
-    const Id with_sign = out_.emit(OpBitcast, scalar_, {out_.emit(OpBitwiseOr, Scalar::u64, {bits_of(whole), sign})});
-    return out_.select(scalar_, test(OpFOrdLessThan, magnitude, large), with_sign, x_[0]);
   }
 
   /// Lavapipe makes 0 of a division by a constant zero.

@@ -137,7 +137,9 @@ void find_features(Adapter& adapter, const Features& features, const Properties&
   need(special_floats, floats.shaderSignedZeroInfNanPreserveFloat32 != 0 &&
                            (floats.shaderSignedZeroInfNanPreserveFloat64 != 0 || !capabilities.has(float64)));
   const bool is_lavapipe = device.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE;
-  for (const Feature feature : {fused_multiply_add, masked_loads, subgroup_barriers}) need(feature, !is_lavapipe);
+  for (const Feature feature : {fused_multiply_add, float64_rounding, masked_loads, subgroup_barriers}) {
+    need(feature, !is_lavapipe);
+  }
   need(unbounded_loops, !is_lavapipe || VK_API_VERSION_MAJOR(device.core.properties.driverVersion) >= 26);
   // Their operations need full subgroups.
   if (capabilities.has(cooperative_matrices) && adapter.pins_subgroups)

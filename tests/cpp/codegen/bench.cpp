@@ -45,8 +45,8 @@ std::vector<Bits> awkward_values(Scalar type) {
   }
   const double infinity = std::numeric_limits<double>::infinity();
   // The third rounds differently to f16 directly and through f32.
-  for (const double magnitude : {0.0, 0.5, 1 + 0x1p-11 + 0x1p-30, 1.0, 2.5, 3.7, 128.0, 255.5, 65520.0, 0x1p31, 0x1p32,
-                                 0x1p63, 0x1p64, 0x1p-20, 0x1p-140, 3e38, infinity}) {
+  for (const double magnitude : {0.0, 0.5, 1 + 0x1p-11 + 0x1p-30, 1.0, 2.5, 3.7, 128.0, 255.5, 65520.0, 0x1p30 + 0.25,
+                                 0x1p31, 0x1p32, 0x1p63, 0x1p64, 0x1p-20, 0x1p-140, 3e38, infinity}) {
     values.push_back(bits_from_double(type, magnitude));
     values.push_back(bits_from_double(type, -magnitude));
   }

@@ -49,6 +49,7 @@ inline std::vector<Feature> replaceable_features() {
           int16,
           float16,
           fused_multiply_add,
+          float64_rounding,
           storage8,
           storage16,
           shared_aliasing,
