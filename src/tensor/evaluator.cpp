@@ -108,6 +108,7 @@ Expr Evaluator::compute(const Step& step) {
       return element;
     }
     case Step::Kind::same: {
+      if (step.lookup) value(*step.lookup);
       if (step.bounds.empty()) return value(step.operands[0]);
       Expr is_inside = lang::boolean(true);
       for (const auto& [digit, extent] : step.bounds) {

@@ -34,6 +34,8 @@ struct Step {
   int argument = 0;
   Index loop;
   std::vector<Bound> bounds;
+  /// The step that checks a gather's index. It must run even if the source is the same everywhere.
+  std::optional<int> lookup;
   const SourceLocation* where = nullptr;
 };
 

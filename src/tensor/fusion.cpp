@@ -249,8 +249,9 @@ class Fuser {
         break;
       case Kind::gather:
         made.kind = Step::Kind::same;
-        made.operands = {operand(
-            0, kernel.space.add({Atom::Kind::value, node.operands[0]->size, made.index, operand(1, made.index)}))};
+        made.lookup = operand(1, made.index);
+        made.operands = {
+            operand(0, kernel.space.add({Atom::Kind::value, node.operands[0]->size, made.index, *made.lookup}))};
         break;
       case Kind::reduce: {
         const std::int64_t length = node.operands[0]->size / node.size;

@@ -373,6 +373,8 @@ def test_an_index_out_of_range_raises_at_the_next_read_and_names_its_line(arch):
         (lambda: fused(good, bad), "return one + xp.take(x, second)"),
         (lambda: x[bad], "x[bad]"),
         (lambda: x[bad,], "x[bad,]"),  # The same graph as the last.
+        (lambda: xp.ones(3)[bad], "xp.ones(3)[bad]"),
+        (lambda: xp.broadcast_to(x[:1], (3,))[bad], "xp.broadcast_to"),
         (lambda: xp.cross_entropy(xp.ones((2, 3)), bad), "xp.cross_entropy"),
     ]:
         with pytest.raises(IndexError, match="index 7 is out of range for an axis of length 3") as raised:
