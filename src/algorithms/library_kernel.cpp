@@ -96,7 +96,7 @@ void reject_overlap(const View& a, const View& b, std::string_view roles) {
   if (driver::may_overlap(a.state(), b.state())) reject(fmt::format("{} must not overlap", roles));
 }
 
-bool is_gpu(const Device& device) { return !device.state().backend->shares_host_memory(); }
+bool is_gpu(const Device& device) { return device.state().is_gpu(); }
 
 void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 

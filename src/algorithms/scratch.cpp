@@ -25,7 +25,7 @@ Scratch::Scratch(const Device& device) : device_(device), is_kept_(goes_straight
 
 Scratch::~Scratch() {
   if (!is_kept_) return;
-  std::int64_t room = device_.state().backend->shares_host_memory() ? 32 << 20 : 1 << 30;
+  std::int64_t room = device_.state().is_gpu() ? 1 << 30 : 32 << 20;
   taken_.insert(taken_.end(), spare_.begin(), spare_.end());
   std::erase_if(taken_, [&](const View& view) {
     const std::int64_t bytes = view.layout().span() * byte_size(view.element_type().scalar);

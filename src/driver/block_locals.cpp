@@ -39,7 +39,7 @@ std::vector<std::int64_t> group_extents(const lib::SparsePlan::Level& level) {
 }  // namespace
 
 BlockLocals::BlockLocals(const Device& device)
-    : outer_(std::exchange(innermost, this)), is_on_gpu_(!device.state().backend->shares_host_memory()) {}
+    : outer_(std::exchange(innermost, this)), is_on_gpu_(device.state().is_gpu()) {}
 
 BlockLocals::~BlockLocals() {
   if (innermost == this) innermost = outer_;

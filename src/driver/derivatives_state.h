@@ -12,9 +12,6 @@
 
 namespace raddle::driver {
 
-/// The transforms recurse, as deep as the kernel does.
-inline constexpr std::size_t ample_stack = std::size_t{6} << 20;
-
 struct Derivatives {
   struct Key {
     std::vector<Facts> facts;

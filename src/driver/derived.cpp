@@ -8,6 +8,7 @@
 
 #include "driver/annex.h"
 #include "driver/derivatives_state.h"
+#include "driver/facts.h"
 #include "driver/program_state.h"
 #include "driver/unlowered.h"
 #include "runtime/cpu/stack.h"

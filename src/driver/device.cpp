@@ -20,8 +20,7 @@
 namespace raddle {
 namespace {
 
-/// Compiling and interpreting both recurse, as deep as the kernel does.
-constexpr std::size_t ample_stack = std::size_t{6} << 20;
+using driver::ample_stack;
 
 /// Gives a failure of the step the place of the kernel's first op of that kind, which is the likely cause.
 template <class Step>

@@ -20,6 +20,9 @@ namespace raddle {
 namespace driver {
 struct Annex;
 
+/// Compiling, differentiating and interpreting all recurse, as deep as the kernel does.
+inline constexpr std::size_t ample_stack = std::size_t{6} << 20;
+
 /// Work that has been put off, and must be done before the cells that it reads are overwritten.
 class DeferredWork {
  public:
@@ -40,6 +43,7 @@ struct Device::State {
   [[nodiscard]] passes::Lowered lower(const ir::Function& kernel, const passes::Target& target) const;
   /// Runs the passes and the compiler, which may be for another machine.
   runtime::CompiledKernel generate(const ir::Function& kernel, codegen::Compiler& generator);
+  [[nodiscard]] bool is_gpu() const { return !backend->shares_host_memory(); }
   Bits next_random_key() { return random_keys_.next(); }
 
   const Arch arch;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "driver/derivatives_state.h"
+#include "driver/facts.h"
 #include "driver/program_state.h"
 #include "driver/virtual_views.h"
 #include "ir/rewriter.h"

@@ -37,10 +37,8 @@ struct MeshState {
     std::optional<PatchOrder>& known = kinds[kind].order;
     if (known) return *known;
     return known.emplace(kind == 0 ? order_vertices(topology)
-                                   : order_after(order(0), topology.relation(kind, 0), is_on_gpu()));
+                                   : order_after(order(0), topology.relation(kind, 0), device.state().is_gpu()));
   }
-
-  [[nodiscard]] bool is_on_gpu() const { return !device.state().backend->shares_host_memory(); }
 
   /// A block of threads takes a patch, so fewer patches would leave much of a GPU idle.
   bool fills_a_gpu() { return order(0).patch_offsets.size() > 256; }

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "driver/annex.h"
+#include "driver/facts.h"
 #include "driver/module_target.h"
 #include "driver/program_state.h"
 #include "driver/reject.h"

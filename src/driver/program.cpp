@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "driver/derived.h"
+#include "driver/facts.h"
 #include "driver/loans.h"
 #include "driver/observer.h"
 #include "driver/program_state.h"
@@ -201,7 +202,7 @@ class Launch {
   runtime::SmallArray<Facts, 64> facts_;
 };
 
-bool is_on_gpu(const Program::State& program) { return !program.device.state().backend->shares_host_memory(); }
+bool is_on_gpu(const Program::State& program) { return program.device.state().is_gpu(); }
 
 }  // namespace
 

@@ -58,18 +58,8 @@ inline std::size_t result_bytes(const ValueType& type) {
   return runtime::round_up(static_cast<std::size_t>(type.shape.size()) * byte_size(type.scalar), sizeof(Bits));
 }
 
-/// Finds the facts of `views[first]` and those after it. Views that may overlap, even through others, join a group.
-void find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts);
-
-/// A coarse bound on a small array's span, so that few sizes need code of their own; 0 for any other array.
-std::int32_t size_class(const View::State& view);
 /// Throws what a launch would, if the arguments do not suit the program.
 void check_arguments(Program::State& program, std::span<const Argument> arguments);
-
-/// The kernel, with these facts about its arrays.
-ir::Function specialise(const Program::State& program, std::span<const Facts> facts);
-/// Completes `arrays` from what the kernel does with them.
-void find_uses(Program::State& program);
 
 struct Derivatives;
 

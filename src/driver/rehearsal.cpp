@@ -56,9 +56,7 @@ void Rehearsal::copy_arrays(const Program::State& program, std::span<const View:
   for (std::size_t i = 0; i < views.size(); ++i) {
     if (program.arrays[i].written) written_groups.insert(facts[i].alias_group);
   }
-  const auto is_remote = [&](const View::State& view) {
-    return view.is_borrowed() && !device_.backend->shares_host_memory();
-  };
+  const auto is_remote = [&](const View::State& view) { return view.is_borrowed() && device_.is_gpu(); };
   std::multimap<runtime::Address, std::size_t> by_address;
   for (std::size_t i = 0; i < views.size(); ++i) {
     const bool needs_copy = written_groups.contains(facts[i].alias_group) || is_remote(*views[i]);

@@ -14,16 +14,14 @@ namespace {
 
 using lib::SparsePlan;
 
-bool is_gpu(const Device& device) { return !device.state().backend->shares_host_memory(); }
-
 PoolLimits limits_of(const Device& device) {
   constexpr std::int64_t gibibyte = std::int64_t{1} << 30;
   // The system gives a pool its pages as they are touched, but refuses a mapping that it could never fill.
   const std::int64_t host_bytes =
       std::min<std::int64_t>(4 * gibibyte, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2);
   // As much as can be cleared in a fraction of a millisecond.
-  const std::int64_t whole_list_bytes = gibibyte / (is_gpu(device) ? 8 : 128);
-  return {is_gpu(device) ? gibibyte : host_bytes, whole_list_bytes,
+  const std::int64_t whole_list_bytes = gibibyte / (device.state().is_gpu() ? 8 : 128);
+  return {device.state().is_gpu() ? gibibyte : host_bytes, whole_list_bytes,
           device.capabilities().has(Feature::forward_progress) ? 0 : 16};
 }
 
@@ -127,7 +125,8 @@ std::optional<ir::LocationId> SparseCaptures::lower(
   if (first == kernel.ops.end()) return std::nullopt;
   const ir::LocationId location = first->location;
 
-  passes::SparseKernel lowered = passes::lower_sparse(context, meanings, is_gpu(trees.begin()->second->device));
+  passes::SparseKernel lowered =
+      passes::lower_sparse(context, meanings, trees.begin()->second->device.state().is_gpu());
   kernel = std::move(lowered.function);
   for (const auto& [plan, array, reference] : lowered.captures) capture(trees.at(plan)->arrays[array], reference);
   return location;

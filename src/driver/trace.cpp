@@ -3,6 +3,7 @@
 #include <set>
 
 #include "driver/block_locals.h"
+#include "driver/facts.h"
 #include "driver/program_state.h"
 #include "driver/quantised_part.h"
 #include "driver/sparse_tree.h"
@@ -10,7 +11,6 @@
 #include "lang/context.h"
 #include "passes/blocks/block_ops.h"
 #include "passes/blocks/blocks.h"
-#include "passes/effects.h"
 #include "passes/passes.h"
 
 namespace raddle {
@@ -44,25 +44,6 @@ void add_missing_arguments(ir::Function& to, const ir::Function& from) {
 }
 
 }  // namespace
-
-void driver::find_uses(Program::State& program) {
-  const ir::Function& kernel = program.kernel;
-  std::vector<bool> written(kernel.memories.size());
-  std::vector<bool> scattered_to(kernel.memories.size());
-  std::vector<bool> from_memory(kernel.values.size());
-  const auto any_from_memory = [&](std::span<const ir::Value> values) {
-    return std::ranges::any_of(values, [&](ir::Value value) { return from_memory[value.index]; });
-  };
-  kernel.walk(ir::Function::body, [&](const ir::Op& op) {
-    if (passes::writes_memory(op)) written[op.memory.index] = true;
-    if (op.result_count == 1) from_memory[op.first_result] = op.memory || any_from_memory(kernel.operands(op));
-    if (op.code == Opcode::atomic && any_from_memory(kernel.subscript(op))) scattered_to[op.memory.index] = true;
-  });
-  for (ArrayUse& array : program.arrays) {
-    array.written = written[array.memory.index];
-    array.is_scattered_to = array.is_dynamic && scattered_to[array.memory.index];
-  }
-}
 
 struct Trace::State {
   State(const Device& device, Trace* outer)

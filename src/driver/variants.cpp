@@ -8,31 +8,12 @@
 #include <map>
 
 #include "driver/choices.h"
+#include "driver/facts.h"
 #include "driver/fingerprint.h"
 #include "driver/rehearsal.h"
 
 namespace raddle::driver {
 namespace {
-
-/// The widest access that a GPU thread makes. CPU code is the same at any alignment, so it is not compiled for each.
-constexpr int useful_alignment = 16;
-
-ir::Function with_facts(ir::Function kernel, const Program::State& program, std::span<const Facts> facts) {
-  // What is not an array is a result, which overlaps nothing.
-  auto unused_group = static_cast<std::uint32_t>(program.arrays.size());
-  for (ir::Memory& memory : kernel.memories) {
-    if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
-  }
-  for (std::size_t i = 0; i < program.arrays.size(); ++i) {
-    ir::Memory& memory = kernel.memories[program.arrays[i].memory.index];
-    memory.alias_group = facts[i].alias_group;
-    memory.contiguous = facts[i].contiguous;
-    memory.compact = facts[i].compact;
-    memory.max_span = facts[i].max_span;
-    memory.alignment = facts[i].aligned ? useful_alignment : 0;
-  }
-  return kernel;
-}
 
 /// By file and line, with how many times each thing is said there.
 std::string to_text(const passes::Remarks& remarks, const ir::Locations& locations) {
@@ -54,33 +35,6 @@ std::string to_text(const passes::Remarks& remarks, const ir::Locations& locatio
 }
 
 }  // namespace
-
-void find_facts(std::span<const View::State* const> views, std::size_t first, std::span<Facts> facts) {
-  for (std::size_t i = first; i < views.size(); ++i) {
-    const View::State& view = *views[i];
-    const bool is_contiguous = view.contiguous && view.low != view.high;  // Compiled code then counts on a cell.
-    facts[i] = {static_cast<std::uint32_t>(i), is_contiguous, view.compact, view.address % useful_alignment == 0};
-    for (std::size_t j = 0; j < i; ++j) {
-      if (!may_overlap(view, *views[j])) continue;
-      const auto [kept, dropped] = std::minmax({facts[i].alias_group, facts[j].alias_group});
-      for (Facts& other : facts.first(i + 1)) {
-        if (other.alias_group == dropped) other.alias_group = kept;
-      }
-    }
-  }
-}
-
-std::int32_t size_class(const View::State& view) {
-  const auto span = static_cast<std::int64_t>(view.high - view.low) / byte_size(view.element.scalar);
-  for (const std::int32_t bound : {1 << 10, 1 << 12, 1 << 16, 1 << 18, 1 << 19, 1 << 20, 1 << 21, 1 << 22}) {
-    if (view.contiguous && span <= bound) return bound;
-  }
-  return 0;
-}
-
-ir::Function specialise(const Program::State& program, std::span<const Facts> facts) {
-  return with_facts(program.kernel, program, facts);
-}
 
 const Variant& Variants::choose() {
   if (const Variant* known = find_tuned()) return *known;

@@ -153,7 +153,7 @@ View View::State::finish(State state) {
   return View(std::make_shared<const State>(std::move(state)));
 }
 
-bool View::State::is_on_host() const { return !device || device->state().backend->shares_host_memory(); }
+bool View::State::is_on_host() const { return !device || !device->state().is_gpu(); }
 
 View View::allocate(const Device& device, const ValueType& element, std::span<const std::int64_t> extents,
                     std::span<const std::int64_t> origins) {

@@ -7,7 +7,6 @@
 namespace raddle::tensor {
 
 Machine::Machine(const Device& device)
-    : is_gpu(!device.state().backend->shares_host_memory()),
-      enough_rows(is_gpu ? 64 : 2 * std::max(device.capabilities().processors, 1)) {}
+    : is_gpu(device.state().is_gpu()), enough_rows(is_gpu ? 64 : 2 * std::max(device.capabilities().processors, 1)) {}
 
 }  // namespace raddle::tensor
