@@ -1,25 +1,58 @@
+// LLVM would undo these respellings, and makes such instructions until its last pass, so they work on the text.
 #include "codegen/llvm/ptx_errata.h"
 
 #include <fmt/core.h>
 
-namespace raddle::codegen {
+#include <algorithm>
 
-// CUDA 13.0 sometimes compiles `(-x >> n) + y` to one `LEA.HI` with a negated operand, and an H100 then gives a wrong
-// answer. It leaves a complement and an increment alone. LLVM would turn those back into a negation, and makes
-// negations of its own until its last pass, so this works on the text.
-std::string avoid_ptx_errata(std::string_view ptx) {
-  constexpr std::string_view negation = "\tneg.s32 \t";
-  std::string result;
-  for (std::size_t found = ptx.find(negation); found != std::string_view::npos; found = ptx.find(negation)) {
-    const std::size_t start = found + negation.size();
-    const std::size_t end = ptx.find(';', start);
-    const std::string_view operands = ptx.substr(start, end - start);
-    const std::string_view target = operands.substr(0, operands.find(','));
-    result += ptx.substr(0, found);
-    result += fmt::format("\tnot.b32 \t{};\n\tadd.s32 \t{}, {}, 1", operands, target, target);
-    ptx.remove_prefix(end);
+namespace raddle::codegen {
+namespace {
+
+/// CUDA 13.0 sometimes compiles `(-x >> n) + y` to one `LEA.HI` with a negated operand, and an H100 then gives a wrong
+/// answer. It leaves a complement and an increment alone.
+std::string negation(std::string_view operands) {
+  const std::string_view target = operands.substr(0, operands.find(','));
+  return fmt::format("\tnot.b32 \t{};\n\tadd.s32 \t{}, {}, 1;\n", operands, target, target);
+}
+
+int register_width(std::string_view name) {
+  if (name.starts_with("%rq")) return 128;
+  return name.starts_with("%rd") ? 64 : name.starts_with("%rs") ? 16 : 32;
+}
+
+/// A store may take the low bits of a wider register. If a float was computed there, CUDA 13.0 stores its value as an
+/// integer instead. A move makes it forget the float, and costs nothing.
+std::string moves_before_store(std::string_view mnemonic, std::string_view operands) {
+  const int stored_width = std::stoi(std::string(mnemonic.substr(mnemonic.find_last_not_of("0123456789") + 1)));
+  std::string moves;
+  for (std::size_t at = operands.find("%r", operands.find(']')); at != std::string_view::npos;
+       at = operands.find("%r", at + 1)) {
+    const std::string_view name = operands.substr(at, operands.find_first_of(",}", at) - at);
+    const int width = register_width(name);
+    if (width > stored_width) moves += fmt::format("\tmov.b{} \t{}, {};\n", width, name, name);
   }
-  return result += ptx;
+  return moves;
+}
+
+}  // namespace
+
+std::string avoid_ptx_errata(std::string_view ptx) {
+  std::string result;
+  while (!ptx.empty()) {
+    const std::string_view line = ptx.substr(0, std::min(ptx.find('\n'), ptx.size() - 1) + 1);
+    ptx.remove_prefix(line.size());
+    const std::string_view instruction = line.substr(0, line.find(';'));
+    const std::size_t gap = std::min(instruction.find(" \t"), instruction.size());
+    const std::string_view mnemonic = instruction.substr(0, gap);
+    const std::string_view operands = instruction.substr(std::min(gap + 2, instruction.size()));
+    if (mnemonic == "\tneg.s32") {
+      result += negation(operands);
+      continue;
+    }
+    if (mnemonic.starts_with("\tst.") && !operands.empty()) result += moves_before_store(mnemonic, operands);
+    result += line;
+  }
+  return result;
 }
 
 }  // namespace raddle::codegen

@@ -51,7 +51,9 @@ Id saturate(Emission& out, Id x, Scalar from, Scalar to) {
     floored = out.select(from, out.emit(OpIsNan, Scalar::u1, {x}), out.real(from, 0), floored);
   }
   const Scalar wide = bit_width(to) < 32 ? Scalar::i32 : to;
-  const Id converted = out.emit(is_signed_integer(wide) ? OpConvertFToS : OpConvertFToU, wide, {floored});
+  Id converted = out.emit(is_signed_integer(wide) ? OpConvertFToS : OpConvertFToU, wide, {floored});
+  // If only the low word were used, NVIDIA's driver would convert to 32 bits, and saturate there.
+  if (bit_width(wide) == 64) converted = out.emit(OpShiftRightLogical, wide, {converted, out.opaque_zero()});
   const Id is_beyond = out.emit(OpFOrdGreaterThanEqual, Scalar::u1, {x, out.real(from, beyond)});
   return resize(out, out.select(wide, is_beyond, out.constant(wide, ~Bits{0} >> (64 - bits)), converted), wide, to);
 }

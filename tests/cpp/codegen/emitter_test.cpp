@@ -85,6 +85,32 @@ TEST_P(Emit, Conversions) {
   }
 }
 
+TEST_P(EmitScalars, NarrowingKeepsTheLowBitsOfWhatAFloatGave) {
+  for (const Scalar real : {Scalar::f32, Scalar::f64}) {
+    const Column column = awkward_values(real);
+    for (const Scalar narrow : {Scalar::u8, Scalar::i16, Scalar::i32}) {
+      // A task for each, so that nothing uses the high bits.
+      for (const Scalar whole : {Scalar::u64, Scalar::i64}) {
+        Bench bench(GetParam(), column.size());
+        const ir::Value converted = bench.out.convert(bench.input(real, column), whole);
+        bench.expect(label(convert, real), bench.out.convert(converted, narrow), [&](std::size_t row) {
+          return ir::evaluate_convert(whole, narrow, ir::evaluate_convert(real, whole, column[row]));
+        });
+        bench.run();
+      }
+      const Column integers = awkward_values(Scalar::i32);
+      Bench bench(GetParam(), integers.size());
+      const ir::Value computed = bench.out.convert(bench.input(Scalar::i32, integers), real);
+      const Scalar bits = as_unsigned(real);
+      bench.expect(label(bit_cast, real), bench.out.convert(bench.out.bit_cast(computed, bits), narrow),
+                   [&](std::size_t row) {
+                     return ir::evaluate_convert(bits, narrow, ir::evaluate_convert(Scalar::i32, real, integers[row]));
+                   });
+      bench.run();
+    }
+  }
+}
+
 TEST_P(EmitScalars, AtomicsReturnTheOldValueAndLeaveTheNew) {
   for (const Scalar type : all_scalars()) {
     const std::array<Column, 3> columns = awkward_rows(type);
