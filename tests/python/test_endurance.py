@@ -32,14 +32,14 @@ def footprint():
     )
 
 
-def assert_flat(work, count):
+def assert_flat(work, count, queue_bytes=0):
     for _ in range(int(count / 4)):
         work()
     before = footprint()
     for _ in range(int(count)):
         work()
     growth = footprint() - before
-    assert (growth <= [4 << 20, 16, 0, 0]).all(), growth
+    assert (growth <= [(4 << 20) + queue_bytes, 16, 0, 0]).all(), growth
 
 
 @ti.kernel
@@ -52,7 +52,8 @@ def increment(x: ti.template(), amount: int):
 @shares
 def test_a_million_launches(compiled_arch, share):
     x = ti.field(int, 8)
-    assert_flat(lambda: increment(x, 1), 1_000_000 * share)
+    queue_bytes = 10 << 20 if compiled_arch == ti.vulkan else 0  # The host may be 16,384 launches ahead, or none.
+    assert_flat(lambda: increment(x, 1), 1_000_000 * share, queue_bytes)
     assert x[7] == 1_250_000 * share
 
 
