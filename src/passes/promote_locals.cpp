@@ -52,7 +52,8 @@ class Promoter : public Rewriter {
       local.last_access = position_;
       const Memory& memory = source[op.memory];
       local.stays |= memory.space == Space::frame && in_parallel && writes_memory(op);
-      local.stays |= memory.layout.axes.size() > 1 || (!component(op) && memory.layout.span() > max_selected_size);
+      local.stays |= !memory.layout.is_static() || memory.layout.axes.size() > 1 ||
+                     (!component(op) && memory.layout.span() > max_selected_size);
     }
   }
 

@@ -176,12 +176,13 @@ class Arithmetic {
     // clang-format on
   }
 
-  /// Lavapipe makes 0 of a division by a constant zero.
+  /// Lavapipe makes 0 of a division with a constant zero on either side.
   Id real_quotient() {
-    const std::optional<Bits> divisor = source_.constant(source_.operand(op_, 1));
-    if (divisor && bits_to_double(scalar_, *divisor) == 0) {
-      const Scalar bits = as_unsigned(scalar_);
-      x_[1] = out_.emit(OpBitcast, scalar_, {out_.opaque(bits, out_.constant(bits, *divisor))});
+    const Scalar bits = as_unsigned(scalar_);
+    for (const std::uint32_t side : {0U, 1U}) {
+      const std::optional<Bits> known = source_.constant(source_.operand(op_, side));
+      if (!known || bits_to_double(scalar_, *known) != 0) continue;
+      x_[side] = out_.emit(OpBitcast, scalar_, {out_.opaque(bits, out_.constant(bits, *known))});
     }
     return plain(OpFDiv);
   }

@@ -72,6 +72,22 @@ TEST_P(Emit, DivisionByConstants) {
   }
 }
 
+TEST_P(Emit, ArithmeticWithAConstantZero) {
+  for (const Scalar type : {Scalar::f32, Scalar::f64}) {
+    const Column column = awkward_values(type);
+    Bench bench(GetParam(), column.size());
+    const ir::Value input = bench.input(type, column);
+    for (const Opcode code : {add, sub, mul, div}) {
+      bench.expect(label(code, type) + " by 0", bench.out.apply(code, input, 0),
+                   [&, code](std::size_t row) { return ir::evaluate(code, type, std::array{column[row], Bits{0}}); });
+      const std::array operands{bench.out.constant(bench.out.type(input), 0), input};
+      bench.expect(label(code, type) + " of 0", bench.out.apply(code, operands),
+                   [&, code](std::size_t row) { return ir::evaluate(code, type, std::array{Bits{0}, column[row]}); });
+    }
+    bench.run();
+  }
+}
+
 TEST_P(Emit, Conversions) {
   for (const Scalar from : all_scalars()) {
     const Column column = awkward_values(from);

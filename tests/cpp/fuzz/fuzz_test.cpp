@@ -47,7 +47,8 @@ class Fuzz : public test::BackEndTest {
 TEST_P(Fuzz, AgreesWithTheInterpreter) {
   for_each_seed(GetParam().arch == Arch::vulkan ? 60 : 150, [&](std::uint64_t seed) -> std::string {
     if (difference(seed).empty()) return "";
-    const ir::Function traced = RandomKernel(Device(Arch::interpreter), seed).traced();
+    // Cuts go by the numbers of ops, which `fast_math` changes.
+    const ir::Function traced = RandomKernel(Device(Arch::interpreter, {.fast_math = false}), seed).traced();
     const Cuts cuts = shrink(traced, [&](const Cuts& tried) { return !difference(seed, tried).empty(); });
     return fmt::format("{}, once shrunk to\n{}", difference(seed, cuts), essence(traced, cuts));
   });
