@@ -17,6 +17,7 @@ using namespace ir;
 constexpr std::int64_t min_useful_extent = 8;
 constexpr std::int64_t max_local_bytes = std::int64_t{256} << 10;
 constexpr int max_ops_to_emit_twice = 600;
+constexpr int max_ops_to_pair = 600;
 constexpr int max_ops_to_widen = 1200;
 constexpr std::int64_t line_bytes = 64;
 
@@ -91,6 +92,12 @@ int choose_band_height(const Function& task, const Op& loop, std::size_t lane_ax
 
 }  // namespace
 
+bool is_update_in_memory(const Function& task, const Op& op) {
+  if (op.code != Opcode::accumulate) return op.code == Opcode::atomic;
+  const RegionId home = task[task.operand(op, 1)].region;
+  return home && home != Function::body;
+}
+
 std::string_view obstacle_to_lanes(const Function& task, RegionId body) {
   if (may_wait_for_other_iterations(task, body)) return "a `while` ends on what other iterations may write";
   std::string_view obstacle;
@@ -120,9 +127,11 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   std::int64_t local_bytes = 0;
   std::vector<bool> counted(task.memories.size());
   bool carries_values = false;
+  bool has_atomics = false;
   task.walk(loop.regions[0], [&](const Op& op) {
     ++ops;
     if (op.result_count > 0 && task.type(op.result()).scalar == Scalar::f64) ++wide_ops;
+    has_atomics |= is_update_in_memory(task, op);
     carries_values |= op.is_loop() && op.result_count > 0;
     if (touches_memory(op) && task[op.memory].space == Space::local && !counted[op.memory.index]) {
       counted[op.memory.index] = true;
@@ -133,10 +142,12 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   shape.width = target.vector_bytes / (4 * wide_ops > ops ? 8 : 4);
   // A loop-carried chain leaves the processor waiting. A second vector fills the gaps, if there are registers for it.
   const int ops_that_fit = 5 * target.vector_registers;
-  if (ops <= ops_that_fit ? carries_values
-                          : ops <= max_ops_to_widen && is_mostly_short_chains(task, loop.regions[0], ops_that_fit)) {
-    shape.width *= 2;
-  }
+  const bool waits_on_chains =
+      ops <= ops_that_fit ? carries_values
+                          : ops <= max_ops_to_widen && is_mostly_short_chains(task, loop.regions[0], ops_that_fit);
+  // Vectors narrower than a cache line also gain from going in pairs, unless atomics take the lanes one at a time.
+  const bool gains_from_pairs = target.vector_bytes < line_bytes && ops <= max_ops_to_pair && !has_atomics;
+  if (waits_on_chains || gains_from_pairs) shape.width *= 2;
   if (wanted > 0) shape.width = wanted;
   const auto enough = std::bit_ceil(static_cast<std::uint64_t>(extent(shape.lane_axis)));
   shape.width = static_cast<int>(std::min<std::uint64_t>(shape.width, enough));

@@ -24,4 +24,7 @@ std::string_view obstacle_to_lanes(const ir::Function& task, ir::RegionId body);
 
 GangShape choose_gang_shape(const ir::Function& task, const ir::Op& loop, const Target& target);
 
+/// An atomic, or an accumulation whose address changes in the loop, so that no register can hold it.
+bool is_update_in_memory(const ir::Function& task, const ir::Op& op);
+
 }  // namespace raddle::passes

@@ -161,12 +161,7 @@ Task schedule_for(const Function& task, const Target& target) {
   const std::string_view choice = hints.lanes == 1 ? "as asked" : "more would be no faster";
   const std::string_view reason = shape.obstacle.empty() ? choice : shape.obstacle;
   scalar.remarks.push_back({loop.location, fmt::format("parallel loop, 1 lane wide: {}", reason)});
-  const auto is_atomic = [&](const Op& op) {
-    if (op.code != Opcode::accumulate) return op.code == Opcode::atomic;
-    const RegionId home = task[task.operand(op, 1)].region;
-    return home && home != Function::body;
-  };
-  remark_on(task, loop, is_atomic, scalar.remarks);
+  remark_on(task, loop, [&](const Op& op) { return is_update_in_memory(task, op); }, scalar.remarks);
   return {ScalarScheduler(scalar.function, scalar_cost, target).run(), launch, std::move(scalar.remarks)};
 }
 
