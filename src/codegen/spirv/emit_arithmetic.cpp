@@ -176,13 +176,14 @@ class Arithmetic {
     // clang-format on
   }
 
-  /// Lavapipe makes 0 of a division with a constant zero on either side.
+  /// Lavapipe makes 0 of a division with a zero on either side, if it can tell that as it compiles. It can tell more
+  /// than we can, so without `fast_math` every variable is hidden too.
   Id real_quotient() {
     const Scalar bits = as_unsigned(scalar_);
     for (const std::uint32_t side : {0U, 1U}) {
       const std::optional<Bits> known = source_.constant(source_.operand(op_, side));
-      if (!known || bits_to_double(scalar_, *known) != 0) continue;
-      x_[side] = out_.emit(OpBitcast, scalar_, {out_.opaque(bits, out_.constant(bits, *known))});
+      if (known ? bits_to_double(scalar_, *known) != 0 : source_.fast_math) continue;
+      x_[side] = out_.emit(OpBitcast, scalar_, {out_.opaque(bits, out_.emit(OpBitcast, bits, {x_[side]}))});
     }
     return plain(OpFDiv);
   }
