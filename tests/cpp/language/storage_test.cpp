@@ -71,20 +71,21 @@ TEST_P(Language, ValuesOfEveryShapeGoInAndComeBack) {
 
 TEST_P(Language, AKernelKeepsWhatItCapturedAndRunsFromManyThreads) {
   const Device device = fast_device();
-  std::optional<Field<int, 0>> total(device);
-  const Kernel add(device, [&](const Int& amount) { return atomic_add((*total)(), amount) + amount; });
-  add(0);
-  total.reset();
+  std::optional<Field<int, 1>> totals = Field<int, 1>(device, {4});
+  const Kernel add(device,
+                   [&](const Int& cell, const Int& amount) { return atomic_add((*totals)(cell), amount) + amount; });
+  add(0, 0);
+  totals.reset();
   {
-    std::vector<std::jthread> threads(4);
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&] {
-        for (int k = 0; k < 50; ++k) add(0);
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int cell = 0; cell < 4; ++cell) {
+      threads.emplace_back([&, cell] {
+        for (int k = 0; k < 50; ++k) add(cell, 1);
       });
     }
   }
-  EXPECT_EQ(add(3), 3);
-  EXPECT_EQ(add(4), 7);
+  for (int cell = 0; cell < 4; ++cell) EXPECT_EQ(add(cell, cell), 50 + cell);
 }
 
 TEST_P(Language, AKernelShowsItsCodeAndMovesBetweenDevices) {

@@ -27,6 +27,8 @@ if(MPI_CXX_FOUND)
   set(launcher ${PROJECT_SOURCE_DIR}/tools/local_ranks.sh 1)
 endif()
 add_test(NAME manual COMMAND ${launcher} $<TARGET_FILE:manual_tests>)
+# Open MPI leaks in plug-ins that it has unloaded by then, so no suppression can name them.
+set_tests_properties(manual PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 
 configure_file(${examples}/README_1.inc ${examples}/readme.cpp COPYONLY)
 add_executable(readme ${examples}/readme.cpp)
