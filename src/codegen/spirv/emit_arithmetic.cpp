@@ -72,9 +72,14 @@ class Arithmetic {
     // It fuses a negation into instructions that then ignore or misapply it.
     const bool negates = op_.code == neg || (op_.code == mul && right == bits_from_integer(scalar_, -1)) ||
                          (op_.code == sub && source_.constant(source_.operand(op_, 0)) == 0);
+    // A product or difference becomes one if the driver works out an operand that we cannot.
+    for (int side = 0; side < 2 && is_any(min, max); ++side) {
+      const ir::Value operand = source_.operand(op_, side);
+      if (source_.match(operand, mul) != nullptr || source_.match(operand, sub) != nullptr) hide_operand(side);
+    }
     if (bit_width(scalar_) < 64) return negates ? out_.opaque(scalar_, integer()) : integer();
     // It takes a factor of 2^31 for a negative one of 32 bits.
-    if ((op_.code == mul && right >> 31 == 1) || (op_.code == shl && right == 31)) hide_operand(1);
+    if ((op_.code == mul && right >> 31 == 1) || (op_.code == shl && right % 64 == 31)) hide_operand(1);
     // It compares a lowest bit with a constant whose high word is rubbish. These ops can pick that bit out.
     return is_any(bit_and, rem, sub) ? out_.opaque(scalar_, integer()) : integer();
   }

@@ -171,6 +171,23 @@ class TaskEmitter : Emission {
     return ends_on_zero ? opaque(source.type(end).scalar, (*this)[end]) : (*this)[end];
   }
 
+  /// NVIDIA's driver crashes on a loop that carries a flag and sets it to the same value each turn. So each flag is
+  /// made to seem to depend on the last.
+  Ids next_turn(const ir::Op& loop) {
+    const ir::Region& body = source[loop.regions[0]];
+    Ids next = lanes(body.yields);
+    std::size_t lane = 0;
+    for (const ir::Value carried : source.carried(loop)) {
+      for (const Id last : lanes(carried)) {
+        Id& value = next[lane++];
+        if (source.type(carried).scalar != Scalar::u1) continue;
+        const Id never = emit(OpINotEqual, Scalar::u1, {opaque_zero(), word(0)});
+        value = emit(OpLogicalNotEqual, Scalar::u1, {value, emit(OpLogicalAnd, Scalar::u1, {last, never})});
+      }
+    }
+    return next;
+  }
+
   /// The join's label, for the branch that will end the current block.
   Id lead_to(Join& join, std::span<const ir::Value> values) {
     join.arrivals.push_back({current_block(), lanes(values)});
@@ -237,7 +254,7 @@ class TaskEmitter : Emission {
     code.add(OpBranch, {latch});
 
     begin_block(latch);
-    Ids next = lanes(body.yields);
+    Ids next = next_turn(op);
     if (counts) next.insert(next.begin(), emit(OpIAdd, counter, {index, integer(counter, 1)}));
     for (std::size_t k = 0; k < gaps.size(); ++k) code.words[gaps[k]] = next[k];
     code.add(OpBranch, {head});

@@ -127,6 +127,19 @@ TEST_P(EmitScalars, NarrowingKeepsTheLowBitsOfWhatAFloatGave) {
   }
 }
 
+TEST_P(EmitScalars, ALoopMaySetAFlagToTheSameValueEachTurn) {
+  const Column column = awkward_values(Scalar::i32);
+  Bench bench(GetParam(), column.size());
+  ir::Builder& out = bench.out;
+  const ir::Value input = bench.input(Scalar::i32, column);
+  const ir::Value is_zero = out.apply(eq, input, 0);
+  const ir::Value is_negative = out.apply(lt, input, 0);
+  const auto set_flag = [&](ir::Value /*turn*/, const ir::Values& /*flag*/) { return ir::Values{is_negative}; };
+  const ir::Value flag = out.for_(out.integer(Scalar::i32, 2), out.integer(Scalar::i32, 9), {is_zero}, set_flag)[0];
+  bench.expect("the flag", out.convert(flag, Scalar::i32), [&](std::size_t row) { return column[row] >> 63; });
+  bench.run();
+}
+
 TEST_P(EmitScalars, AtomicsReturnTheOldValueAndLeaveTheNew) {
   for (const Scalar type : all_scalars()) {
     const std::array<Column, 3> columns = awkward_rows(type);
