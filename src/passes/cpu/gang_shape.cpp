@@ -45,10 +45,29 @@ bool may_wait_for_other_iterations(const Function& task, RegionId body) {
   return waits;
 }
 
+/// Whether the op is a loop that stores at places which its carried values pick, as when it fills a list.
+bool fills_list(const Function& task, const Op& op) {
+  if (!op.is_loop()) return false;
+  const std::span<const Value> carried = task.carried(op);
+  bool scatters = false;
+  task.walk(op.regions[0], [&](const Op& inner) {
+    if (inner.code != Opcode::store || task[inner.memory].space != Space::argument) return;
+    for (const auto& [value, coefficient] : Affine::of(task, task.subscript(inner)[0]).terms) {
+      scatters |= std::ranges::find(carried, value) != carried.end();
+    }
+  });
+  return scatters;
+}
+
+/// A loop whose pace is set by the values that it carries.
+bool is_chain(const Function& task, const Op& op) {
+  return op.is_loop() && op.result_count > 0 && !fills_list(task, op);
+}
+
 /// Whether the time goes mostly on innermost loops that carry values and have at most this many ops.
 bool is_mostly_short_chains(const Function& task, RegionId body, int max_ops) {
   const double in_chains = estimate(task, body, [&](const Op& op) {
-    if (!op.is_loop() || op.result_count == 0) return 0.0;
+    if (!is_chain(task, op)) return 0.0;
     int ops = 0;
     task.walk(op.regions[0], [&](const Op& inner) { ops += inner.is_loop() ? max_ops + 1 : 1; });
     return ops <= max_ops ? estimate_turns(task, op) * estimate_cost(task, op.regions[0]) : 0.0;
@@ -127,12 +146,12 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   std::int64_t local_bytes = 0;
   std::vector<bool> counted(task.memories.size());
   bool carries_values = false;
-  bool has_atomics = false;
+  bool scatters = false;
   task.walk(loop.regions[0], [&](const Op& op) {
     ++ops;
     if (op.result_count > 0 && task.type(op.result()).scalar == Scalar::f64) ++wide_ops;
-    has_atomics |= is_update_in_memory(task, op);
-    carries_values |= op.is_loop() && op.result_count > 0;
+    scatters |= is_update_in_memory(task, op) || fills_list(task, op);
+    carries_values |= is_chain(task, op);
     if (touches_memory(op) && task[op.memory].space == Space::local && !counted[op.memory.index]) {
       counted[op.memory.index] = true;
       local_bytes += task[op.memory].layout.span() * byte_size(task[op.memory].scalar);
@@ -145,8 +164,8 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   const bool waits_on_chains =
       ops <= ops_that_fit ? carries_values
                           : ops <= max_ops_to_widen && is_mostly_short_chains(task, loop.regions[0], ops_that_fit);
-  // Vectors narrower than a cache line also gain from going in pairs, unless atomics take the lanes one at a time.
-  const bool gains_from_pairs = target.vector_bytes < line_bytes && ops <= max_ops_to_pair && !has_atomics;
+  // Vectors narrower than a cache line also gain from going in pairs, unless scatters take the lanes one at a time.
+  const bool gains_from_pairs = target.vector_bytes < line_bytes && ops <= max_ops_to_pair && !scatters;
   if (waits_on_chains || gains_from_pairs) shape.width *= 2;
   if (wanted > 0) shape.width = wanted;
   const auto enough = std::bit_ceil(static_cast<std::uint64_t>(extent(shape.lane_axis)));
