@@ -1,4 +1,5 @@
 // Loads, stores and atomics.
+#include <array>
 #include <optional>
 
 #include "codegen/llvm/shared_memory.h"
@@ -50,7 +51,9 @@ class Access {
       return from_stored(tag(builder_.CreateMaskedGather(type, address_, alignment_, mask, zero)));
     }
     if (mask != nullptr && !is_all_on(mask)) {
-      return from_stored(tag(builder_.CreateMaskedLoad(type, address_, alignment_, mask, zero)));
+      return from_stored(whole_or_masked(
+          mask, [&] { return tag(builder_.CreateAlignedLoad(type, address_, alignment_)); },
+          [&] { return tag(builder_.CreateMaskedLoad(type, address_, alignment_, mask, zero)); }));
     }
     llvm::Instruction* load = tag(builder_.CreateAlignedLoad(type, address_, alignment_));
     if (emission_.on_gpu() && handle_.is_constant) {
@@ -64,7 +67,9 @@ class Access {
     if (address_->getType()->isVectorTy()) {
       tag(builder_.CreateMaskedScatter(value, address_, alignment_, mask));
     } else if (mask != nullptr && !is_all_on(mask)) {
-      tag(builder_.CreateMaskedStore(kept_narrow(value), address_, alignment_, mask));
+      whole_or_masked(
+          mask, [&] { return tag(builder_.CreateAlignedStore(value, address_, alignment_)); },
+          [&] { return tag(builder_.CreateMaskedStore(kept_narrow(value), address_, alignment_, mask)); });
     } else {
       tag(builder_.CreateAlignedStore(value, address_, alignment_));
     }
@@ -131,6 +136,25 @@ class Access {
         info.range.is_non_negative() ? builder_.CreateZExt(offset, wide, "", true) : builder_.CreateSExt(offset, wide);
     Value* cell = builder_.CreateGEP(scalar, handle_.base, offset);
     return op_.immediate == 0 ? cell : builder_.CreateConstGEP1_64(scalar, cell, op_.immediate);
+  }
+
+  /// Only AVX-512 can mask bytes and shorts. Elsewhere that takes a branch for each lane, which a full gang can skip.
+  Value* whole_or_masked(Value* mask, llvm::function_ref<Value*()> whole, llvm::function_ref<Value*()> masked) {
+    if (emission_.isa == Isa::avx512 || byte_size(memory_.scalar) >= 4) return masked();
+    const std::array sides{new_block(), new_block()};
+    llvm::BasicBlock* after = new_block();
+    builder_.CreateCondBr(builder_.CreateAndReduce(mask), sides[0], sides[1]);
+    std::array<Value*, 2> results{};
+    for (std::size_t side = 0; side < 2; ++side) {
+      builder_.SetInsertPoint(sides[side]);
+      results[side] = side == 0 ? whole() : masked();
+      builder_.CreateBr(after);
+    }
+    builder_.SetInsertPoint(after);
+    if (results[0]->getType()->isVoidTy()) return nullptr;
+    llvm::PHINode* result = builder_.CreatePHI(results[0]->getType(), 2);
+    for (std::size_t side = 0; side < 2; ++side) result->addIncoming(results[side], sides[side]);
+    return result;
   }
 
   /// LLVM 22 merges a truncation into AVX-512's masked store, and if it then finds only one lane on, stores that lane
