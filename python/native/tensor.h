@@ -4,6 +4,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
+#include <functional>
+
 #include "module.h"
 #include "raddle/tensor/tensor.h"
 
@@ -23,7 +25,7 @@ tensor::Located to_located(nb::handle object);
 template <class Parameter>
 struct Taken {
   using As = Parameter;
-  static Parameter convert(Parameter value) { return value; }
+  static constexpr std::identity convert{};
 };
 template <auto function>
 struct TakenBy {

@@ -87,6 +87,19 @@ Pair split(const Expr& x) {
   return {high, x - high};
 }
 
+Expr fma_in_range(const Expr& a, const Expr& b, const Expr& c) {
+  const auto [a_high, a_low] = split(a);
+  const auto [b_high, b_low] = split(b);
+  const Expr product = a * b;
+  Expr error = (a_high * b_high) - product;
+  for (const Expr& term : {a_high * b_low, a_low * b_high, a_low * b_low}) error = error + term;
+  const auto [sum, lost] = two_sum(product, c);
+  const Expr tail = sum_to_odd(lost, error);
+  // A tail of zero must not change the sign of a zero, nor a NaN in it spoil an infinity.
+  const Expr total = sum + tail;
+  return where(abs(tail) > 0.0, total, sum);
+}
+
 }  // namespace
 
 Expr widen_float(const Expr& x) {
@@ -140,16 +153,16 @@ Expr fma_through_doubles(const Expr& a, const Expr& b, const Expr& c) {
 }
 
 Expr fma_by_halves(const Expr& a, const Expr& b, const Expr& c) {
-  const auto [a_high, a_low] = split(a);
-  const auto [b_high, b_low] = split(b);
-  const Expr product = a * b;
-  Expr error = (a_high * b_high) - product;
-  for (const Expr& term : {a_high * b_low, a_low * b_high, a_low * b_low}) error = error + term;
-  const auto [sum, lost] = two_sum(product, c);
-  const Expr tail = sum_to_odd(lost, error);
-  // A tail of zero must not change the sign of a zero, nor a NaN in it spoil an infinity.
-  const Expr total = sum + tail;
-  return where(abs(tail) > 0.0, total, sum);
+  // The halves of small numbers would be subnormal, so everything is scaled up where there is room.
+  const Format& format = format_of(a);
+  const int lift = 3 * format.mantissa_bits;
+  const double room = std::ldexp(1.0, format.bias - 2 - lift);
+  const Expr has_room = (abs(a * b) < room) & (abs(c) < room);
+  const auto scaled = [&](const Expr& x, int power) { return where(has_room, x * std::ldexp(1.0, power), x); };
+  const Expr is_a_smaller = abs(a) < abs(b);
+  const Expr smaller = scaled(where(is_a_smaller, a, b), lift);
+  const Expr larger = where(is_a_smaller, b, a);
+  return scaled(fma_in_range(smaller, larger, scaled(c, lift)), -lift);
 }
 
 }  // namespace raddle::lib

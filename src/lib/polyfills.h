@@ -35,7 +35,7 @@ lang::Expr whole_by_sums(Opcode code, const lang::Expr& x);
 
 /// `fma` of f32, in f64.
 lang::Expr fma_through_doubles(const lang::Expr& a, const lang::Expr& b, const lang::Expr& c);
-/// `fma` in its own type. It may round twice if the product is near the ends of the range.
+/// `fma` in its own type. It may round twice if the result is subnormal, or the product is near the top of the range.
 lang::Expr fma_by_halves(const lang::Expr& a, const lang::Expr& b, const lang::Expr& c);
 
 }  // namespace raddle::lib

@@ -27,7 +27,8 @@ void before_fork() {
   std::uint64_t turns = 0;
   constexpr std::uint64_t patience = 32;
   for (int none = 0; !delays.compare_exchange_strong(none, forking); none = 0) {
-    const bool lets_go = ++turns >= patience && std::has_single_bit(turns);
+    ++turns;
+    const bool lets_go = turns >= patience && std::has_single_bit(turns);
     lets_go ? wrap_wait(pause_briefly) : pause_briefly();
   }
 }

@@ -88,6 +88,23 @@ TEST_P(Emit, ArithmeticWithAConstantZero) {
   }
 }
 
+TEST_P(Emit, FusedProductsOfTinyFactorsAreExact) {
+  const auto column = [](std::initializer_list<double> values) {
+    Column bits;
+    for (const double value : values) bits.push_back(bits_from_double(Scalar::f64, value));
+    return bits;
+  };
+  const std::array columns{column({1.2714647450764337e-299, 877, 3e302}), column({6, 2.1e-300, 8.5e-301}),
+                           column({0, 1e-305, -255})};
+  Bench bench(GetParam(), columns[0].size());
+  const std::array inputs{bench.input(Scalar::f64, columns[0]), bench.input(Scalar::f64, columns[1]),
+                          bench.input(Scalar::f64, columns[2])};
+  bench.expect("fma", bench.out.apply(fma, inputs), [&](std::size_t row) {
+    return ir::evaluate(fma, Scalar::f64, std::array{columns[0][row], columns[1][row], columns[2][row]});
+  });
+  bench.run();
+}
+
 TEST_P(Emit, Conversions) {
   for (const Scalar from : all_scalars()) {
     const Column column = awkward_values(from);

@@ -46,11 +46,11 @@ struct Census {
   }
 };
 
-Census vectorised(const std::string& body) {
-  const Target avx2{.workers = 4, .vector_bytes = 32};
+Census vectorised(const std::string& body, int vector_bytes = 32) {
+  const Target target{.workers = 4, .vector_bytes = vector_bytes};
   const auto check = [](std::string_view /*pass*/, const ir::Function& code) { ir::verify(code); };
   Census census;
-  for (const Task& task : lower(ir::from_text("function f {\n" + body + "\n}"), avx2, check).tasks) {
+  for (const Task& task : lower(ir::from_text("function f {\n" + body + "\n}"), target, check).tasks) {
     census.count(task.function, ir::Function::body, false, false);
   }
   return census;
@@ -65,7 +65,7 @@ TEST(Vectoriser, WalksRowsWithPlainVectorAccesses) {
       %v = load @a[%i, %right]
       store @b[%i, %j], %v
     })");
-  EXPECT_EQ(code.width, 8);
+  EXPECT_EQ(code.width, 16);
   EXPECT_EQ(code.vector_loads, 2) << "one for full gangs, one for the tail";
   EXPECT_EQ(code.gathers + code.guarded_gathers + code.scatters + code.divisions_in_gangs, 0);
 }
@@ -122,11 +122,37 @@ TEST(Vectoriser, TakesTwoVectorsIfALongBodySpendsItsTimeInAShortLoop) {
           yield %next
         }
         store @a[%i], %last
-      })")
+      })",
+                      64)
         .width;
   };
-  EXPECT_EQ(width("1000"), 16);
-  EXPECT_EQ(width("10"), 8);
+  EXPECT_EQ(width("1000"), 32);
+  EXPECT_EQ(width("10"), 16);
+}
+
+TEST(Vectoriser, PairsNarrowVectorsUnlessTheBodyScatters) {
+  const auto width = [](const std::string& use, int vector_bytes) {
+    const std::string start = R"(
+      @a = argument f32[4096] slot=0
+      @b = argument f32[4096] slot=1 group=1
+      parallel %i in 0 to 4096 {
+        %v = load @a[%i]
+        %once = exp %v
+        %twice = sin %once
+        %place:i32 = convert %v
+    )";
+    return vectorised(start + use + "\n}", vector_bytes).width;
+  };
+  EXPECT_EQ(width("store @b[%i], %twice", 32), 16);
+  EXPECT_EQ(width("store @b[%i], %twice", 64), 16);
+  EXPECT_EQ(width("%old = atomic.max @b[%place], %twice\nstore @a[%i], %old", 32), 8);
+  const std::string list = R"(
+    %end = for %k in 0 to 2 with %next = %place {
+      store @b[%next], %twice
+      %after = add %next, %place
+      yield %after
+    })";
+  EXPECT_EQ(width(list, 32), 8);
 }
 
 TEST(Vectoriser, RunsATranspositionInBandsAsTallAsACacheLine) {
@@ -221,7 +247,7 @@ TEST(Vectoriser, LoadsEachLanesVectorWholeRatherThanGatherItsComponents) {
       store @sums[%i], %long
     })");
   EXPECT_EQ(code.gathers, 0);
-  EXPECT_EQ(code.vector_loads, 1 + 8);
+  EXPECT_EQ(code.vector_loads, 1 + 16);
 }
 
 TEST(Vectoriser, ReducesWithOneAtomicForEachWorker) {
@@ -232,7 +258,7 @@ TEST(Vectoriser, ReducesWithOneAtomicForEachWorker) {
       %v = load @a[%i]
       atomic.add @total[], %v
     })");
-  EXPECT_EQ(code.width, 8);
+  EXPECT_EQ(code.width, 16);
   EXPECT_EQ(code.atomics, 1);
   EXPECT_EQ(code.atomics_in_loops, 0);
 }
@@ -255,7 +281,7 @@ TEST(Vectoriser, LaysLanesAlongAnEarlierAxisWhenTheLastIsShort) {
       store @a[%i, %j], 1.0
     })")
                 .width,
-            8);
+            16);
 }
 
 TEST(Vectoriser, LaysLanesAlongTheRowOfAMatrixTimesAVector) {
