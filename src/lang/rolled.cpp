@@ -81,7 +81,10 @@ bool Rolled::is_current() const {
   for (const Step& step : steps_) {
     if (!step.op || !step.op->memory) continue;
     const ir::Value earliest = std::ranges::min(step.values, {}, [](ir::Value value) { return value.index; });
-    const bool is_shared = function[step.op->memory].space == ir::Space::argument;
+    const ir::Space space = function[step.op->memory].space;
+    // Past a barrier, another thread may already have made a write that is yet to be traced.
+    const bool is_shared =
+        space == ir::Space::argument || (space != ir::Space::local && Context::current().parallel_loop() != nullptr);
     for (const ir::Op& later : std::span(function.ops).subspan(function[earliest].op.index)) {
       const ir::Effect effect = ir::info(later.code).effect;
       if (effect == ir::Effect::orders && is_shared) return false;

@@ -120,6 +120,24 @@ def test_a_loop_reads_what_the_statement_would(function, wanted, arch):
     np.testing.assert_array_equal(cells.to_numpy()[2], wanted)
 
 
+def test_shared_cells_are_not_read_again_after_a_barrier(arch):
+    sums = ti.field(int, 64)
+
+    @ti.kernel
+    def run():
+        for _, thread in ti.simt.launch(1, 64):
+            shared = ti.simt.block.SharedArray((1,), ti.types.vector(300, int))
+            if thread == 0:
+                shared[0] = 1
+            ti.simt.block.sync()
+            sums[thread] = (shared[0] + ti.simt.block.sync_count_nonzero(0)).sum()
+            if thread == 0:
+                shared[0] = 2
+
+    run()
+    assert (sums.to_numpy() == 300).all()
+
+
 def test_arguments_that_overlap(arch):
     rows = ti.types.ndarray(ti.types.vector(N, int))
 
