@@ -157,11 +157,7 @@ Place ArrayRef::at(std::span<const Expr> indices) const {
   using enum Opcode;
   checked_memory();
   const Bounds bounds = bounds_.value_or(Context::current().settings.bounds);
-  // An index is checked before it is narrowed.
-  Scalar type = extent_type_;
-  for (const Expr& index : indices) {
-    if (bounds != Bounds::unchecked && promote(index.scalar(), Scalar::i32) != Scalar::i32) type = Scalar::i64;
-  }
+  const Scalar type = subscript_type(indices, extent_type_, bounds);
   ir::Values flat = flatten_indices(indices, type);
   if (std::ssize(flat) != rank_) {
     fail(ErrorKind::index, fmt::format("an array of rank {} takes {} {}, not {}", rank_, rank_,

@@ -2,10 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "lang/context.h"
 #include "raddle/lang/report.h"
 
 namespace raddle::lang {
+
+Scalar subscript_type(std::span<const Expr> indices, Scalar usual, Bounds bounds) {
+  const auto is_wide = [](const Expr& index) { return promote(index.scalar(), Scalar::i32) != Scalar::i32; };
+  return bounds != Bounds::unchecked && std::ranges::any_of(indices, is_wide) ? Scalar::i64 : usual;
+}
 
 ir::Values flatten_indices(std::span<const Expr> indices, Scalar type) {
   ir::Builder& out = Context::current().builder;
@@ -24,13 +31,13 @@ ir::Value component_number(const ValueType& type, std::span<const Expr> indices)
   const auto [rank, rows, columns, is_complex] = type.shape;
   if (rank == 0 || is_complex)
     fail(ErrorKind::type, fmt::format("{} is a scalar, and cannot be indexed", to_string(type)));
-  ir::Values flat = flatten_indices(indices, Scalar::i32);
+  const Context& context = Context::current();
+  ir::Values flat = flatten_indices(indices, subscript_type(indices, Scalar::i32, context.settings.bounds));
   const bool is_column = flat.size() == 1 && columns == 1;
   if (std::ssize(flat) != rank && !is_column) {
     fail(ErrorKind::index,
          fmt::format("{} takes {} {}, not {}", to_string(type), rank, rank == 1 ? "index" : "indices", flat.size()));
   }
-  const Context& context = Context::current();
   ir::Builder& out = context.builder;
   for (std::size_t axis = 0; axis < flat.size(); ++axis) {
     const int last = (axis == 0 ? rows : columns) - 1;
@@ -48,7 +55,7 @@ ir::Value component_number(const ValueType& type, std::span<const Expr> indices)
       check(context.wrap(out.apply(Opcode::eq, {nearest, flat[axis]})), ErrorKind::assertion,
             std::array{Piece{"index ", context.wrap(flat[axis])}, Piece{" is out of range for " + to_string(type)}});
     }
-    flat[axis] = nearest;
+    flat[axis] = out.convert(nearest, Scalar::i32);
   }
   return is_column ? flat[0] : out.apply(Opcode::add, {out.apply(Opcode::mul, flat[0], columns), flat[1]});
 }

@@ -1,9 +1,14 @@
 #pragma once
 
 #include "ir/function.h"
+#include "raddle/core/checks.h"
 #include "raddle/lang/expr.h"
 
 namespace raddle::lang {
+
+/// `usual`, or i64 if an index that i32 may not hold is to be checked or clamped, which must come before it is
+/// narrowed.
+Scalar subscript_type(std::span<const Expr> indices, Scalar usual, Bounds bounds);
 
 /// The indices, with any vectors among them spread out, converted to `type`.
 ir::Values flatten_indices(std::span<const Expr> indices, Scalar type);

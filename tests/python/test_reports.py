@@ -163,6 +163,21 @@ def test_a_func_clamps_its_own_parameter(arch):
     assert read(np.arange(10, dtype=np.int32)[:3], 5) == (2, 9)
 
 
+def test_a_wide_index_of_a_component_is_checked_before_it_is_narrowed(arch):
+    ti.init(arch, debug=True, verify_ir=True)
+
+    @ti.kernel
+    def pick(row: ti.i64, column: ti.u32) -> int:
+        m = ti.Matrix([[1, 2], [3, 4]])
+        return m[row, column]
+
+    assert pick(1, 0) == 3
+    with pytest.raises(ti.RaddleAssertionError, match="index 4294967297 is out of range for matrix"):
+        pick(2**32 + 1, 0)
+    with pytest.raises(ti.RaddleAssertionError, match="index 4294967295 is out of range for matrix"):
+        pick(0, 2**32 - 1)
+
+
 def test_warnings_name_their_line(cpu):
     x = ti.field(int, 4)
     line = inspect.currentframe().f_lineno
