@@ -29,7 +29,7 @@ std::vector<Place> run_of(const ArrayRef& array, std::span<const Expr> subscript
   }
   std::vector<Place> cells{array.at(indices)};
   while (std::ssize(cells) < length) {
-    indices.back() = indices.back() + 1;
+    indices.back() = indices.back() + int32(1);  // A narrow index would wrap.
     cells.push_back(array.at(indices));
   }
   return cells;

@@ -30,6 +30,14 @@ def test_vectors_are_loaded_and_stored(arch, length):
     np.testing.assert_allclose(x.reshape(vectors.shape), vectors / norms[..., None], rtol=1e-5)
 
 
+def test_a_vector_runs_on_past_the_range_of_its_index(arch):
+    @ti.kernel
+    def load(x: ti.types.ndarray(), i: ti.u8) -> ti.math.ivec4:
+        return simt.load(x, i, 4)
+
+    assert load(np.arange(300, dtype=np.int32), 254).to_list() == [254, 255, 256, 257]
+
+
 @pytest.mark.parametrize(
     "types", [(np.int8, np.int8), (np.uint8, np.uint8), (np.uint8, np.int8), (np.int32, np.uint16)]
 )
