@@ -61,8 +61,9 @@ Expr cross(const Expr& a, const Expr& b) {
 }
 
 Expr outer_product(const Expr& a, const Expr& b) {
-  require(a.shape().rank == 1, "outer_product", "vectors", a);
-  require(b.shape().rank == 1, "outer_product", "vectors", b);
+  for (const Expr& side : {a, b}) {
+    require(side.shape().rank == 1 && !side.shape().is_complex, "outer_product", "vectors", side);
+  }
   return tabulate(a.shape().rows, b.shape().rows,
                   [&](int row, int column) { return lang::component(a, row) * lang::component(b, column); });
 }

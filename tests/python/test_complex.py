@@ -156,6 +156,7 @@ def test_types_literals_and_printing(arch, capsys):
         ("z * ti.Vector([x, x])", r"mixes only with scalars, not with vector\(2, f32\)"),
         ("z[0]", "complex64 is a scalar, and cannot be indexed"),
         ("z.sum()", "a reduction over components does not take"),
+        ("ti.Vector([x, x]).outer_product(z)", "outer_product needs vectors, but got complex64"),
         ("z @ z", "a matrix product does not take"),
         ("ti.bit_cast(z, ti.i32)", "`bit_cast` does not take"),
         ("ti.bit_cast(x, ti.complex64)", "expected a real type such as f32, but got complex64"),
