@@ -5,6 +5,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "lang/complex_ops.h"
 #include "lang/context.h"
 
 namespace raddle::lang {
@@ -17,7 +18,6 @@ std::vector<Expr> call_external(const External& code, std::span<const Expr> argu
     fail(ErrorKind::type, "a C function can return only a scalar; pass it an address to write the rest to");
   }
   // Unlike a vector's components, which a caller may list, C's complex parts travel differently on each processor.
-  const auto is_complex = [](const Expr& argument) { return argument.shape().is_complex; };
   if (code.kind == External::Kind::address && std::ranges::any_of(arguments, is_complex)) {
     fail(ErrorKind::type, "a C function cannot take a complex number; pass its parts, or its address");
   }
@@ -37,10 +37,11 @@ std::string read_module(const std::string& path) {
 Expr Place::address() const {
   Context& context = Context::current();
   ir::Builder& out = context.builder;
+  ir::Values subscript = cell_.components();
+  check_scope();
   if (out.function()[memory_].space != ir::Space::argument) {
     fail(ErrorKind::type, "only a cell of a field or an array has an address, and this is a variable");
   }
-  ir::Values subscript = cell_.components();
   if (has_component_axis_) subscript.push_back(numbers_.components().front());
   const ir::Type result = Scalar::u64;
   const auto locate = [&] {

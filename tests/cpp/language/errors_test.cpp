@@ -80,6 +80,7 @@ TEST(Errors, ValuesStayInTheirBlockAndKernel) {
   in_kernel("computed in a block that has ended", [&] { leak(), std::ignore = *value == 1; });
   in_kernel("declared in a block that has ended", [&] { leak(), *variable = 1; });
   in_kernel("computed in another kernel", [&] { -*value; });
+  in_kernel("computed in another kernel", [&] { std::ignore = address_of(*variable); });
 }
 
 TEST(Errors, ControlFlowOutOfPlace) {
