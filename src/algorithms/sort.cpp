@@ -4,10 +4,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "algorithms/radix_pass.h"
 #include "algorithms/scan.h"
+#include "driver/view_state.h"
 #include "lang/notation.h"
 #include "raddle/driver/no_derivative.h"
 #include "runtime/interrupt.h"
@@ -28,6 +30,28 @@ Expr ordered_bits(const Expr& key) {
   const Expr magnitude = word & ~sign;
   const Expr infinity = lang::constant(bits, bits_from_double(key.scalar(), HUGE_VAL));
   return where(magnitude > infinity, ~like(sign, 0), where(word >= sign, sign - magnitude, sign + magnitude));
+}
+
+/// Whether each cell of `part` is the same cell of `whole`, or a component of it.
+bool is_part_of(const View& part, const View& whole) {
+  const Layout& layout = whole.layout();
+  const auto [scalar, shape] = whole.element_type();
+  if (part.element_type().scalar != scalar || part.layout().axes[0].digits != layout.axes[0].digits) return false;
+  for (std::int64_t component = 0; component < shape.size(); ++component) {
+    const std::int64_t offset = layout.offset(std::array{layout.axes[0].origin, component});
+    if (part.state().address == whole.state().address + (offset * byte_size(scalar))) return true;
+  }
+  return false;
+}
+
+/// A scalar that two arrays share moves with each, so it must be in the same cell of both.
+void check_overlaps(std::span<const View> arrays) {
+  for (std::size_t k = 0; k < arrays.size(); ++k) {
+    for (const View& earlier : arrays.first(k)) {
+      if (is_part_of(earlier, arrays[k]) || is_part_of(arrays[k], earlier)) continue;
+      reject_overlap(earlier, arrays[k], "different cells of the arrays of a sort");
+    }
+  }
 }
 
 /// The arrays are the counts, the sources and as many targets; the numbers are the length, the tiles and the shift.
@@ -66,6 +90,7 @@ void parallel_sort(const View& keys, std::span<const View> values) {
     refuse_derivative(array, "a sort", "sort indices by a stop_grad copy of the keys, and gather in a kernel");
   }
   if (length < 2) return;
+  check_overlaps(cells);
 
   const std::unique_ptr<RadixPass> pass =
       is_gpu(device) ? pass_by_blocks(device.capabilities(), cells) : pass_by_threads();

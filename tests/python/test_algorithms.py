@@ -147,6 +147,23 @@ def test_a_slice_is_sorted_and_summed_in_place(arch):
     assert cells.to_numpy().tolist() == [6, 1, 4, 4, 2, 9, 0]
 
 
+@pytest.mark.parametrize("layout", [ti.Layout.AOS, ti.Layout.SOA])
+def test_the_arrays_of_a_sort_overlap_only_cell_for_cell(layout, cpu):
+    pairs = ti.Vector.field(2, int, 3, layout=layout)
+    pairs.from_numpy(np.array([[1, 9], [2, 7], [3, 8]]))
+    parallel_sort(pairs.get_scalar_field(1), pairs)
+    assert pairs.to_numpy().tolist() == [[2, 7], [3, 8], [1, 9]]
+
+    cells = ndarray_of(ti.i32, np.array([5, 0, 3, 1, 4, 2]))
+    parallel_sort(cells[::2], cells[1::2])
+    assert cells.to_numpy().tolist() == [3, 1, 4, 2, 5, 0]
+    parallel_sort(cells, cells)
+    for values in cells[2:], cells[3::-1]:
+        with pytest.raises(ti.RaddleArgumentError, match="the arrays of a sort must not overlap"):
+            parallel_sort(cells[:4], values)
+    assert cells.to_numpy().tolist() == [0, 1, 2, 3, 4, 5]
+
+
 def test_a_sort_moves_structs_and_takes_offsets(arch):
     keys = ti.field(float, 5, offset=-2)
     values = ti.Struct.field({"id": int, "at": ti.math.vec2}, shape=5)
