@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "algorithms/library_kernel.h"
-#include "driver/view_state.h"
 #include "raddle/driver/no_derivative.h"
 
 namespace raddle {
@@ -63,7 +63,7 @@ void check_like(const View& x, const View& other, std::string_view role) {
   if (other.element_type() != x.element_type() || other.extents() != x.extents()) {
     reject(fmt::format("x holds {}, but {} holds {}", describe(x), role, describe(other)));
   }
-  if (driver::may_overlap(x.state(), other.state())) reject(fmt::format("x and {} must not overlap", role));
+  reject_overlap(x, other, fmt::format("x and {}", role));
 }
 
 /// One solve: what the methods share.
@@ -145,7 +145,8 @@ class Iteration {
   void measure() {
     squared_residual_ = dot(residual_, residual_);
     result_.residual = std::sqrt(squared_residual_);
-    result_.converged = result_.residual <= tolerance_;
+    // If the norm of b overflows, a relative tolerance is infinite, and says nothing.
+    result_.converged = result_.residual <= (std::isfinite(tolerance_) ? tolerance_ : options_.tolerance);
   }
 
   void report() const {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "algorithms/library_kernel.h"
-#include "driver/view_state.h"
 
 namespace raddle {
 namespace {
@@ -21,6 +20,7 @@ View upload(const Device& device, const std::vector<T>& cells) {
 
 void check(const CompressedRows& rows) {
   const auto& [column_count, starts, columns, values] = rows;
+  if (column_count < 0) reject(fmt::format("a matrix cannot have {} columns", column_count));
   if (starts.empty() || starts.front() != 0 || starts.back() != std::ssize(columns) ||
       !std::ranges::is_sorted(starts) || values.size() != columns.size()) {
     reject("the rows' starts must rise from 0 to the number of entries, each of which has a column and a value");
@@ -69,7 +69,7 @@ void SparseMatrix::operator()(const View& x, const View& product) const {
   };
   check_vector(x, "x", columns());
   check_vector(product, "the product", rows());
-  if (driver::may_overlap(x.state(), product.state())) reject("x and the product must not overlap");
+  reject_overlap(x, product, "x and the product");
   launch("multiply_rows", {row_starts_, columns_, values_, x, product}, {}, multiply_rows);
 }
 

@@ -126,6 +126,15 @@ TEST_P(Algorithms, AKernelIsAnOperator) {
   EXPECT_NEAR(x.get({1, 2})[1], 3, 1e-5);
 }
 
+TEST_P(Algorithms, ANormThatOverflowsIsNotConvergence) {
+  const Device device = fast_device();
+  const SparseMatrix matrix(device, Scalar::f64, {1, {0, 1}, {0}, {2}});
+  const Field<double> b = field_of(device, std::vector{1e200});
+  for (const Solver solver : {Solver::conjugate_gradient, Solver::bicgstab}) {
+    EXPECT_FALSE(solve(solver, matrix, b, Field<double>(device, {1}), {.relative_tolerance = 1e-6}).converged);
+  }
+}
+
 TEST_P(Algorithms, RowsAreSortedAndSummed) {
   const Device device = fast_device();
   const SparseMatrixBuilder builder(device, 3, 4, 6);
@@ -145,6 +154,7 @@ TEST(AlgorithmErrors, SayWhatIsWrong) {
   expect_error([&] { SparseMatrix(device, Scalar::i32, one); }, "f32 or f64, not i32");
   expect_error([&] { SparseMatrix(device, Scalar::f32, {1, {0, 2}, {0}, {2}}); }, "starts must rise from 0");
   expect_error([&] { SparseMatrix(device, Scalar::f32, {1, {0, 1}, {1}, {2}}); }, "column 1 is outside");
+  expect_error([&] { SparseMatrix(device, Scalar::f32, {.column_count = -1}); }, "cannot have -1 columns");
 
   const SparseMatrix matrix(device, Scalar::f32, one);
   const Field<float> x(device, {1});
