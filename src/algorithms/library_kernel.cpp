@@ -98,8 +98,6 @@ void reject_overlap(const View& a, const View& b, std::string_view roles) {
 
 bool is_gpu(const Device& device) { return device.state().is_gpu(); }
 
-void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
-
 const Device& device_of(const View& view) {
   if (Trace::is_active()) lang::fail(ErrorKind::syntax, "this launches kernels of its own, so a kernel cannot call it");
   if (!view.device()) reject("expected cells that belong to a device, but got borrowed memory");

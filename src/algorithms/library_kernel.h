@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "driver/reject.h"
 #include "raddle/driver/program.h"
 #include "raddle/embed/control.h"
 #include "raddle/embed/maths.h"
@@ -54,7 +55,8 @@ std::vector<Bits> launch_for_bits(std::string_view name, const std::vector<View>
 void launch(std::string_view name, const std::vector<View>& arrays, const std::vector<Number>& numbers,
             const std::function<void(const Parameters&)>& body);
 
-[[noreturn]] void reject(const std::string& message);
+using driver::reject;
+
 /// `roles` names the two in the error.
 void reject_overlap(const View& a, const View& b, std::string_view roles);
 bool is_gpu(const Device& device);

@@ -39,7 +39,7 @@ class SparsePools {
     lang::Expr block;
     lang::Expr entry;
   };
-  // The last two, for a hash level.
+  // As `follow` and `fill`, for a hash level.
   Found search(int pool, const Scalars& key, bool fresh);
   lang::Expr insert(int pool, const Scalars& key);
   /// Empties an entry. Its block stays in use until the next collection.
