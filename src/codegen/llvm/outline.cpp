@@ -2,10 +2,13 @@
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/MapVector.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
+
+#include <map>
 
 #include "passes/effects.h"
 
@@ -162,6 +165,11 @@ class Frame {
   using Pool = std::pair<llvm::BasicBlock*, llvm::Type*>;
 
   static llvm::Function* home_of_user(const llvm::Use* use) { return home_of(use->getUser()); }
+  static llvm::BasicBlock* block_of(const llvm::Use* use) {
+    auto* user = llvm::cast<llvm::Instruction>(use->getUser());
+    auto* phi = llvm::dyn_cast<llvm::PHINode>(user);
+    return phi != nullptr ? phi->getIncomingBlock(*use) : user->getParent();
+  }
 
   llvm::Value* base(llvm::Function& function) const {
     return &function == &entry_ ? llvm::cast<llvm::Value>(storage_) : function.getArg(0);
@@ -208,7 +216,7 @@ class Frame {
       const std::uint64_t offset = place(function, value->getType(), uses);
       auto* definition = llvm::dyn_cast<llvm::Instruction>(value);
       builder_.SetInsertPoint(*(definition != nullptr ? definition : storage_)->getInsertionPointAfterDef());
-      builder_.CreateAlignedStore(value, cell(offset), alignment(value->getType()));
+      builder_.CreateAlignedStore(value, cell(offset), llvm::commonAlignment(alignment_, offset));
       load(value->getType(), offset, uses);
     }
     for (const auto& [pool, offset] : last_read_by_[&function]) free_[pool].push_back(offset);
@@ -223,22 +231,28 @@ class Frame {
     return offset;
   }
 
-  /// As late as may be, since loading all that a part needs at its start would only spill it again.
-  void load(llvm::Type* type, std::uint64_t offset, const Uses& uses) {
-    const auto load_before = [&](llvm::Instruction* user) {
-      builder_.SetInsertPoint(user);
-      return builder_.CreateAlignedLoad(type, cell(offset), alignment(type));
-    };
-    llvm::LoadInst* latest = nullptr;
-    for (llvm::Use* use : uses) {
-      auto* user = llvm::cast<llvm::Instruction>(use->getUser());
-      if (auto* phi = llvm::dyn_cast<llvm::PHINode>(user)) {
-        use->set(load_before(phi->getIncomingBlock(*use)->getTerminator()));
-        continue;
-      }
-      if (latest == nullptr || latest->getParent() != user->getParent()) latest = load_before(user);
-      use->set(latest);
+  /// Once in each function, as late as may be: loading all that a part needs at its start would only spill it again.
+  void load(llvm::Type* type, std::uint64_t offset, std::span<llvm::Use* const> uses) {
+    while (!uses.empty()) {
+      llvm::Function* function = home_of_user(uses.front());
+      const auto is_here = [&](const llvm::Use* use) { return home_of_user(use) == function; };
+      const std::span here(uses.begin(), std::ranges::find_if_not(uses, is_here));
+      builder_.SetInsertPoint(latest_point_before(here));
+      llvm::Value* loaded = builder_.CreateAlignedLoad(type, cell(offset), llvm::commonAlignment(alignment_, offset));
+      for (llvm::Use* use : here) use->set(loaded);
+      uses = uses.subspan(here.size());
     }
+  }
+
+  llvm::Instruction* latest_point_before(std::span<llvm::Use* const> uses) {
+    llvm::BasicBlock* block = block_of(uses.front());
+    const llvm::DominatorTree& tree = dominators_.try_emplace(block->getParent(), *block->getParent()).first->second;
+    for (const llvm::Use* use : uses) block = tree.findNearestCommonDominator(block, block_of(use));
+    for (const llvm::Use* use : uses) {
+      auto* user = llvm::cast<llvm::Instruction>(use->getUser());
+      if (user->getParent() == block && !llvm::isa<llvm::PHINode>(user)) return user;
+    }
+    return block->getTerminator();
   }
 
   llvm::Function& entry_;
@@ -249,6 +263,7 @@ class Frame {
   llvm::AllocaInst* storage_ = nullptr;
   std::uint64_t bytes_ = 0;
   llvm::DenseMap<llvm::Function*, llvm::MapVector<llvm::Value*, Uses>> crossings_;  ///< By home.
+  std::map<llvm::Function*, llvm::DominatorTree> dominators_;
   llvm::DenseMap<Pool, llvm::SmallVector<std::uint64_t>> free_;
   llvm::DenseMap<llvm::Function*, std::vector<std::pair<Pool, std::uint64_t>>> last_read_by_;
 };
