@@ -1,6 +1,15 @@
 #include "raddle/embed/recursive.h"
 
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
 namespace raddle::embed {
+
+const void* new_routine_identity() {
+  static std::atomic<std::uintptr_t> count = 0;
+  return std::bit_cast<const void*>(++count);
+}
 
 std::vector<lang::Place> trace_routine_call(const void* identity, const std::vector<lang::Expr>& arguments,
                                             std::span<const ValueType> types, const lang::RoutineBody& body,

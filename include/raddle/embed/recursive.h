@@ -6,6 +6,9 @@
 namespace raddle {
 namespace embed {
 
+/// One that was never given before. An address would not do: a later function may have that of one that is gone.
+const void* new_routine_identity();
+
 /// Emits a call, and gives the places that hold its results. The body may use `return_`.
 std::vector<lang::Place> trace_routine_call(const void* identity, const std::vector<lang::Expr>& arguments,
                                             std::span<const ValueType> types, const lang::RoutineBody& body,
@@ -56,11 +59,12 @@ class Recursive<R(Value<Ts>...)> {
     };
     std::vector<lang::Expr> leaves;
     (embed::Given<Ts>::append(arguments, leaves), ...);
-    return Results::load(embed::trace_routine_call(this, leaves, Results::types, body, where));
+    return Results::load(embed::trace_routine_call(identity_, leaves, Results::types, body, where));
   }
 
  private:
   std::function<R(Value<Ts>...)> body_;
+  const void* identity_ = embed::new_routine_identity();
 };
 
 }  // namespace raddle

@@ -28,6 +28,21 @@ TEST_P(Language, RecursesFromSerialAndParallelCode) {
   EXPECT_EQ(counted, 5 + (1 + 1 + 3 + 5 + 9 + 15 + 25 + 41));
 }
 
+TEST_P(Language, TellsApartRecursiveFunctionsThatHadOneAddress) {
+  if (lacks(Feature::recursion)) GTEST_SKIP();
+  const Device device = exact_device();
+  const Field<int> out(device, {3});
+  Kernel(device, [&](const Int& exponent) {
+    for (int base = 2; base < 5; ++base) {
+      const Recursive<Int(Int)> power = [&](const Int& n) {
+        return choose(n > 0, [&] { return base * power(n - 1); }, [] { return 1; });
+      };
+      out[base - 2] = power(exponent);
+    }
+  })(3);
+  EXPECT_THAT(out.to_vector(), ElementsAre(8, 27, 64));
+}
+
 TEST_P(Language, GivesEachCallItsOwnLocalsAndRandomNumbers) {
   if (lacks(Feature::recursion)) GTEST_SKIP();
   using Pair = std::tuple<Int, Value<float>>;
