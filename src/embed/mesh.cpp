@@ -42,8 +42,10 @@ Element Neighbours::operator[](const embed::Argument& number) const {
 
 namespace embed {
 
-UntypedAttribute::UntypedAttribute(Elements elements, std::int64_t cell_count) : elements_(std::move(elements)) {
+UntypedAttribute::UntypedAttribute(Elements elements, std::int64_t cell_count, int origin)
+    : elements_(std::move(elements)) {
   check_count(cell_count);
+  if (origin != 0) lang::fail(ErrorKind::argument, fmt::format("an attribute's field must start at 0, not {}", origin));
 }
 
 void UntypedAttribute::check_count(std::size_t count) const {

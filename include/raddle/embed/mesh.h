@@ -86,8 +86,8 @@ class UntypedAttribute {
   [[nodiscard]] const Elements& elements() const { return elements_; }
 
  protected:
-  /// Throws unless there is a cell for each element.
-  UntypedAttribute(Elements elements, std::int64_t cell_count);
+  /// Throws unless there is a cell for each element, from index 0.
+  UntypedAttribute(Elements elements, std::int64_t cell_count, int origin);
   void check_count(std::size_t count) const;
   /// Throws if the element is of another mesh or kind.
   [[nodiscard]] Value<int> slot_of(const Element& element) const;
@@ -105,7 +105,7 @@ class Attribute : public embed::UntypedAttribute {
   explicit Attribute(const Elements& elements) : Attribute(elements, Field<T>(elements.device(), {elements.size()})) {}
   /// Such as one from `interleave`.
   Attribute(const Elements& elements, Field<T> by_slot)
-      : UntypedAttribute(elements, by_slot.size()), by_slot_(std::move(by_slot)) {}
+      : UntypedAttribute(elements, by_slot.size(), by_slot.origin(0)), by_slot_(std::move(by_slot)) {}
 
   /// The ordinary field underneath.
   [[nodiscard]] const Field<T>& by_slot() const { return by_slot_; }

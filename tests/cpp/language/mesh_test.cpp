@@ -40,6 +40,8 @@ TEST_P(Language, MeshLoopsReachNeighboursInTheUsersNumbering) {
 
   EXPECT_THAT([&] { Kernel(device, [&] { for_(mesh.cells(), [&](const Element& c) { weight[c] = 0; }); })(); },
               ThrowsMessage<Error>(HasSubstr("another kind of element")));
+  EXPECT_THAT([&] { Attribute(mesh.cells(), Field<int>(device, {mesh.cells().size()}, {1})); },
+              ThrowsMessage<Error>(HasSubstr("must start at 0, not 1")));
   EXPECT_THAT([&] { Mesh(device, tetrahedra, 5); }, ThrowsMessage<Error>(HasSubstr("cell 0 has the vertex 5")));
 }
 
