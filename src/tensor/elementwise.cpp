@@ -178,6 +178,8 @@ Tensor clip(const Tensor& x, const std::optional<Operand>& low, const std::optio
     if (bound->tensor() == nullptr) {
       return extreme(y, Number(Number::Kind::integer, std::clamp(bound->number().real, least.real, most.real)));
     }
+    // A float may not hold the integers that it leaves alone.
+    if (is_float(bound->tensor()->type().scalar)) return extreme(y, astype(*bound->tensor(), x.type()));
     const Tensor wide = extreme(y, *bound);
     return astype(wide.type() == x.type() ? wide : minimum(maximum(wide, least), most), x.type());
   };

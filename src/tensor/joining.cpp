@@ -81,9 +81,13 @@ Tensor repeat(const Tensor& x, const Tensor& counts, int axis) {
   if (!is_integer(counts.type().scalar))
     reject("counts must be integers, not " + to_string(counts.type()), ErrorKind::type);
   const Tensor each = fitted(counts, x, Scalar::i64, {extent});
-  if (any(each < 0).item().real != 0) reject("cannot repeat a negative number of times");
+  const Tensor ends = cumulative_sum(each, 0);
+  if (any((each | ends) < 0).item().real != 0) {
+    const bool has_overflowed = all(each >= 0).item().real != 0;
+    reject(has_overflowed ? "the counts add up to more than 2^52" : "cannot repeat a negative number of times");
+  }
   const Tensor places = arange(x.device(), 0, sum(each).item());
-  return take(x, searchsorted(cumulative_sum(each, 0), places, true), axis);
+  return take(x, searchsorted(ends, places, true), axis);
 }
 
 Tensor roll(const Tensor& x, std::int64_t shift, int axis) {

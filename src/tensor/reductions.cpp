@@ -64,7 +64,7 @@ Tensor reduce_rows(Op op, const Tensor& matrix, bool are_interleaved) {
   const std::int64_t piece = piece_length(Machine(matrix.device()), count, length, are_interleaved);
   if (piece == 0) return reduce_last(op, matrix);
   const std::int64_t whole = length / piece * piece;
-  const Tensor pieces = reshape(slice(matrix, 1, {0, whole}), {count, -1, piece});
+  const Tensor pieces = reshape(slice(matrix, 1, {0, whole}), {count, whole / piece, piece});
   const Tensor partial =
       are_interleaved ? matrix_transpose(reduce_last(op, permute_dims(pieces, {1, 0, 2}))) : reduce_last(op, pieces);
   Tensor total = reduce_rows(op, partial, are_interleaved);
@@ -100,6 +100,14 @@ Tensor place_of_extreme(Op op, Rows rows) {
 
 Type floating(const Tensor& x) { return is_float(x.type().scalar) ? x.type() : default_float(x.device()); }
 
+Tensor wide_variance(const Tensor& x, const Over& over, double correction) {
+  const Tensor wide = astype(x, widened(floating(x)));
+  const Tensor deviation = wide - mean(wide, {over.axes, true});
+  const Tensor squares = x.type().is_complex ? square(real(deviation)) + square(imag(deviation)) : square(deviation);
+  const Rows rows(squares, over);
+  return reduce(Op::add, rows, squares.type()) / std::max(static_cast<double>(rows.length) - correction, 0.0);
+}
+
 }  // namespace
 
 Type type_of_sum(Type type) {
@@ -131,18 +139,6 @@ Tensor mean(const Tensor& x, const Over& over) {
   const Rows rows(x, over);
   return astype(reduce(Op::add, rows, widened(floating(x))) / rows.length, floating(x));
 }
-
-namespace {
-
-Tensor wide_variance(const Tensor& x, const Over& over, double correction) {
-  const Tensor wide = astype(x, widened(floating(x)));
-  const Tensor deviation = wide - mean(wide, {over.axes, true});
-  const Tensor squares = x.type().is_complex ? square(real(deviation)) + square(imag(deviation)) : square(deviation);
-  const Rows rows(squares, over);
-  return reduce(Op::add, rows, squares.type()) / std::max(static_cast<double>(rows.length) - correction, 0.0);
-}
-
-}  // namespace
 
 Tensor variance(const Tensor& x, const Over& over, double correction) {
   return astype(wide_variance(x, over, correction), floating(x).scalar);

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "tensor/learning/precision.h"
+#include "tensor/learning/windows.h"
 
 namespace raddle::tensor {
 namespace {
@@ -19,9 +19,7 @@ Over normalised_axes(const Tensor& x, const std::optional<Tensor>& weight, const
                          to_string((*parameter)->shape()), to_string(x.shape())));
     }
   }
-  Axes axes(count);
-  std::iota(axes.begin(), axes.end(), -count);
-  return {axes, true};
+  return {last_axes(count), true};
 }
 
 Tensor norm(const Tensor& x, const std::optional<Tensor>& weight, const std::optional<Tensor>& bias, double epsilon,

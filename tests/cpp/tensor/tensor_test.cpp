@@ -46,6 +46,31 @@ TEST_P(Tensors, ABadIndexNamesItsLine) {
   }
 }
 
+TEST_P(Tensors, ReducesNoRowsOfAnyLength) {
+  const Tensor none = tensor::full(exact_device(), {0, 40'000}, 1.0);
+  EXPECT_THAT(sum(none, {Axes{1}}).shape(), ElementsAre(0));
+  EXPECT_THAT(argmax(none, {Axes{1}, true}).shape(), ElementsAre(0, 1));
+}
+
+TEST_P(Tensors, RefusesCountsWhoseSumWrapsRound) {
+  const Device device = exact_device();
+  const auto repeated = [&](const std::vector<std::int64_t>& counts) {
+    return repeat(tensor::arange(device, 0, 3), Tensor(device, {3}, counts), 0).to_vector<int>();
+  };
+  EXPECT_THAT(repeated({2, 0, 1}), ElementsAre(0, 0, 2));
+  EXPECT_THAT([&] { repeated({INT64_MAX, INT64_MAX, 5}); }, ThrowsMessage<Error>(HasSubstr("add up to more than")));
+  EXPECT_THAT([&] { repeated({2, -1, 1}); }, ThrowsMessage<Error>(HasSubstr("a negative number of times")));
+}
+
+TEST_P(Tensors, ClipsIntegersExactlyByFloats) {
+  const Device device = exact_device();
+  constexpr int no_float = (1 << 24) + 1;
+  const Tensor x(device, {3}, std::vector{no_float, -7, 9});
+  const Tensor low(device, {3}, std::vector{0.F, -2.F, -1e30F});
+  const Tensor high(device, {3}, std::vector{1e30F, 0.F, 4.F});
+  EXPECT_THAT(clip(x, low, high).to_vector<int>(), ElementsAre(no_float, -2, 4));
+}
+
 TEST_P(Tensors, MovesToAnotherDevice) {
   const Device device = exact_device();
   const Tensor moved = to_device(flip(tensor::arange(Device(Arch::cpu), 0, 3)), device);
