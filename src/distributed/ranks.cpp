@@ -70,13 +70,12 @@ void keep_for_good(const std::vector<std::shared_ptr<Messages>>& messages) {
 
 }  // namespace
 
-void distributed::reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
-
 std::uint32_t distributed::checksum(std::string_view text) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size());
 }
 
 Ranks::State::State(std::unique_ptr<Transport> transport) : transport(std::move(transport)) {
+  if (rank < 0 || rank >= size) reject(fmt::format("a transport cannot be rank {} of {}", rank, size));
   Text host{};
   gethostname(host.data(), host.size() - 1);
   const std::vector<Text> hosts = one_from_each(*this, host);

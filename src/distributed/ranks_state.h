@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "driver/reject.h"
 #include "raddle/distributed/ranks.h"
 
 namespace raddle {
@@ -22,7 +23,8 @@ struct Messages {
   std::vector<Message> incoming;
 };
 
-[[noreturn]] void reject(const std::string& message);
+using driver::reject;
+
 /// The same on every machine.
 std::uint32_t checksum(std::string_view text);
 

@@ -230,5 +230,17 @@ TEST(Domain, NeighboursNoticeDifferentExchanges) {
   });
 }
 
+TEST(Ranks, RefusesATransportThatIsNotAmongItsRanks) {
+  struct Outsider final : Transport {
+    [[nodiscard]] int rank() const override { return 2; }
+    [[nodiscard]] int size() const override { return 2; }
+    void send(int /*to*/, std::span<const std::byte> /*message*/) override {}
+    void receive(int /*from*/, std::span<std::byte> /*message*/) override {}
+    void wait() override {}
+    void all_gather(std::span<const std::byte> /*own*/, std::span<std::byte> /*all*/) override {}
+  };
+  EXPECT_THAT([] { return Ranks(std::make_unique<Outsider>()); }, fails_with("cannot be rank 2 of 2"));
+}
+
 }  // namespace
 }  // namespace raddle::test
