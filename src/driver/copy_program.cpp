@@ -4,8 +4,8 @@
 
 #include <mutex>
 
+#include "driver/device_of.h"
 #include "driver/device_state.h"
-#include "driver/reals.h"
 #include "raddle/lang/control.h"
 
 namespace raddle::driver {

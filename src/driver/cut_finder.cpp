@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "driver/annex.h"
-#include "driver/reals.h"
+#include "driver/device_of.h"
 
 namespace raddle::driver {
 

@@ -6,6 +6,7 @@
 #include "driver/annex.h"
 #include "driver/copy_program.h"
 #include "driver/derived.h"
+#include "driver/device_of.h"
 #include "driver/reals.h"
 #include "driver/unlowered.h"
 #include "driver/virtual_views.h"

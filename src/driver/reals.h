@@ -37,11 +37,4 @@ inline void write_reals(const View& view, std::span<const double> reals) {
   view.copy_from(bytes.data());
 }
 
-/// Throws for borrowed memory.
-inline const Device& device_of(const View& view) {
-  const std::optional<Device>& device = view.device();
-  if (!device) throw Error(ErrorKind::argument, "expected a field or an array of Raddle's, not the host's memory");
-  return *device;
-}
-
 }  // namespace raddle::driver

@@ -13,6 +13,7 @@
 #include "driver/annex.h"
 #include "driver/copy_program.h"
 #include "driver/cut_finder.h"
+#include "driver/device_of.h"
 #include "driver/program_state.h"
 #include "driver/reals.h"
 #include "driver/reel.h"

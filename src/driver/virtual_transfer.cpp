@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/annex.h"
+#include "driver/device_of.h"
 #include "driver/observer.h"
 #include "driver/program_state.h"
 #include "driver/quantised_part.h"
@@ -13,8 +14,6 @@ namespace raddle::driver::by_kernel {
 namespace {
 
 using lang::Expr;
-
-const Device& device_of(const View& field) { return *field.device(); }  // NOLINT(bugprone-unchecked-optional-access)
 
 /// The body is given the field's cells.
 Program helper(const View& field, const std::string& name,
