@@ -5,9 +5,20 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <tuple>
 #include <utility>
 
 namespace raddle::runtime {
+namespace {
+
+bool are_alike(const Message& a, const Message& b) {
+  const auto of_place = [](const SourceLocation& place) { return std::tie(place.line, place.column, place.file); };
+  const auto of_part = [](const Message::Part& part) { return std::tie(part.text, part.type, part.format); };
+  return a.kind == b.kind && std::ranges::equal(a.locations, b.locations, {}, of_place, of_place) &&
+         std::ranges::equal(a.parts, b.parts, {}, of_part, of_part);
+}
+
+}  // namespace
 
 LogReader::~LogReader() {
   try {
@@ -21,8 +32,9 @@ LogReader::Registration LogReader::add(const std::vector<Message>& messages) {
   const std::unique_lock held = lock();
   const ForkDelay delay;
   if (!log_) log_ = backend_->allocate(Log::size * sizeof(Bits), 0);
-  const std::uint64_t first = messages_.size();
-  messages_.insert(messages_.end(), messages.begin(), messages.end());
+  // Numbers last as long as the device, so a kernel that is traced again must not take more.
+  const std::uint64_t first = std::ranges::search(messages_, messages, are_alike).begin() - messages_.begin();
+  if (first == messages_.size()) messages_.insert(messages_.end(), messages.begin(), messages.end());
   return {log_->address(), first};
 }
 
