@@ -1,6 +1,7 @@
 #include "fuzz/arena.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "raddle/driver/tree.h"
@@ -8,7 +9,7 @@
 namespace raddle::fuzz {
 namespace {
 
-std::vector<Bits> scalars_in(Scalar type, const std::vector<std::byte>& bytes) {
+std::vector<Bits> scalars_in(Scalar type, const std::vector<std::byte>& bytes, Canonical canonical) {
   std::vector<Bits> scalars;
   for (std::size_t at = 0; at < bytes.size(); at += byte_size(type))
     scalars.push_back(canonical(type, read_bits(type, &bytes[at])));
@@ -17,7 +18,16 @@ std::vector<Bits> scalars_in(Scalar type, const std::vector<std::byte>& bytes) {
 
 }  // namespace
 
-Bits canonical(Scalar type, Bits bits) { return std::isnan(bits_to_double(type, bits)) ? ~Bits{0} : bits; }
+Bits with_nans_alike(Scalar type, Bits bits) { return std::isnan(bits_to_double(type, bits)) ? ~Bits{0} : bits; }
+
+Bits with_subnormals_as_zero(Scalar type, Bits bits) {
+  return is_subnormal(type, bits) ? bits & (Bits{1} << (bit_width(type) - 1)) : with_nans_alike(type, bits);
+}
+
+bool is_subnormal(Scalar type, Bits bits) {
+  const double value = bits_to_double(type, bits);
+  return (type == Scalar::f32 ? std::fpclassify(static_cast<float>(value)) : std::fpclassify(value)) == FP_SUBNORMAL;
+}
 
 std::vector<std::byte> Arena::random_bytes(Scalar type, std::int64_t count, bool counts) {
   std::vector<std::byte> bytes(count * byte_size(type));
@@ -109,15 +119,15 @@ lang::Expr Arena::parameter(Scalar type, Bits bits) {
   return trace_.value_parameter({type});
 }
 
-std::vector<std::vector<Bits>> Arena::contents() const {
+std::vector<std::vector<Bits>> Arena::contents(Canonical canonical) const {
   std::vector<std::vector<Bits>> all;
   for (const View& view : owned_) {
     const auto [scalar, shape] = view.element_type();
     std::vector<std::byte> bytes(view.cell_count() * shape.size() * byte_size(scalar));
     view.copy_to(bytes.data());
-    all.push_back(scalars_in(scalar, bytes));
+    all.push_back(scalars_in(scalar, bytes, canonical));
   }
-  for (const auto& [scalar, bytes] : borrowed_) all.push_back(scalars_in(scalar, bytes));
+  for (const auto& [scalar, bytes] : borrowed_) all.push_back(scalars_in(scalar, bytes, canonical));
   return all;
 }
 

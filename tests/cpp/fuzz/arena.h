@@ -9,6 +9,13 @@
 
 namespace raddle::fuzz {
 
+/// Gives the same bits for scalars that count as equal.
+using Canonical = Bits (*)(Scalar, Bits);
+/// The language does not say which NaN an op gives.
+Bits with_nans_alike(Scalar type, Bits bits);
+Bits with_subnormals_as_zero(Scalar type, Bits bits);
+bool is_subnormal(Scalar type, Bits bits);
+
 /// Cells that the kernel may reach under several names, some of which show only one component.
 struct Storage {
   std::vector<lang::ArrayRef> names;
@@ -28,8 +35,8 @@ class Arena {
 
   [[nodiscard]] const std::vector<Argument>& arguments() const { return arguments_; }
   [[nodiscard]] const std::vector<View>& owned() const { return owned_; }
-  /// Every scalar of each allocation, gaps in borrowed memory too, with all NaNs alike.
-  [[nodiscard]] std::vector<std::vector<Bits>> contents() const;
+  /// Every scalar of each allocation, gaps in borrowed memory too.
+  [[nodiscard]] std::vector<std::vector<Bits>> contents(Canonical canonical) const;
 
  private:
   struct Borrowed {
@@ -51,8 +58,5 @@ class Arena {
   std::deque<View> passed_;
   std::vector<Argument> arguments_;
 };
-
-/// The same bits for every NaN, since the language does not say which one an op gives.
-Bits canonical(Scalar type, Bits bits);
 
 }  // namespace raddle::fuzz

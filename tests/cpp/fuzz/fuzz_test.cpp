@@ -25,22 +25,41 @@ std::string first_difference(const Contents& found, const Contents& expected) {
   return "";
 }
 
-std::string essence(const ir::Function& traced, const Cuts& cuts) {
-  return ir::to_text(passes::remove_dead_code(passes::promote_locals(with_cuts(traced, cuts))));
+ir::Function essence(const ir::Function& traced, const Cuts& cuts) {
+  return passes::remove_dead_code(passes::promote_locals(with_cuts(traced, cuts)));
 }
 
+bool has_subnormal_constant(const ir::Function& kernel) {
+  return std::ranges::any_of(kernel.ops, [&](const ir::Op& op) {
+    return std::ranges::any_of(kernel.operands(op), [&](ir::Value value) {
+      return is_subnormal(kernel.type(value).scalar, kernel.constant(value).value_or(0));
+    });
+  });
+}
+
+Contents run_flushing(const RandomKernel& kernel) {
+  const test::FlushingSubnormals flushing;
+  return kernel.run();
+}
+
+/// A device that does not promise to keep subnormals may take them for zero, in some ops and not in others.
 class Fuzz : public test::BackEndTest {
  protected:
+  static bool may_flush() { return !test::keeps_subnormals(exact_device().capabilities()); }
+
   static std::string difference(std::uint64_t seed, const Cuts& cuts = {}) {
     const DeviceOptions options{.fast_math = false, .random_seed = seed, .threads = 1 + static_cast<int>(seed % 3)};
-    const auto run = [&](const Device& device) { return RandomKernel(device, seed, Flavour::exact, cuts).run(); };
-    const Contents expected = run(Device(Arch::interpreter, options));
-    const Device device = GetParam().open(options);
-    std::string found = first_difference(run(device), expected);
-    if (found.empty() || test::keeps_subnormals(device.capabilities())) return found;
-    const RandomKernel again(Device(Arch::interpreter, options), seed, Flavour::exact, cuts);
-    const test::FlushingSubnormals flushing;
-    return again.run() == expected ? found : "";
+    const auto on = [&](const Device& device) { return RandomKernel(device, seed, Flavour::exact, cuts); };
+    const auto interpreted = [&] { return on(Device(Arch::interpreter, options)); };
+    const auto compiled = [&] { return on(GetParam().open(options)); };
+    const Contents expected = interpreted().run();
+    std::string found = first_difference(compiled().run(), expected);
+    if (found.empty() || !may_flush()) return found;
+    if (run_flushing(interpreted()) != expected) {
+      if (cuts.empty()) fmt::print("seed {} depends on subnormals\n", seed);
+      return "";
+    }
+    return first_difference(compiled().run(with_subnormals_as_zero), interpreted().run(with_subnormals_as_zero));
   }
 };
 
@@ -50,7 +69,9 @@ TEST_P(Fuzz, AgreesWithTheInterpreter) {
     // Cuts go by the numbers of ops, which `fast_math` changes.
     const ir::Function traced = RandomKernel(Device(Arch::interpreter, {.fast_math = false}), seed).traced();
     const Cuts cuts = shrink(traced, [&](const Cuts& tried) { return !difference(seed, tried).empty(); });
-    return fmt::format("{}, once shrunk to\n{}", difference(seed, cuts), essence(traced, cuts));
+    const ir::Function shrunk = essence(traced, cuts);
+    if (may_flush() && has_subnormal_constant(shrunk)) return "";
+    return fmt::format("{}, once shrunk to\n{}", difference(seed, cuts), ir::to_text(shrunk));
   });
 }
 
@@ -88,18 +109,19 @@ TEST(RandomKernels, MakeValidSpirvForAnyDevice) {
 
 TEST(RandomKernels, ShrinkToLittleThatStillRuns) {
   const Device device(Arch::interpreter);
-  const auto lines = [](const std::string& text) { return std::ranges::count(text, '\n'); };
+  const auto lines = [](const std::string& code) { return std::ranges::count(code, '\n'); };
   std::int64_t before = 0;
   std::int64_t after = 0;
   for (std::uint64_t seed = 0; seed < 6; ++seed) {
     const ir::Function traced = RandomKernel(device, seed).traced();
+    const auto text = [&](const Cuts& made) { return ir::to_text(essence(traced, made)); };
     const Cuts cuts = shrink(traced, [&](const Cuts& tried) {
       std::ignore = RandomKernel(device, seed, Flavour::exact, tried).run();
-      return essence(traced, tried).find("store") != std::string::npos;
+      return text(tried).find("store") != std::string::npos;
     });
-    EXPECT_NE(essence(traced, cuts).find("store"), std::string::npos);
-    before += lines(essence(traced, {}));
-    after += lines(essence(traced, cuts));
+    EXPECT_NE(text(cuts).find("store"), std::string::npos);
+    before += lines(text({}));
+    after += lines(text(cuts));
   }
   EXPECT_LT(3 * after, before);
 }

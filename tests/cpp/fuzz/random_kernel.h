@@ -35,13 +35,13 @@ class RandomKernel {
   [[nodiscard]] const std::vector<View>& allocations() const { return arena_.owned(); }
 
   /// Each allocation after a launch, and then the results.
-  [[nodiscard]] Contents run() const {
+  [[nodiscard]] Contents run(Canonical canonical = with_nans_alike) const {
     std::vector<Scalar> types;
     for (const ValueType& type : program_.result_types()) types.insert(types.end(), type.shape.size(), type.scalar);
     std::vector<Bits> results(types.size());
     program_.launch(arguments(), results);
     std::ranges::transform(types, results, results.begin(), canonical);
-    Contents contents = arena_.contents();
+    Contents contents = arena_.contents(canonical);
     contents.push_back(results);
     return contents;
   }
