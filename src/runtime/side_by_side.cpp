@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/cpu/host.h"
+#include "runtime/cpu/stack.h"
 #include "runtime/interrupt.h"
 
 namespace raddle::runtime {
@@ -29,8 +30,10 @@ void side_by_side(std::span<const std::size_t> sizes, std::size_t worth_a_thread
   for (const std::size_t size : sizes) shares += std::min(size, worth_a_thread);
   std::size_t threads = shares / worth_a_thread;
   if (threads > 1) threads = std::min<std::size_t>(threads, cpu::usable_processors());
+  // Compiling recurses, and a new thread may have little stack.
+  const auto help = [&] { cpu::with_stack(std::size_t{6} << 20, work); };
   std::vector<std::future<void>> others;
-  for (std::size_t thread = 1; thread < threads; ++thread) others.push_back(std::async(work));
+  for (std::size_t thread = 1; thread < threads; ++thread) others.push_back(std::async(help));
   work();
   for (std::future<void>& other : others) other.get();
 }

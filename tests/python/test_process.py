@@ -225,3 +225,30 @@ def test_a_large_local_array_from_a_thread_with_a_small_stack(cpu):
         return total
 
     assert on_a_small_stack(run, 0) == 7
+
+
+def test_workers_have_room_to_recurse_whatever_the_limit_on_stacks(tmp_path):
+    (script := tmp_path / "script.py").write_text("""
+import raddle as ti
+
+ti.init(ti.cpu, cpu_max_num_threads=2)
+x = ti.field(int, 1 << 12)
+
+@ti.real_func
+def depth(n: int) -> int:
+    if n == 0:
+        return 0
+    row = ti.Vector.zero(int, 500)
+    row[n % 500] = 1
+    return depth(n - 1) + row[n * 501 % 500]
+
+@ti.kernel
+def run():
+    ti.loop_config(block_dim=16)
+    for i in x:
+        x[i] = depth(900)
+
+run()
+assert (x.to_numpy() == 900).all()
+""")
+    subprocess.run(["sh", "-c", 'ulimit -s 1024 && exec "$@"', "sh", sys.executable, script], check=True, timeout=60)

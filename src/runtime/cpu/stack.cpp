@@ -1,12 +1,11 @@
 #include "runtime/cpu/stack.h"
 
-#include <fmt/core.h>
 #include <pthread.h>
 
 #include <future>
 
-#include "raddle/core/error.h"
 #include "runtime/backend.h"
+#include "runtime/cpu/thread.h"
 #include "runtime/interrupt.h"
 
 namespace raddle::runtime::cpu {
@@ -36,26 +35,13 @@ bool has_stack(std::size_t bytes) {
 }
 
 void on_new_stack(std::size_t bytes, const std::function<void()>& work) {
-  // The thread's own variables are on its stack too, and so are other libraries'.
-  constexpr std::size_t slack = std::size_t{1} << 20;
   std::packaged_task<void()> task([&, flag = &interrupt_flag()] {
     const InterruptScope scope(*flag);
     work();
   });
-  const auto start = [](void* task) -> void* {
-    (*static_cast<std::packaged_task<void()>*>(task))();
-    return nullptr;
-  };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, round_up(bytes + slack, slack));
-  pthread_t thread{};
-  const int failure = pthread_create(&thread, &attributes, start, &task);
-  pthread_attr_destroy(&attributes);
-  if (failure != 0)
-    throw Error(ErrorKind::device, fmt::format("out of memory: no thread can have {} bytes of stack", bytes));
-  pthread_join(thread, nullptr);
-  task.get_future().get();
+  std::future<void> outcome = task.get_future();
+  const Thread thread(bytes, std::ref(task));
+  outcome.get();
 }
 
 }  // namespace raddle::runtime::cpu

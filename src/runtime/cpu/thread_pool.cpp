@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -15,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/cpu/thread.h"
 #include "runtime/fork.h"
 
 namespace raddle::runtime::cpu {
@@ -25,6 +27,8 @@ constexpr std::int64_t grains_worth_a_worker = 2;
 constexpr std::uint32_t piece_divisor = 8;
 /// Long enough to bridge the host code between the launches of a time step.
 constexpr auto spin_time = std::chrono::microseconds(300);
+/// The most that a task may need: 4 MiB for its local arrays, and as much for its recursion.
+constexpr std::size_t worker_stack = std::size_t{8} << 20;
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a / b) + (a % b != 0 ? 1 : 0); }
 
@@ -88,7 +92,7 @@ class ThreadPool::Crew {
       seats_[index].called = true;
       wake(index);
     }
-    for (std::thread& thread : threads_) thread.join();
+    threads_.clear();
   }
 
   /// Divides the loop, and calls for help. One launch has the crew at a time, from here until `close`.
@@ -152,7 +156,7 @@ class ThreadPool::Crew {
   int hire(int workers) {
     try {
       while (std::ssize(threads_) + 1 < workers) {
-        threads_.emplace_back(&Crew::serve, this, static_cast<int>(threads_.size()) + 1);
+        threads_.emplace_back(worker_stack, [this, index = static_cast<int>(threads_.size()) + 1] { serve(index); });
       }
       return workers;
     } catch (const std::exception&) {
@@ -220,7 +224,7 @@ class ThreadPool::Crew {
   std::atomic<bool> stopping_ = false;
   alignas(128) std::atomic<std::uint32_t> gate_ = 0;
   alignas(128) std::mutex turn_;
-  std::vector<std::thread> threads_;
+  std::deque<Thread> threads_;
 };
 
 /// Worker 0.
