@@ -150,7 +150,7 @@ class Launch {
     if (borrows_) driver::refuse_in_recording(device, "keep an array of the host's; copy it to one of Raddle's first");
     const Device::State::Code& code = variants().choose().code;
     for (const View::State* view : views_.span()) recording.buffers.insert(view->buffer);
-    recording.add({code, {slots_.span().begin(), slots_.span().end()}, program_.random_slot}, program_.reports);
+    recording.add({code, {slots_.span().begin(), slots_.span().end()}}, program_.reports);
   }
 
   void start(Device::State& device, runtime::Stream* stream, const runtime::Executable& code,
@@ -204,6 +204,17 @@ class Launch {
 
 bool is_on_gpu(const Program::State& program) { return program.device.state().is_gpu(); }
 
+/// The recording that this thread's launches go to, if there is one and the program draws random numbers.
+Recording::State* recording_of_draws(const Program::State& program) {
+  return program.random_slot ? driver::Route::of(program.device.state()).recording : nullptr;
+}
+
+/// Has each replay give a key to the last command, which is the program's or its adjoint's.
+void add_key(Recording::State& recording, const std::shared_ptr<Program::State>& program, bool is_new) {
+  recording.commands.back().key_slot = program->random_slot;
+  recording.keys.push_back({{program, &program->random_key}, is_new});
+}
+
 }  // namespace
 
 void driver::check_arguments(Program::State& program, std::span<const Argument> arguments) {
@@ -233,14 +244,16 @@ void Program::launch(std::span<const Argument> arguments, std::span<Bits> result
   runtime::SmallArray<Bits, 32> result_memory(program.result_bytes / sizeof(Bits));
   std::ranges::fill(result_memory.span(), 0);
   Launch launch(program, arguments, is_on_gpu(program));
+  Recording::State* const recording = recording_of_draws(program);
   const bool drops_gradients = program.unlowered && driver::drops_gradients(program);
   if (drops_gradients || driver::is_observed(program.device)) {
-    driver::Invocation kept = launch.keep(*this, arguments, launch.draw_random_key());
+    driver::Invocation kept = launch.keep(*this, arguments, recording != nullptr ? 0 : launch.draw_random_key());
     if (drops_gradients) kept = driver::dropping_gradients(std::move(kept));
     driver::submit(kept, result_memory.span());
   } else {
     launch.run(result_memory.span());
   }
+  if (recording != nullptr) add_key(*recording, state_, true);
 
   const std::byte* start = std::as_bytes(result_memory.span()).data();
   auto result = results.begin();
@@ -253,7 +266,10 @@ void Program::launch(std::span<const Argument> arguments, std::span<Bits> result
 }
 
 void Program::launch_adjoint(std::span<const Argument> arguments) const {
+  Recording::State* const recording = recording_of_draws(state());
+  const std::size_t earlier = recording != nullptr ? recording->commands.size() : 0;
   driver::launch_adjoint(Launch(state(), arguments, is_on_gpu(state())).keep(*this, arguments, state().random_key));
+  if (recording != nullptr && recording->commands.size() > earlier) add_key(*recording, state_, false);
 }
 
 bool Program::tune(std::span<const Argument> arguments) const {

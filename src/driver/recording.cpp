@@ -10,7 +10,15 @@
 namespace raddle {
 namespace {
 
+Bits take(const Recording::State::Key& key, Device::State& device) {
+  if (!key.is_new) return key.latest->load(std::memory_order_relaxed);
+  const Bits drawn = device.next_random_key();
+  key.latest->store(drawn, std::memory_order_relaxed);
+  return drawn;
+}
+
 void run_one_by_one(const Recording::State& recording, Device::State& device) {
+  auto key = recording.keys.begin();
   for (std::size_t number = 0; number < recording.commands.size(); ++number) {
     runtime::check_interrupt();
     const runtime::Command& command = recording.commands[number];
@@ -20,7 +28,7 @@ void run_one_by_one(const Recording::State& recording, Device::State& device) {
     }
     runtime::SmallArray<Bits, 256> slots(command.slots.size());
     std::ranges::copy(command.slots, slots.span().begin());
-    if (command.key_slot) slots[*command.key_slot] = device.next_random_key();
+    if (command.key_slot) slots[*command.key_slot] = take(*key++, device);
     const auto launch = [&] { command.code->launch(slots.span()); };
     recording.reports[number] ? device.log.record(launch) : launch();
     if (device.options.debug) device.log.deliver();
@@ -29,8 +37,8 @@ void run_one_by_one(const Recording::State& recording, Device::State& device) {
 
 void run_as_graph(const Recording::State& recording, Device::State& device, runtime::Stream* stream) {
   runtime::check_interrupt();
-  runtime::SmallArray<Bits, 256> keys(recording.key_count);
-  for (Bits& key : keys.span()) key = device.next_random_key();
+  runtime::SmallArray<Bits, 256> keys(recording.keys.size());
+  for (std::size_t number = 0; const auto& key : recording.keys) keys[number++] = take(key, device);
   const auto launch = [&] { recording.graph->launch(stream, keys.span()); };
   recording.has_reports ? device.log.record(launch) : launch();
 }
@@ -38,7 +46,6 @@ void run_as_graph(const Recording::State& recording, Device::State& device, runt
 }  // namespace
 
 void Recording::State::add(runtime::Command command, bool may_report) {
-  if (command.key_slot) ++key_count;
   commands.push_back(std::move(command));
   reports.push_back(may_report);
   has_reports = has_reports || may_report;
@@ -58,6 +65,7 @@ void Recording::replay() const {
     return recording.graph ? run_as_graph(recording, device, stream) : run_one_by_one(recording, device);
   }
   outer->buffers.insert(recording.buffers.begin(), recording.buffers.end());
+  outer->keys.insert(outer->keys.end(), recording.keys.begin(), recording.keys.end());
   for (std::size_t number = 0; number < recording.commands.size(); ++number) {
     outer->add(recording.commands[number], recording.reports[number]);
   }

@@ -21,6 +21,12 @@ struct Stream::State {
 };
 
 struct Recording::State {
+  /// The random numbers of a command. A kernel draws a new key, and its adjoint takes the latest that it drew.
+  struct Key {
+    std::shared_ptr<std::atomic<Bits>> latest;
+    bool is_new;
+  };
+
   void add(runtime::Command command, bool may_report = false);
 
   Device device;
@@ -28,7 +34,7 @@ struct Recording::State {
   std::vector<runtime::Command> commands;
   std::vector<bool> reports;  ///< Whether each may write the device's log.
   bool has_reports = false;
-  std::size_t key_count = 0;
+  std::vector<Key> keys;                  ///< For each command that has a `key_slot`.
   std::unique_ptr<runtime::Graph> graph;  ///< Null where the commands are run one by one.
 };
 

@@ -19,7 +19,12 @@ using lang::Expr;
 Program helper(const View& field, const std::string& name,
                const std::function<void(Trace&, const lang::ArrayRef&)>& body) {
   const auto on_cells = [&](Trace& trace) { body(trace, trace.capture(field)); };
-  if (const auto& sparse = field.state().sparse) return sparse->tree->program(name, sparse->meaning, on_cells);
+  if (const auto& sparse = field.state().sparse) {
+    // The same members may be joined in any shape, and one alone is both a scalar and a vector.
+    const ValueType& element = field.element_type();
+    return sparse->tree->program(element.shape.rank > 0 ? name + " " + to_string(element) : name, sparse->meaning,
+                                 on_cells);
+  }
   const QuantisedPart& part = *field.state().quantised;
   const std::scoped_lock lock(part.mutex);
   if (!part.programs.contains(name)) part.programs[name] = trace_helper(device_of(field), name, on_cells);
@@ -67,16 +72,12 @@ bool is_placed_apart(const View::State& field) {
   });
 }
 
-View to_dense(const View& field, View array) {
-  if (!is_placed_apart(field.state())) {
-    copy(field, array, Direction::out);
-    return array;
-  }
-  // Components that were placed apart may be active in different cells.
+/// Components that were placed apart may be active in different cells, so each is copied on its own.
+void copy_active(const View& field, const View& array, Direction direction) {
+  if (!is_placed_apart(field.state())) return copy(field, array, direction);
   for (int number = 0; number < field.element_type().shape.size(); ++number) {
-    copy(field.component(number), array.component(number), Direction::out);
+    copy(field.component(number), array.component(number), direction);
   }
-  return array;
 }
 
 }  // namespace
@@ -109,18 +110,25 @@ void add_arguments(std::vector<Argument>& arguments, const ValueType& type, cons
   }
 }
 
-void download(const View& field, void* host) { to_dense(field, dense_like(field)).copy_to(host); }
+void download(const View& field, void* host) {
+  const View array = dense_like(field);
+  copy_active(field, array, Direction::out);
+  array.copy_to(host);
+}
 
 void upload(const View& field, const void* host) {
   const View array = dense_like(field);
   array.copy_from(host);
-  copy(field, array, Direction::into_active);
+  copy_active(field, array, Direction::into_active);
 }
 
 void assign(const View& to, const View& from) {
   View array = from;
   if (from.is_virtual()) {
-    array = to_dense(from, halfway_from(from));
+    array = halfway_from(from);
+    // Only active cells are copied, and the others would keep what an earlier replay left.
+    if (Route::of(device_of(from).state()).recording != nullptr) zero(array);
+    copy_active(from, array, Direction::out);
   } else if (!from.state().is_plain) {
     array = halfway_from(from);
     array.assign(from);
@@ -129,6 +137,14 @@ void assign(const View& to, const View& from) {
 }
 
 void fill(const View& field, const void* cell) {
+  if (is_placed_apart(field.state())) {
+    const auto& [scalar, shape] = field.element_type();
+    const auto* component = static_cast<const std::byte*>(cell);
+    for (int number = 0; number < shape.size(); ++number, component += byte_size(scalar)) {
+      fill(field.component(number), component);
+    }
+    return;
+  }
   std::vector<Argument> arguments;
   add_arguments(arguments, field.element_type(), cell);
   helper(field, "fill", [&](Trace& trace, const lang::ArrayRef& cells) {

@@ -100,6 +100,46 @@ def test_random_numbers_are_those_of_separate_launches(arch):
     assert run(True) == run(False)
 
 
+@pytest.mark.parametrize("recorded", ["kernel", "adjoint", "both"])
+def test_an_adjoint_draws_the_random_numbers_of_the_last_launch_or_replay(arch, recorded):
+    x, y = ti.field(float, 40, needs_grad=True), ti.field(float, 40, needs_grad=True)
+
+    @ti.kernel
+    def scale():
+        for i in x:
+            y[i] = x[i] * ti.random()
+
+    with ti.record() as forward:
+        scale()
+    with ti.record() as backward:
+        scale.grad()
+    with ti.record() as both:
+        forward.replay()
+        scale.grad()
+    steps = {"kernel": (forward.replay, scale.grad), "adjoint": (scale, backward.replay), "both": (both.replay,)}
+    x.fill(1)
+    for _ in range(2):
+        x.grad.fill(0)
+        y.grad.fill(1)
+        for step in steps[recorded]:
+            step()
+        assert y.to_numpy().any()
+        assert (x.grad.to_numpy() == y.to_numpy()).all()
+
+
+def test_a_copy_of_a_sparse_field_forgets_cells_that_are_no_longer_active(arch):
+    sparse, dense, blocks = ti.field(int), ti.field(int, 4), ti.root.pointer(ti.i, 4)
+    blocks.place(sparse)
+    with ti.record() as step:
+        dense.copy_from(sparse)
+    sparse[1] = 5
+    step.replay()
+    blocks.deactivate_all()
+    sparse[2] = 6
+    step.replay()
+    assert dense.to_numpy().tolist() == [0, 0, 6, 0]
+
+
 def test_values_pass_between_the_loops_of_each_launch(arch):
     x = ti.field(int, 300)
 

@@ -538,3 +538,22 @@ def test_misuse_in_a_kernel_is_located(cpu):
         nested()
     with pytest.raises(ti.RaddleError, match=r"(?s)cannot stand in another loop.*deactivate_all"):
         wipe()
+
+
+def test_the_host_sets_the_active_cells_of_each_component_that_is_placed_apart(arch):
+    x, blocks = ti.Vector.field(2, int), ti.root.pointer(ti.i, 1)
+    for number in range(2):
+        blocks.bitmasked(ti.i, 3).place(x.get_scalar_field(number))
+    x.get_scalar_field(0)[0] = x.get_scalar_field(1)[2] = 7
+    x.fill([1, 2])
+    assert x.to_numpy().tolist() == [[1, 0], [0, 0], [0, 2]]
+    x.from_numpy(np.arange(10, 16, dtype=np.int32).reshape(3, 2))
+    assert x.to_numpy().tolist() == [[10, 0], [0, 0], [0, 15]]
+
+
+def test_the_host_reads_a_vector_of_one_and_then_its_component(cpu):
+    x = ti.Vector.field(1, int)
+    ti.root.pointer(ti.i, 2).place(x.get_scalar_field(0))
+    x[1] = [3]
+    assert x.to_numpy().tolist() == [[0], [3]]
+    assert x.get_scalar_field(0).to_numpy().tolist() == [0, 3]
