@@ -76,6 +76,13 @@ void require_floats(const View& view, Derivative kind) {
               fmt::format("only floats can have a {}, not {}", name(kind), to_string(view.element_type())));
 }
 
+/// The shadow of another library's memory is only as large as the view that first asked for it.
+bool has_room(const Annex::Shadow& shadow, const View::State& view) {
+  if (view.annex->margin || view.low == view.high) return true;
+  const View::State& whole = shadow.whole.state();
+  return view.low + shadow.offset >= whole.low && view.high + shadow.offset <= whole.high;
+}
+
 const Annex::Shadow* find_shadow(const View& cells, Derivative kind) {
   const View::State& view = cells.state();
   const bool is_level = driver::is_structure(view) && !driver::is_inert(cells);
@@ -83,7 +90,7 @@ const Annex::Shadow* find_shadow(const View& cells, Derivative kind) {
   const Annex::Shadow& shadow = shadow_of(*view.annex, kind);
   const bool is_empty = !view.sparse && view.low == view.high;
   const auto covers = [&](const View::State& user) { return is_level || is_empty || driver::may_overlap(user, view); };
-  return std::ranges::any_of(shadow.users, covers) ? &shadow : nullptr;
+  return std::ranges::any_of(shadow.users, covers) && has_room(shadow, view) ? &shadow : nullptr;
 }
 
 void allocate_shadow(const View::State& view, const Device& device, Derivative kind) {
@@ -121,6 +128,11 @@ void add_derivative(const View& view, Derivative kind) {
   if (!shadow.whole) {
     cells.sparse ? allocate_tree(view, kind) : allocate_shadow(cells, *cells.device, kind);
     enlist(*cells.device, cells.annex);
+  }
+  if (!has_room(shadow, cells)) {
+    throw Error(
+        ErrorKind::argument,
+        fmt::format("another part of this array already has a {}; give one to the whole array first", name(kind)));
   }
   const auto is_same = [&](const View::State& user) { return driver::same_cells(user, cells); };
   if (std::ranges::none_of(shadow.users, is_same)) shadow.users.push_back(without_annex(cells));

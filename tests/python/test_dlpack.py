@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import raddle as ti
+from raddle import _native
 
 
 class Foreign:
@@ -166,3 +167,13 @@ class NoCapsule(Elsewhere):
 def test_mistakes(cpu, mistake, message):
     with pytest.raises(ti.RaddleArgumentError, match=message):
         mistake()
+
+
+def test_the_gradient_of_part_of_a_shared_array_does_not_serve_the_whole(cpu):
+    whole, gradient = ti.from_dlpack(np.zeros(1000, np.float32))._view(), _native.Derivative.gradient
+    _native.set_name(whole, "shared")
+    _native.add_derivative(whole.slice(10, 5, 0, 1), gradient)
+    assert _native.find_derivative(whole.slice(11, 4, 0, 1), gradient) is not None
+    assert _native.find_derivative(whole, gradient) is None
+    with pytest.raises(ti.RaddleArgumentError, match="give one to the whole array first"):
+        _native.add_derivative(whole, gradient)
