@@ -49,6 +49,12 @@ std::string name_of(std::string_view key) { return codegen::digest(build_identit
 
 std::string checksum(std::string name, std::string_view contents) { return codegen::digest(name.append(contents)); }
 
+bool is_entry_or_draft(const fs::path& path) {
+  const std::string stem = path.stem();
+  return path.extension() == extension && stem.size() >= digest_length &&
+         stem.find_first_not_of("0123456789abcdef", stem.size() - digest_length) == std::string::npos;
+}
+
 /// Empty if the user has no home.
 fs::path default_folder() {
   // NOLINTBEGIN(concurrency-mt-unsafe)
@@ -126,7 +132,7 @@ std::uintmax_t DiskCache::trim() const {
   std::vector<Entry> entries;
   for (const fs::directory_entry& file : fs::directory_iterator(folder_)) {
     // The folder may hold the user's files too, and others may be deleting ours.
-    if (file.path().extension() != extension || file.path().stem().native().size() < digest_length) continue;
+    if (!is_entry_or_draft(file.path())) continue;
     std::error_code gone;
     Entry entry{file.last_write_time(gone), blocks(file.file_size(gone)), file.path()};
     if (!gone) entries.push_back(std::move(entry));

@@ -129,6 +129,12 @@ def test_the_size_is_bounded_and_what_is_in_use_stays(tmp_path):
     assert (tmp_path / "notes.raddle").read_text() == "The user's own."
 
 
+def test_trimming_spares_a_module_with_a_long_name(tmp_path):
+    (module := tmp_path / f"{'solver' * 12}.raddle").write_text("The user's own.")
+    scaled_sum(ti.cpu, tmp_path, offline_cache_max_size_of_files=1)
+    assert entries(tmp_path) == [module]
+
+
 def test_it_can_be_turned_off(tmp_path):
     assert scaled_sum(ti.cpu, tmp_path, offline_cache=False) == (9900, True)
     assert not list(tmp_path.iterdir())
