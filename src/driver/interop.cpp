@@ -25,6 +25,7 @@ std::vector<Visitor> find_visitors(const Program::State& program, std::span<Argu
   for (Argument& argument : arguments) {
     if (argument.view == nullptr || !*argument.view || array == program.arrays.size()) continue;
     const bool written = program.arrays[array++].written;
+    if (argument.view->is_virtual()) continue;  // The launch refuses it.
     const View::State& view = argument.view->state();
     if (!view.is_on_host() && view.device != program.device) visitors.push_back({argument.view, &argument, written});
   }
