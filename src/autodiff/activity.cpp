@@ -21,8 +21,12 @@ Activity::Activity(const Function& function, const Arrays& arrays)
       arrays_(arrays),
       varied_(function.values.size() + function.memories.size()),
       useful_(varied_),
-      sources_(varied_) {
+      sources_(varied_),
+      unchosen_(varied_) {
   connect(Function::body, nullptr);
+  function.walk(Function::body, [&](const Op& op) {
+    if (chooses(op.code) && is_active(op.result())) unchosen_.assume(op.first_result);
+  });
 }
 
 bool Activity::is_constant(MemoryId memory) const {
@@ -34,10 +38,11 @@ bool Activity::reaches_twin(const Op& op) const {
   return op.memory && needs_twin(op.memory) && (is_active(op.memory) || stand_ins().deactivates(function_, op));
 }
 
-void Activity::flow(std::uint32_t from, std::uint32_t to) {
+void Activity::flow(std::uint32_t from, std::uint32_t to, bool is_through_array) {
   varied_.add(from, to);
   useful_.add(to, from);
   sources_.add(to, from);
+  if (!is_through_array) unchosen_.add(to, from);
 }
 
 void Activity::flow(std::span<const Value> values, const Op& to_results_of) {
@@ -80,13 +85,14 @@ void Activity::connect_memory(const Op& op) {
     for (const Value result : op.results()) sources_.add(result.index, node(op.memory));
     return;
   }
-  if (function_[op.memory].space == Space::argument) {
+  const bool is_array = function_[op.memory].space == Space::argument;
+  if (is_array) {
     varied_.assume(node(op.memory));
     useful_.assume(node(op.memory));
     has_outputs_ |= passes::writes_memory(op);
   }
-  for (const Value value : function_.data(op)) flow(value.index, node(op.memory));
-  for (const Value result : op.results()) flow(node(op.memory), result.index);
+  for (const Value value : function_.data(op)) flow(value.index, node(op.memory), is_array);
+  for (const Value result : op.results()) flow(node(op.memory), result.index, is_array);
 }
 
 std::vector<Gap> Activity::gaps() const {

@@ -22,6 +22,8 @@ class Activity {
   [[nodiscard]] bool needs_twin(ir::MemoryId memory) const {
     return is_active(memory) || deactivated_.contains(memory.index);
   }
+  /// Whether a `select`, a minimum or a maximum gives it, or may discard it or something made from it.
+  [[nodiscard]] bool may_be_unchosen(ir::Value value) const { return unchosen_.holds(value.index); }
   /// Whether the op bears on the twin of its memory.
   [[nodiscard]] bool reaches_twin(const ir::Op& op) const;
   /// Whether the function writes a differentiable array.
@@ -38,7 +40,7 @@ class Activity {
   }
   /// Whether derivatives stop at the memory.
   [[nodiscard]] bool is_constant(ir::MemoryId memory) const;
-  void flow(std::uint32_t from, std::uint32_t to);
+  void flow(std::uint32_t from, std::uint32_t to, bool is_through_array = false);
   void flow(std::span<const ir::Value> values, const ir::Op& to_results_of);
   void connect(ir::RegionId region, const ir::Op* owner);
   void connect_memory(const ir::Op& op);
@@ -52,6 +54,8 @@ class Activity {
   passes::Implications useful_;
   /// From what is written to what it was made from, through constant arrays too. Nothing is assumed.
   passes::Implications sources_;
+  /// The same way, through loops and variables, but not through the kernel's arrays.
+  passes::Implications unchosen_;
   std::set<std::uint32_t> deactivated_;
   bool has_outputs_ = false;
 };

@@ -35,7 +35,6 @@ class Reverser : public Rewriter {
     int depth = 0;  ///< Where the value was replayed.
     Value sum;      ///< Of the terms from that depth.
     MemoryId cell;  ///< Sums the terms from inner regions.
-    bool may_be_unchosen = false;
   };
 
   /// What replaying a loop leaves for its reversal.
@@ -150,12 +149,11 @@ class Reverser : public Rewriter {
     const Value factor = total(op.result());
     if (!factor) return;
     const Application applied{op.code, map(source.operands(op)), map(op.result())};
-    const bool may_be_unchosen = adjoints_[op.first_result].may_be_unchosen;
+    const bool may_be_unchosen = activity_.may_be_unchosen(op.result());
     for (std::uint32_t k = 0; k < op.operand_count; ++k) {
       const Value operand = source.operand(op, k);
       if (!activity_.is_active(operand) || !depends_on(source, op, k)) continue;
       add(operand, out.convert(times_slope(out, applied, k, factor, may_be_unchosen), source.type(operand).scalar));
-      adjoints_[operand.index].may_be_unchosen |= may_be_unchosen || chooses(op.code);
     }
   }
 
@@ -191,9 +189,6 @@ class Reverser : public Rewriter {
     const Values seeds = totals(op.results());
     branch(source.operand(op, 0), [&](int number) {
       const Region& region = source[op.regions[number]];
-      for (std::uint32_t k = 0; k < op.result_count; ++k) {
-        adjoints_[region.yields[k].index].may_be_unchosen |= adjoints_[op.result(k).index].may_be_unchosen;
-      }
       reverse_ops(region.ops, region.yields, seeds);
     });
   }

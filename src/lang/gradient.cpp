@@ -1,5 +1,7 @@
 #include "raddle/lang/gradient.h"
 
+#include <vector>
+
 #include "lang/context.h"
 
 namespace raddle::lang {
@@ -13,6 +15,8 @@ Expr stop_gradient(const Expr& value) {
 }
 
 void stop_gradient(const ArrayRef& array) {
+  // Naming a cell checks that this kernel can use the array.
+  static_cast<void>(array.with(Bounds::unchecked).at(std::vector(array.rank(), integer(Scalar::i32, 0))));
   Context& context = Context::current();
   ir::RegionId& region = context.stopped[array.memory().index];
   if (!region || !context.builder.is_open(region)) region = context.builder.region_at(context.builder.depth());

@@ -302,3 +302,43 @@ def test_what_has_no_derivative_is_a_located_error(cpu, make, message):
             make(x, loss)()
         assert "# refused" in str(raised.value)
     make(x, loss)()
+
+
+@pytest.mark.parametrize("route", ["result", "carried", "array"])
+def test_a_nan_that_is_not_chosen_stays_out_of_the_gradient_through_loops(arch, route):
+    x, y, loss = ti.field(float, 2, needs_grad=True), ti.field(float, 2), ti.field(float, (), needs_grad=True)
+    x.fill(1)
+    y.from_numpy(np.array([4, -4], np.float32))
+
+    @ti.kernel
+    def compute(turns: int):
+        for i in x:
+            total = 0.0
+            terms = ti.Vector.zero(float, 40)
+            for k in range(turns):
+                if ti.static(route == "carried"):
+                    loss[None] += ti.select(y[i] > 0, total, 0.0)
+                total += x[i] * ti.sqrt(y[i])
+                terms[k] = total
+            if ti.static(route != "carried"):
+                loss[None] += ti.select(y[i] > 0, terms[turns - 1] if ti.static(route == "array") else total, 0.0)
+
+    with ti.ad.Tape(loss):
+        compute(3)
+    assert x.grad.to_numpy().tolist() == [6, 0]
+
+
+def test_stop_grad_refuses_an_array_of_another_kernel(cpu):
+    leaked = []
+
+    @ti.kernel
+    def leak(a: ti.types.ndarray()):
+        ti.static(leaked.append(a))
+
+    @ti.kernel
+    def stop():
+        ti.stop_grad(leaked[0])
+
+    leak(ti.ndarray(float, 2))
+    with pytest.raises(ti.RaddleSyntaxError, match="a parameter of another kernel"):
+        stop()
