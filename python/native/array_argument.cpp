@@ -8,12 +8,11 @@
 #include "dlpack.h"
 #include "raddle/driver/interop.h"
 #include "raddle/tensor/tensor.h"
+#include "reject.h"
 #include "storage.h"
 
 namespace raddle::python {
 namespace {
-
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 
 ForeignArray describe(const Py_buffer& buffer) {
   std::string_view format = buffer.format;

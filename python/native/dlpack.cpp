@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "raddle/core/error.h"
+#include "reject.h"
 
 namespace raddle::python {
 namespace {
@@ -37,8 +37,6 @@ struct Versioned {
   std::uint64_t flags = 0;
   dltensor tensor;
 };
-
-[[noreturn]] void reject(const std::string& message) { throw Error(ErrorKind::argument, message); }
 
 nb::dlpack::dtype dtype_of(Scalar scalar, bool is_complex) {
   Code code = is_float(scalar) ? Code::Float : is_signed_integer(scalar) ? Code::Int : Code::UInt;

@@ -99,7 +99,7 @@ class Call {
   }
 
  private:
-  enum class Tag : std::uint8_t { field, members, integer, real, tuple, method, identity };
+  enum class Tag : std::uint8_t { field, members, integer, real, complex, tuple, method, identity };
 
   void add_struct(const Parameter& parameter, nb::handle object) {
     const auto mismatch = [&] {
@@ -222,10 +222,13 @@ class Call {
       append(Tag::method);
       add_identity(object.attr("__func__"));
       add_identity(object.attr("__self__"));
-    } else if (is_numpy_scalar(object) && nb::hasattr(object, "item") &&
-               !object.attr("item")().type().is(object.type())) {
-      add_constant(object.attr("item")());
-    } else if (PyUnicode_CheckExact(pointer) || PyLong_CheckExact(pointer)) {
+    } else if (is_numpy_scalar(object)) {
+      // Held, since its address may go into the key. A long double's is itself.
+      const nb::handle plain = held_.emplace_back(object.attr("item")());
+      plain.type().is(object.type()) ? add_identity(object) : add_constant(plain);
+    } else if (PyComplex_CheckExact(pointer)) {
+      append(Tag::complex, PyComplex_RealAsDouble(pointer), PyComplex_ImagAsDouble(pointer));
+    } else if (PyUnicode_CheckExact(pointer) || PyBytes_CheckExact(pointer) || PyLong_CheckExact(pointer)) {
       PyObject* const first = PyDict_GetItem(plan_.interned.ptr(), pointer);
       if (first == nullptr) plan_.interned[object] = object;
       append(Tag::identity, first == nullptr ? pointer : first);

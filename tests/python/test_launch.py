@@ -173,6 +173,20 @@ def test_immutable_templates_count_by_value(cpu):
     assert repr(traces) == repr(values())
 
 
+@pytest.mark.parametrize("kind", [complex, np.complex64, np.complex128, np.bytes_])
+def test_complex_and_bytes_templates_count_by_value(cpu, kind):
+    traced = []
+
+    @ti.kernel
+    def size(value: ti.template()) -> float:
+        ti.static(traced.append(value))
+        return ti.static(len(value) if kind is np.bytes_ else float(value.imag))
+
+    sizes = [2, 3, 4, 2, 3, 4]
+    assert [size(kind(b"a" * n if kind is np.bytes_ else n * 1j)) for n in sizes] == sizes
+    assert len(traced) == 3
+
+
 def test_template_objects_are_held_weakly_and_their_addresses_may_be_reused(cpu):
     class Holder:
         def __init__(self, value):
