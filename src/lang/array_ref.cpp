@@ -113,7 +113,9 @@ ArrayRef ArrayRef::part(Window window) const {
 
 ArrayRef ArrayRef::slice(const Expr& start, const Expr& length, int axis, std::int64_t step) const {
   check_step(step);
-  const Expr count = apply(Opcode::max, {as_position(length, extent_type_), integer(extent_type_, 0)});
+  Expr count = apply(Opcode::max, {as_position(length, extent_type_), integer(extent_type_, 0)});
+  // A slice may overhang the array, by more than its indices can count.
+  if (count.scalar() != extent_type_) count = apply(Opcode::min, {count, integer(extent_type_, INT32_MAX)});
   return part({*this, axis, as_position(start, extent_type_), cast(count, extent_type_), step});
 }
 

@@ -8,15 +8,13 @@
 #include "lang/context.h"
 #include "lang/indices.h"
 #include "lang/rolled.h"
+#include "lang/size_limit.h"
 
 namespace raddle::lang {
 namespace {
 
 void check_size(Shape shape, std::size_t count) {
-  constexpr std::int64_t most = 1 << 20;
-  if (std::int64_t{shape.rows} * shape.columns > most) {
-    fail(ErrorKind::type, fmt::format("a vector or matrix has at most {} components; use a field or an array", most));
-  }
+  check_size_limit(shape);
   if (count == 0) fail(ErrorKind::type, "a vector or matrix needs at least one component");
   if (std::cmp_not_equal(shape.size(), count)) {
     fail(ErrorKind::type, fmt::format("expected {} components, not {}", shape.size(), count));
@@ -48,6 +46,13 @@ Expr multiply_by_loops(const Expr& a, const Expr& b) {
 }
 
 }  // namespace
+
+void check_size_limit(Shape shape) {
+  constexpr std::int64_t most = 1 << 20;
+  if (std::int64_t{shape.rows} * shape.columns > most) {
+    fail(ErrorKind::type, fmt::format("a vector or matrix has at most {} components; use a field or an array", most));
+  }
+}
 
 Expr compose(Shape shape, std::span<const Expr> parts) {
   Scalar type = Scalar::u1;

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "lang/size_limit.h"
 #include "lib/arithmetic.h"
 
 namespace raddle::lib {
@@ -30,6 +31,7 @@ unsigned all_rows(const Expr& matrix) { return (1U << matrix.shape().rows) - 1; 
 
 template <class Entry>
 Expr tabulate(int rows, int columns, const Entry& entry_at) {
+  lang::check_size_limit(Shape::matrix(rows, columns));
   std::vector<Expr> entries;
   for (int row = 0; row < rows; ++row) {
     for (int column = 0; column < columns; ++column) entries.push_back(entry_at(row, column));

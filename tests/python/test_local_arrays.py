@@ -177,6 +177,20 @@ def test_a_local_past_the_limit_is_refused(cpu, shape):
         compute()
 
 
+@pytest.mark.parametrize("is_product", [False, True])
+def test_a_matrix_past_the_limit_is_refused_before_its_entries_are_made(cpu, is_product):
+    @ti.kernel
+    def compute():
+        if ti.static(is_product):
+            v = ti.Vector.zero(float, 20_000)
+            v.outer_product(v)
+        else:
+            ti.Matrix.identity(float, 2**31 - 1)
+
+    with pytest.raises(ti.RaddleTypeError, match="at most 1048576 components"):
+        compute()
+
+
 def test_locals_that_do_not_fit_are_shown(cpu):
     @ti.kernel
     def compute(out: ti.types.ndarray()):

@@ -171,3 +171,14 @@ def test_a_kernel_fills_a_slice_but_does_not_assign_it(cpu):
     assert x.tolist() == [0, 5, 5, 0]
     with pytest.raises(ti.RaddleSyntaxError, match="many cells; use a loop or fill"):
         run(x, True)
+
+
+@pytest.mark.parametrize("length", [5, 2**31, 2**32 + 1, 2**63 - 1])
+def test_a_slice_may_overhang_by_any_length(length):
+    x, _ = counting(ti.field(int, 6))
+
+    @ti.kernel
+    def third(length: ti.i64) -> int:
+        return ti.with_bounds("clamped", x.slice(1, length))[2]
+
+    assert third(length) == 3
