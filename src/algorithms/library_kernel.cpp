@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "driver/device_of.h"
 #include "driver/device_state.h"
 #include "driver/view_state.h"
 
@@ -100,8 +101,7 @@ bool is_gpu(const Device& device) { return device.state().is_gpu(); }
 
 const Device& device_of(const View& view) {
   if (Trace::is_active()) lang::fail(ErrorKind::syntax, "this launches kernels of its own, so a kernel cannot call it");
-  if (!view.device()) reject("expected cells that belong to a device, but got borrowed memory");
-  return *view.device();
+  return driver::device_of(view);
 }
 
 std::int64_t length_of(const View& view, std::string_view role) {

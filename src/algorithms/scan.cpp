@@ -6,8 +6,8 @@
 
 #include "algorithms/sweep.h"
 #include "driver/view_state.h"
-#include "ir/ops.h"
 #include "lang/notation.h"
+#include "lib/combiners.h"
 #include "lib/statements.h"
 
 namespace raddle {
@@ -31,10 +31,7 @@ Sweep::Read reader(const Cells& cells) {
 
 void algorithms::check_combiner(Opcode combiner, const ValueType& element) {
   if (element.scalar == Scalar::u1 && combiner == Opcode::add) reject("a sum needs numbers, not u1");
-  if (!ir::is_combiner(combiner) || !ir::admits(ir::info(combiner).domain, element.scalar) ||
-      (element.shape.is_complex && combiner != Opcode::add)) {
-    reject(fmt::format("cannot reduce or scan {} with `{}`", to_string(element), name(combiner)));
-  }
+  if (const auto objection = lib::objection_to(combiner, element)) reject(*objection);
 }
 
 std::vector<Bits> algorithms::reduce_all(const View& cells, Opcode combiner) {

@@ -22,6 +22,11 @@ constexpr ValueType cell_type{Scalar::u64, Shape::vector(3)};
 constexpr std::array<std::int64_t, 1> header{0};
 static_assert(sizeof(Triplet) == 3 * sizeof(Bits));
 
+void set_count(const View& storage, std::int64_t count) {
+  const Triplet first{.row = count};
+  storage.write(header, &first);
+}
+
 /// Groups by row with a counting sort, and then sorts each row.
 CompressedRows compress(const std::vector<Triplet>& triplets, std::int64_t row_count, std::int64_t column_count) {
   std::vector<std::int64_t> starts(row_count + 1);
@@ -128,11 +133,19 @@ std::vector<Triplet> SparseMatrixBuilder::triplets() const { return read(count()
 
 CompressedRows SparseMatrixBuilder::assemble() const {
   const std::int64_t added = count();
-  const Triplet zero{};
-  storage_.write(header, &zero);
+  set_count(storage_, 0);
   return compress(read(added), rows_, columns_);
 }
 
-SparseMatrix SparseMatrixBuilder::build(Scalar type) const { return {device_of(storage_), type, assemble()}; }
+SparseMatrix SparseMatrixBuilder::build(Scalar type) const {
+  const std::int64_t added = count();
+  const CompressedRows rows = assemble();
+  try {
+    return {device_of(storage_), type, rows};
+  } catch (...) {
+    set_count(storage_, added);  // The terms were not at fault, and are still there.
+    throw;
+  }
+}
 
 }  // namespace raddle

@@ -7,6 +7,7 @@
 
 #include "lang/complex_ops.h"
 #include "lang/context.h"
+#include "lang/known.h"
 #include "lang/notation.h"
 
 namespace raddle::lang {
@@ -155,8 +156,7 @@ Parts integer_power(const Parts& base, std::int64_t exponent) {
 Parts power(const Parts& base, const Expr& exponent) {
   const Scalar type = base.x.scalar();
   const Parts w = split(exponent, type);
-  const ir::Function& function = Context::current().builder.function();
-  if (const std::optional<Bits> bits = function.constant(Context::unwrap(w.x)); bits && !is_complex(exponent)) {
+  if (const std::optional<Bits> bits = known(w.x); bits && !is_complex(exponent)) {
     const double whole = bits_to_double(type, *bits);
     if (whole == std::trunc(whole) && std::abs(whole) <= 64) {
       return integer_power(base, static_cast<std::int64_t>(whole));

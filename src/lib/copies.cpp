@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "lang/blocks.h"
-#include "lang/context.h"
+#include "lang/known.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
 #include "raddle/lib/collectives.h"
@@ -17,10 +17,6 @@ using namespace lang::notation;
 constexpr int widest_access_bytes = 16;
 constexpr int longest_vector = 16;
 constexpr int longest_unrolled = 16;
-
-std::optional<std::int64_t> known(const Expr& value) {
-  return Context::current().builder.function().constant(Context::unwrap(value));
-}
 
 std::vector<Place> run_of(const ArrayRef& array, std::span<const Expr> subscript, int length) {
   std::vector<Expr> indices;

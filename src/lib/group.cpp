@@ -6,6 +6,7 @@
 #include "ir/ops.h"
 #include "lang/blocks.h"
 #include "lang/notation.h"
+#include "lib/combiners.h"
 #include "lib/statements.h"
 #include "raddle/lib/collectives.h"
 
@@ -58,10 +59,7 @@ Expr ballot_through_memory(const Expr& condition, const Group& warp) {
 
 Expr neutral(Opcode combiner, const ValueType& type) {
   const Scalar scalar = type.scalar;
-  if (!ir::is_combiner(combiner) || !ir::admits(ir::info(combiner).domain, scalar) ||
-      (type.shape.is_complex && combiner != Opcode::add)) {
-    fail(ErrorKind::type, fmt::format("cannot reduce or scan {} with `{}`", to_string(type), name(combiner)));
-  }
+  if (const auto objection = objection_to(combiner, type)) fail(ErrorKind::type, *objection);
   if (!is_float(scalar)) return coerce(constant(scalar, ir::identity(combiner, scalar)), type);
   const double start = combiner == Opcode::min ? HUGE_VAL : combiner == Opcode::max ? -HUGE_VAL : 1;
   return coerce(real(scalar, combiner == Opcode::add ? 0 : start), type);

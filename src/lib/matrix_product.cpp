@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "lang/blocks.h"
-#include "lang/context.h"
+#include "lang/known.h"
 #include "lang/notation.h"
 #include "lib/matrix_cells.h"
 #include "lib/statements.h"
@@ -59,7 +59,7 @@ bool runs_on_matrix_units(const ProductShape& shape) {
 CooperativeMatrix::CooperativeMatrix(const ProductShape& shape, Role role)
     : shape_(shape), role_(role), witness_(declare(boolean(true))) {
   const int lanes = capabilities().subgroup_size;
-  if (Context::current().builder.function().constant(Context::unwrap(live_threads() % lanes)) != 0) {
+  if (known(live_threads() % lanes) != 0) {
     fail(ErrorKind::argument,
          fmt::format("cooperative matrices need whole subgroups: launch full blocks of a multiple of {} threads",
                      lanes));

@@ -139,6 +139,8 @@ TEST_P(Algorithms, RowsAreSortedAndSummed) {
   const Device device = fast_device();
   const SparseMatrixBuilder builder(device, 3, 4, 6);
   Kernel(device, [&] { parallel_for(6, [&](Value<int> k) { builder(k % 2 * 2, 3 - k / 3) += k; }); })();
+  EXPECT_THROW(static_cast<void>(builder.build(Scalar::i32)), Error);
+  EXPECT_EQ(builder.triplets().size(), 6);
   const CompressedRows rows = builder.assemble();
   EXPECT_THAT(rows.row_starts, ElementsAre(0, 2, 2, 4));
   EXPECT_THAT(rows.columns, ElementsAre(2, 3, 2, 3));
@@ -162,7 +164,7 @@ TEST(AlgorithmErrors, SayWhatIsWrong) {
   expect_error([&] { matrix(x, Field<double>(device, {2})); }, "must hold 1 cells of f32, not 2 of f64");
   expect_error([&] { Kernel(device, [&] { SparseMatrixBuilder::Entry(x.cells(), {}); })(); }, "not the storage of");
   int number = 0;
-  expect_error([&] { prefix_sum(embed::borrow(&number, {Scalar::i32}, 1, true)); }, "borrowed memory");
+  expect_error([&] { prefix_sum(embed::borrow(&number, {Scalar::i32}, 1, true)); }, "not the host's memory");
 }
 
 RADDLE_TEST_ON(Algorithms, all_back_ends());
