@@ -47,7 +47,7 @@ Tensors apply_kernels(const std::function<void(const std::vector<View>&)>& steps
   std::vector<View> arrays;
   for (const auto* group : {&inputs, &outputs}) {
     for (const KernelArgument& argument : *group) {
-      if (argument.tensor.device() != device) reject("the tensors belong to different devices");
+      check_same_device(argument.tensor.device(), device);
       arguments.push_back(snapshot(argument.tensor));
       arrays.push_back(array_with(argument));
     }

@@ -17,7 +17,7 @@ using Kind = Node::Kind;
 Tensor value_for(const Operand& value, const Tensor& target, const Sizes& shape) {
   const Tensor* const tensor = value.tensor();
   if (tensor == nullptr) return fitted(value, target, target.type(), shape);
-  if (tensor->device() != target.device()) reject("the tensors belong to different devices");
+  check_same_device(tensor->device(), target.device());
   Sizes own = tensor->shape();
   while (own.size() > shape.size() && own.front() == 1) own.erase(own.begin());
   const auto fits = [](std::int64_t extent, std::int64_t wanted) { return extent == 1 || extent == wanted; };

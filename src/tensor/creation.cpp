@@ -32,6 +32,24 @@ Tensor draw(Op op, const Device& device, const Sizes& shape, Type type) {
                 {full(device, shape, device.state().next_random_key(), Scalar::u64), counter});
 }
 
+/// The top half of the 128-bit product of u64s.
+Tensor high_product(const Tensor& a, Bits b) {
+  const auto top = [](const Tensor& x) { return bitwise_right_shift(x, 32); };
+  const Tensor low = a & UINT32_MAX;
+  const Tensor high = top(a);
+  const Tensor middle = (high * (b & UINT32_MAX)) + top(low * (b & UINT32_MAX));
+  return (high * (b >> 32)) + top(middle) + top((low * (b >> 32)) + (middle & UINT32_MAX));
+}
+
+/// Each u64 below the bound is equally likely, to within one part in 2^32.
+Tensor draw_below(Bits bound, const Device& device, const Sizes& shape) {
+  const Tensor word = draw(Op::uniform, device, shape, Scalar::u64);
+  if (bound <= Bits{1} << 32) return word % bound;
+  // The whole part of the bound times a fraction of 128 bits.
+  const Tensor rest = high_product(draw(Op::uniform, device, shape, Scalar::u64), bound);
+  return high_product(word, bound) + astype((word * bound) + rest < rest, Scalar::u64);
+}
+
 Type real_float(Type type, std::string_view name) {
   if (is_float(type.scalar) && !type.is_complex) return type;
   reject(fmt::format("`{}` makes real floats, not {}", name, to_string(type)), ErrorKind::type);
@@ -97,8 +115,7 @@ Tensor randint(const Device& device, const Sizes& shape, std::int64_t low, std::
   if (!is_integer(type.scalar)) reject("`randint` makes integers, not " + to_string(type), ErrorKind::type);
   if (low >= high) reject(fmt::format("no integer is at least {} and less than {}", low, high));
   for (const std::int64_t end : {low, high - 1}) element_of(end, type);
-  const Tensor rise =
-      draw(Op::uniform, device, shape, Scalar::u64) % (static_cast<Bits>(high) - static_cast<Bits>(low));
+  const Tensor rise = draw_below(static_cast<Bits>(high) - static_cast<Bits>(low), device, shape);
   return astype(rise + static_cast<Bits>(low), type);
 }
 

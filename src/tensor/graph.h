@@ -28,6 +28,8 @@ struct Graph {
 /// A node of the operands' values, which must have the sizes and types that the kind needs.
 Tensor derive(Node::Kind kind, Op op, Type type, Sizes shape, std::initializer_list<Tensor> operands);
 Tensor call(Routine routine, Type type, Sizes shape, std::initializer_list<Tensor> operands);
+/// A view with one axis.
+inline Tensor flat(const Tensor& x) { return Graph::reshaped(x, {x.size()}); }
 /// 0, 1, 2... in row-major order.
 Tensor iota(const Device& device, const Sizes& shape, Scalar type);
 /// Converted and broadcast. `like` gives a number its device.

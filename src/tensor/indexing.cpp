@@ -152,7 +152,7 @@ Tensor Tensor::operator[](const std::vector<Subscript>& subscripts) const {
       shape.erase(shape.begin() + axis, shape.begin() + axis + mask.rank());
       shape.insert(shape.begin() + axis, mask.size());
       x = reshape(x, shape);
-      index_with(nonzero(reshape(mask, {mask.size()}))[0]);
+      index_with(nonzero(flat(mask))[0]);
     } else {
       index_with(std::get<Located>(subscript));
     }

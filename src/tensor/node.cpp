@@ -62,7 +62,7 @@ NodePtr make_node(Node::Kind kind, Op op, Type type, std::int64_t size, std::vec
   auto node = std::make_shared<Node>(first.device, first.engine, kind, type, size);
   node->op = op;
   for (const NodePtr& operand : operands) {
-    if (&operand->engine != &node->engine) throw Error(ErrorKind::argument, "the tensors belong to different devices");
+    check_same_device(operand->device, node->device);
     node->keeps_graph |= operand->keeps_graph && is_float(type.scalar);
     node->depth = std::max(node->depth, operand->depth + 1);
   }

@@ -135,6 +135,9 @@ NodePtr make_view(NodePtr source, const std::shared_ptr<const Move>& move);
 /// Of element numbers below `size`.
 inline Scalar number_type(std::int64_t size) { return size <= INT32_MAX ? Scalar::i32 : Scalar::i64; }
 
+inline void check_same_device(const Device& a, const Device& b) {
+  if (a != b) throw Error(ErrorKind::argument, "the tensors belong to different devices");
+}
 /// Throws if the type has no such element, as for 300 and u8.
 Element element_of(const Number& number, Type type);
 std::int64_t count_of(const Sizes& shape);

@@ -10,8 +10,6 @@
 namespace raddle::tensor {
 namespace {
 
-Tensor flat(const Tensor& x) { return Graph::reshaped(x, {x.size()}); }
-
 void require_order(const Tensor& x) {
   if (x.type().is_complex) reject(fmt::format("{} numbers have no order", to_string(x.type())), ErrorKind::type);
 }

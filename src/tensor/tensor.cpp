@@ -179,7 +179,7 @@ void realise(const std::vector<Tensor>& tensors) {
   std::vector<Node*> roots;
   roots.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
-    if (&Graph::variable(tensor).engine != &engine) reject("the tensors belong to different devices");
+    check_same_device(tensor.device(), tensors.front().device());
     roots.push_back(Graph::variable(tensor).node().get());
   }
   engine.realise(roots);

@@ -120,7 +120,7 @@ void check_inputs(const Tensors& inputs) {
     if (!is_float(input.type().scalar)) {
       reject(fmt::format("only floats have a gradient, not {}", describe(input)), ErrorKind::type);
     }
-    if (input.device() != inputs.front().device()) reject("the tensors belong to different devices");
+    check_same_device(input.device(), inputs.front().device());
   }
 }
 
@@ -153,7 +153,7 @@ Tensors with_rule(const Tensors& values, const Tensors& inputs, Rule::Pullback p
   const Lock lock(engine.mutex);
   const auto rule = std::make_shared<Rule>(Rule{.pullback = std::move(pullback)});
   for (const Tensor& input : inputs) {
-    if (&Graph::variable(input).engine != &engine) reject("the tensors belong to different devices");
+    check_same_device(input.device(), values.front().device());
     rule->inputs.push_back(Graph::node(input));
   }
   Tensors results;

@@ -33,10 +33,7 @@ Gradient pull_back_map(Op op, const Tensors& operands, const Tensor& result, int
 /// Gives the running sums or products of the middle one of three axes their gradient.
 Tensor with_scan_gradient(const Tensor& result, const Tensor& x, bool multiplies);
 
-inline void accumulate(Gradient& total, const Tensor& term) {
-  const Tensor flat = Graph::reshaped(term, {term.size()});
-  total = total ? *total + flat : flat;
-}
+inline void accumulate(Gradient& total, const Tensor& term) { total = total ? *total + flat(term) : flat(term); }
 /// The gradient of a complex number is that by its real part plus i times that by its imaginary part. So the chain rule
 /// multiplies by the conjugate of a derivative.
 inline Tensor conjugated(const Tensor& x) { return x.type().is_complex ? conj(x) : x; }

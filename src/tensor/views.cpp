@@ -179,7 +179,7 @@ Tensor as_strided(const Tensor& x, Sizes shape, Sizes strides, std::int64_t offs
     reject(fmt::format("shape {} with strides {} and offset {} reaches outside shape {}", to_string(shape),
                        to_string(strides), offset, to_string(x.shape())));
   }
-  Move move = Graph::move_of(Graph::reshaped(x, {x.size()}));
+  Move move = Graph::move_of(flat(x));
   const std::int64_t unit = move.strides[0];
   for (std::int64_t& stride : strides) stride *= unit;
   move.offset += offset * unit;

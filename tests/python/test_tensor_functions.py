@@ -297,6 +297,16 @@ def test_random_tensors(arch):
     check(draws()[3][::-7], other[::-7])
 
 
+@pytest.mark.parametrize(
+    ("low", "high"), [(0, 3 * 2**61), (-(2**63), 2**62), (-(2**63), 2**63 - 1), (-5, 2**32 - 4), (7, 10**15)]
+)
+def test_random_integers_fill_a_wide_range_evenly(arch, low, high):
+    rises = [number - low for number in xp.randint(low, high, 12_000, dtype=xp.int64).tolist()]
+    assert 0 <= min(rises) < max(rises) < high - low
+    for thirds in [rise * 3 // (high - low) for rise in rises], [rise % 3 for rise in rises]:
+        assert np.bincount(thirds) / len(rises) == pytest.approx([1 / 3] * 3, abs=0.02)
+
+
 def test_python_protocols(cpu):
     x = xp.asarray([[1.5, 2], [3, 4]])
     assert x.__array_namespace__(api_version="2024.12") is xp

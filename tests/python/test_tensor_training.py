@@ -110,6 +110,15 @@ def test_training_resumes_from_a_file(cpu, tmp_path):
     assert (saved["x"].tolist(), resumed.steps) == (x.tolist(), 2)
 
 
+def test_parameters_may_be_parts_of_one_tensor_unless_they_overlap(cpu):
+    x = xp.ones((2, 3))
+    for parts in [x[:, :2], x[:, 1:]], [x[0], x.T[2]], [x[0, ::2], x[1], x[0, 2]], [x[1], x]:
+        with pytest.raises(ti.RaddleArgumentError, match="among the parameters twice"):
+            xp.SGD(parts, 0.5)
+    xp.SGD([x[:, ::2], x[:, 1]], 0.5).step([xp.ones((2, 2)), xp.ones(2) * 4])
+    assert x.tolist() == [[0.5, -1, 0.5]] * 2
+
+
 def test_mistakes_change_nothing(cpu):
     a, b = xp.ones(2), xp.ones(3)
     optimiser = xp.SGD({"a": a, "b": b}, 0.5)

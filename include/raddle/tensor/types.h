@@ -30,8 +30,9 @@ inline constexpr Type complex128{Scalar::f64, true};
 template <class T>
 concept ComplexNumber = requires(T z, T::value_type part) { part = z.imag(); };
 
-/// For an arithmetic type or a `std::complex`.
+/// For an arithmetic type or a `std::complex`, with at most 64 bits in each part.
 template <class T>
+  requires(sizeof(T) <= (ComplexNumber<T> ? 2 : 1) * sizeof(double))
 constexpr Type type_of() {
   if constexpr (ComplexNumber<T>) {
     return {type_of<typename T::value_type>().scalar, true};

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tensor/learning/bias.h"
 #include "tensor/learning/windows.h"
 
 namespace raddle::tensor {
@@ -195,10 +196,7 @@ Tensor conv(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& 
         "and (outputs, inputs of a group, window...)",
         to_string(x.shape()), to_string(weight.shape()), groups > 1 ? fmt::format(" in {} groups", groups) : ""));
   }
-  if (bias && bias->shape() != Sizes{weight.shape()[0]}) {
-    reject(fmt::format("a bias of shape {} does not match a weight of shape {}", to_string(bias->shape()),
-                       to_string(weight.shape())));
-  }
+  check_bias(bias, weight);
   const Type type = result_type(x.type(), weight.type());
   const Windows windows = Windows::over(x, space_of(weight), sliding, {1});
   const Tensor y = correlate(astype(x, type), astype(weight, type), windows, groups);

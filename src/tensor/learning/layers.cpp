@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tensor/learning/bias.h"
 #include "tensor/learning/precision.h"
 #include "tensor/learning/windows.h"
 
@@ -53,10 +54,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
     reject(fmt::format("a weight of shape {} is not (outputs, inputs) for shape {}", to_string(weight.shape()),
                        to_string(x.shape())));
   }
-  if (bias && bias->shape() != Sizes{weight.shape()[0]}) {
-    reject(fmt::format("a bias of shape {} does not match a weight of shape {}", to_string(bias->shape()),
-                       to_string(weight.shape())));
-  }
+  check_bias(bias, weight);
   const Tensor product = matmul(x, matrix_transpose(weight));
   return bias ? product + *bias : product;
 }

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "tensor/trail.h"
 
@@ -18,6 +18,23 @@ void check_setting(std::string_view name, double value, double limit = HUGE_VAL)
   reject(fmt::format("{} must be at least 0 and less than {}, not {}", name, limit, value));
 }
 
+/// An element that two parameters share would keep only the later one's update.
+void check_disjoint(const Tensors& parameters) {
+  std::map<const Variable*, int> views;
+  for (const Tensor& parameter : parameters) ++views[&Graph::variable(parameter)];
+  std::map<const Variable*, std::vector<bool>> taken;
+  for (const Tensor& parameter : parameters) {
+    const Variable& variable = Graph::variable(parameter);
+    if (views[&variable] == 1) continue;
+    std::vector<bool>& is_taken = taken.try_emplace(&variable, variable.size).first->second;
+    for (const std::int64_t number : Graph::numbers_of(parameter).to_vector<std::int64_t>()) {
+      if (number < 0) continue;
+      if (is_taken[number]) reject(fmt::format("elements of {} are among the parameters twice", describe(parameter)));
+      is_taken[number] = true;
+    }
+  }
+}
+
 Tensor decayed(const Tensor& gradient, const Tensor& parameter, double weight_decay) {
   return weight_decay > 0 ? gradient + (parameter * weight_decay) : gradient;
 }
@@ -27,16 +44,10 @@ Tensor decayed(const Tensor& gradient, const Tensor& parameter, double weight_de
 Optimiser::Optimiser(Tensors parameters, double learning_rate, int moments) : parameters_(std::move(parameters)) {
   set_learning_rate(learning_rate);
   if (parameters_.empty()) reject("an optimiser needs a parameter");
+  check_disjoint(parameters_);
   for (const Tensor& parameter : parameters_) {
     if (!is_float(parameter.type().scalar) || parameter.type().is_complex) {
       reject(fmt::format("a parameter must hold real floats, but is {}", describe(parameter)), ErrorKind::type);
-    }
-    const auto is_same = [&](const Tensor& other) {
-      return &Graph::variable(other) == &Graph::variable(parameter) && other.size() == Graph::variable(other).size;
-    };
-    if (const auto whole = std::ranges::find_if(parameters_, is_same);
-        whole != parameters_.end() && &*whole != &parameter) {
-      reject(fmt::format("{} is among the parameters twice", describe(parameter)));
     }
     for (int count = 0; count < moments; ++count) {
       moments_.push_back(full(parameter.device(), parameter.shape(), 0, widened(parameter.type())));
@@ -101,7 +112,7 @@ void Optimiser::restore(const NamedTensors& state) {
     if (found == state.end() || found->second.shape() != own.shape() || found->second.type() != own.type()) {
       reject(fmt::format("this optimiser's state needs '{}', {}", name, describe(own)));
     }
-    if (found->second.device() != own.device()) reject("the tensors belong to different devices");
+    check_same_device(found->second.device(), own.device());
   }
   if (state.contains(moment_name(moments_.size()))) reject("the state has more moments than this optimiser");
   const auto steps = static_cast<std::int64_t>(state.at(steps_name).item().real);

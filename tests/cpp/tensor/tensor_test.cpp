@@ -18,6 +18,12 @@ using testing::FloatNear;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
+template <class T>
+concept HasTensorType = requires { tensor::type_of<T>(); };
+static_assert(HasTensorType<double> && HasTensorType<std::uint64_t> && HasTensorType<std::complex<double>>);
+static_assert(sizeof(long double) == sizeof(double) ||
+              (!HasTensorType<long double> && !HasTensorType<std::complex<long double>>));
+
 class Tensors : public BackEndTest {};
 
 TEST_P(Tensors, ArithmeticViewsAndAssignment) {
