@@ -180,7 +180,7 @@ def test_complex_and_bytes_templates_count_by_value(cpu, kind):
     @ti.kernel
     def size(value: ti.template()) -> float:
         ti.static(traced.append(value))
-        return ti.static(len(value) if kind is np.bytes_ else float(value.imag))
+        return ti.static(len(value) if kind == np.bytes_ else float(value.imag))
 
     sizes = [2, 3, 4, 2, 3, 4]
     assert [size(kind(b"a" * n if kind is np.bytes_ else n * 1j)) for n in sizes] == sizes
