@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/text_defaults.h"
+#include "ir/queries.h"
 
 namespace raddle::interp {
 namespace {

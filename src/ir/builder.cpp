@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/fold.h"
+#include "ir/queries.h"
 
 namespace raddle::ir {
 namespace {
@@ -313,11 +314,6 @@ bool Builder::is_open(RegionId region) const {
   return depth >= root_depth_ && depth <= insertion_depth_ && open_[depth] == region;
 }
 
-std::vector<Type> Builder::types(const Values& values) const {
-  std::vector<Type> all;
-  all.reserve(values.size());
-  for (const Value value : values) all.push_back(type(value));
-  return all;
-}
+std::vector<Type> Builder::types(const Values& values) const { return types_of(function_, values); }
 
 }  // namespace raddle::ir

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ir/queries.h"
 #include "ir/text.h"
 #include "ir/text_defaults.h"
 

@@ -2,14 +2,10 @@
 
 #include <algorithm>
 
+#include "ir/queries.h"
+
 namespace raddle::ir {
 namespace {
-
-std::vector<Type> types_of(const Function& function, std::span<const Value> values) {
-  std::vector<Type> types;
-  for (const Value value : values) types.push_back(function.type(value));
-  return types;
-}
 
 std::uint32_t slots_taken(const Layout& layout) {
   if (layout.is_static()) return 1;
@@ -85,14 +81,6 @@ std::vector<std::int64_t> implied_strides(const Layout& layout) {
     packed *= extent;
   }
   return strides;
-}
-
-std::vector<bool> used_memories(const Function& function) {
-  std::vector<bool> used(function.memories.size());
-  function.walk(Function::body, [&](const Op& op) {
-    if (info(op.code).is(OpInfo::memory)) used[op.memory.index] = true;
-  });
-  return used;
 }
 
 std::uint32_t implied_slot_count(const Function& function) {

@@ -22,9 +22,6 @@ std::vector<Type> implied_results(const Function& function, Opcode code, std::sp
 /// The stride of each digit when none is written: packed in row-major order, or dynamic if any extent is.
 std::vector<std::int64_t> implied_strides(const Layout& layout);
 
-/// Which memories the code names.
-std::vector<bool> used_memories(const Function& function);
-
 /// One past the last slot that the code reads.
 std::uint32_t implied_slot_count(const Function& function);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/queries.h"
 #include "ir/text.h"
 
 namespace raddle::ir {
@@ -55,12 +56,6 @@ class Verifier {
   void require_counts(const Site& site, std::size_t operands, std::size_t results) const {
     require(site.operands.size() == operands, &site, "wrong number of operands");
     require(site.results.size() == results, &site, "wrong number of results");
-  }
-
-  [[nodiscard]] Types types_of(const Values& values) const {
-    Types types;
-    for (const Value value : values) types.push_back(function_.type(value));
-    return types;
   }
 
   Type use(Value value, const Site* site) const {
@@ -245,7 +240,7 @@ class Verifier {
       require_signature(site, {}, {});
       const Region& body = function_[op.regions[0]];
       std::vector<bool> outside = std::exchange(visible_, std::vector<bool>(visible_.size()));
-      check_region(op.regions[0], &site, types_of(body.arguments), types_of(body.yields));
+      check_region(op.regions[0], &site, types_of(function_, body.arguments), types_of(function_, body.yields));
       visible_ = std::move(outside);
     } else {
       require(owner == nullptr, &site, "must stand at the top level");
@@ -305,7 +300,7 @@ class Verifier {
       case Opcode::call: {
         require(routines_.contains(op.immediate), &site, "no such routine");
         const Region& callee = function_[routines_.at(op.immediate)->regions[0]];
-        require_signature(site, types_of(callee.arguments), types_of(callee.yields));
+        require_signature(site, types_of(function_, callee.arguments), types_of(function_, callee.yields));
         break;
       }
       case Opcode::external:
