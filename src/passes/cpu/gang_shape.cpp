@@ -45,9 +45,15 @@ bool may_wait_for_other_iterations(const Function& task, RegionId body) {
   return waits;
 }
 
-/// Whether the op is a loop that stores at places which its carried values pick, as when it fills a list.
-bool fills_list(const Function& task, const Op& op) {
-  if (!op.is_loop()) return false;
+/// What a loop's carried values are for.
+enum class Carrying : std::uint8_t {
+  nothing,
+  list,   ///< They pick the places at which it stores, as when it fills a list.
+  chain,  ///< They set its pace.
+};
+
+Carrying carrying_of(const Function& task, const Op& op) {
+  if (!op.is_loop() || op.result_count == 0) return Carrying::nothing;
   const std::span<const Value> carried = task.carried(op);
   bool scatters = false;
   task.walk(op.regions[0], [&](const Op& inner) {
@@ -56,18 +62,13 @@ bool fills_list(const Function& task, const Op& op) {
       scatters |= std::ranges::find(carried, value) != carried.end();
     }
   });
-  return scatters;
-}
-
-/// A loop whose pace is set by the values that it carries.
-bool is_chain(const Function& task, const Op& op) {
-  return op.is_loop() && op.result_count > 0 && !fills_list(task, op);
+  return scatters ? Carrying::list : Carrying::chain;
 }
 
 /// Whether the time goes mostly on innermost loops that carry values and have at most this many ops.
 bool is_mostly_short_chains(const Function& task, RegionId body, int max_ops) {
   const double in_chains = estimate(task, body, [&](const Op& op) {
-    if (!is_chain(task, op)) return 0.0;
+    if (carrying_of(task, op) != Carrying::chain) return 0.0;
     int ops = 0;
     task.walk(op.regions[0], [&](const Op& inner) { ops += inner.is_loop() ? max_ops + 1 : 1; });
     return ops <= max_ops ? estimate_turns(task, op) * estimate_cost(task, op.regions[0]) : 0.0;
@@ -150,8 +151,9 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   task.walk(loop.regions[0], [&](const Op& op) {
     ++ops;
     if (op.result_count > 0 && task.type(op.result()).scalar == Scalar::f64) ++wide_ops;
-    scatters |= is_update_in_memory(task, op) || fills_list(task, op);
-    carries_values |= is_chain(task, op);
+    const Carrying carrying = carrying_of(task, op);
+    scatters |= is_update_in_memory(task, op) || carrying == Carrying::list;
+    carries_values |= carrying == Carrying::chain;
     if (touches_memory(op) && task[op.memory].space == Space::local && !counted[op.memory.index]) {
       counted[op.memory.index] = true;
       local_bytes += task[op.memory].layout.span() * byte_size(task[op.memory].scalar);
