@@ -1,6 +1,7 @@
 #include "passes/cpu/lanes.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 
@@ -133,16 +134,19 @@ bool Gang::find_pattern(Opcode code, std::span<const Lanes> operands, Lanes& res
       require_equal_ends(code, a, b, result);
       return true;
     case min:
-    case max:
+    case max: {
       result.stride = bets_on_a ? a.stride : b.stride;
+      // Even at one stride, the other operand may win once either wraps.
+      const std::array lasts{last(a, result.guard), last(b, result.guard)};
       if (a.stride != b.stride) {
         const Lanes& winner = bets_on_a ? a : b;
-        const Value end = out_.apply(code, {last(a, result.guard), last(b, result.guard)});
+        const Value end = out_.apply(code, lasts);
         require(result.guard, out_.apply(eq, {result.first, winner.first}));
         require(result.guard, out_.apply(eq, {end, last(winner, result.guard)}));
         result.first = winner.first;
       }
       return true;
+    }
     case select:
       result.stride = bets_on_a ? a.stride : b.stride;
       if (a.stride != b.stride) require(result.guard, out_.apply(eq, operands[0].first, bets_on_a ? 1 : 0));
