@@ -14,7 +14,7 @@ using Base = std::pair<std::uint32_t, std::uint32_t>;
 
 struct OpenGroup {
   std::optional<std::size_t> number;
-  std::set<std::int64_t> stored;  ///< The displacements stored since it was opened.
+  std::set<std::int64_t> stored;  ///< The displacements of the stores that may be made after it was opened.
 };
 
 /// The groups of an alias class that can still grow.
@@ -47,6 +47,8 @@ void AccessGroups::scan(RegionId region) {
     if (op.code == Opcode::load) {
       OpenGroup& loads = open.loads[base];
       if (loads.stored.contains(op.immediate)) loads = {};
+      // The stores that are still open may be made after this group.
+      if (!loads.number) loads.stored = open.stores.stored;
       loads.number = add(op, loads.number);
       continue;
     }
