@@ -100,7 +100,10 @@ class LayoutLowering : public Rewriter {
   }
 
   void add_digit(Affine& offset, Scalar type, Value value, std::int64_t origin, const Digit& digit) {
-    const Affine form = Affine::of(out.function(), value);
+    // The terms of a sum that may have wrapped cannot be widened one by one.
+    const Scalar own = out.type(value).scalar;
+    const bool stays_whole = bit_width(own) < bit_width(type) && out.range(value) == Interval::of(own);
+    const Affine form = stays_whole ? Affine{.terms = {{value}}} : Affine::of(out.function(), value);
     const auto factor = static_cast<std::uint64_t>(digit.factor);
     for (const auto& [term, coefficient] : form.terms) {
       const Value widened = out.convert(term, type);
