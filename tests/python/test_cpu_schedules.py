@@ -107,3 +107,85 @@ def test_a_while_that_only_updates_memory_keeps_its_lanes(cpu):
     count_halvings()
     assert out.to_numpy().tolist() == [i.bit_length() for i in range(100)]
     assert "lanes wide" in ti.remarks(count_halvings)
+
+
+def test_updates_of_neighbours_in_a_row_that_is_named_in_two_ways(arch):
+    cells, terms = ti.field(int, (8, 65)), ti.field(int, 2)
+
+    @ti.kernel
+    def spread():
+        a, b = terms[0], terms[1]
+        row, same_row = (a + 1) + b, (b + 1) + a
+        for i in range(64):
+            cells[row, i] += 1
+            cells[same_row, i + 1] += 10
+
+    terms[0], terms[1] = 1, 2
+    spread()
+    assert cells.to_numpy()[4].tolist() == [1, *[11] * 63, 10]
+
+
+@pytest.mark.parametrize("room", [0, 1, 2, 3])
+def test_updates_of_neighbours_by_a_loop_that_ends_near_the_largest_index(arch, room):
+    cells = ti.field(int, 66)
+
+    @ti.kernel
+    def spread(first: int):
+        for i in range(first, first + 64):
+            cells[i - first] += 1
+            cells[i - first + 2] += 10
+
+    spread(2**31 - 1 - room - 64)
+    assert cells.to_numpy().tolist() == [1, 1, *[11] * 62, 10, 10]
+
+
+@pytest.mark.parametrize(("dtype", "gap"), [(ti.u32, -37), (ti.u64, -37), (ti.i32, 2**31 - 37), (ti.i64, 2**63 - 37)])
+def test_min_and_max_of_indices_of_which_one_wraps_within_a_gang(arch, dtype, gap):
+    least, most = ti.field(dtype, 64), ti.field(dtype, 64)
+
+    @ti.kernel
+    def extremes(gap: ti.i64):
+        for i in least:
+            index = ti.cast(i, dtype)
+            other = index + ti.cast(gap, dtype)
+            least[i], most[i] = ti.min(index, other), ti.max(index, other)
+
+    extremes(gap)
+    indices = np.arange(64, dtype=least.to_numpy().dtype)
+    others = indices + np.int64(gap).astype(indices.dtype)
+    np.testing.assert_array_equal(least.to_numpy(), np.minimum(indices, others))
+    np.testing.assert_array_equal(most.to_numpy(), np.maximum(indices, others))
+
+
+def test_a_load_follows_a_store_that_waits_for_its_neighbour(arch):
+    """The two subscripts become one value only once their branches are flattened."""
+    x, seen = ti.Vector.field(3, int, 128), ti.field(int, 64)
+
+    @ti.func
+    def place(i, skip):
+        j = i
+        if skip > 0:
+            j = i + skip
+        return j
+
+    @ti.kernel
+    def interleave(skip: int):
+        for i in seen:
+            j = place(i, skip)
+            x[j].y = i + 1
+            first = x[j].x
+            x[j].z = 7
+            seen[i] = first + x[place(i, skip)].y
+
+    interleave(3)
+    assert seen.to_numpy().tolist() == list(range(1, 65))
+
+
+def test_a_subscript_wraps_before_it_becomes_a_64_bit_offset(cpu):
+    @ti.kernel
+    def fetch(x: ti.types.ndarray(), now: int, start: int) -> int:
+        return x[now - start]
+
+    x = np.zeros(2**30 + 8, np.uint8)  # Only one page is ever touched.
+    x[5] = 9
+    assert fetch(x, -(2**31) + 2, 2**31 - 3) == 9

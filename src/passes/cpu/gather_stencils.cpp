@@ -213,14 +213,25 @@ class Gatherer : public Rewriter {
   void split(const Op& loop, const Stencil& stencil) {
     stencil_ = &stencil;
     const Values bounds = map(source.operands(loop));
-    Values wider = bounds;
+    Values wider;
+    Values lags;
     for (std::size_t axis = 0; 2 * axis < bounds.size(); ++axis) {
       const Shift& farthest =
           *std::ranges::max_element(stencil.shifts, {}, [&](const Shift& one) { return one[axis]; });
-      wider[(2 * axis) + 1] = out.apply(Opcode::add, bounds[(2 * axis) + 1], farthest[axis]);
+      // Where the wider end would overflow, the loop's index lags behind the position by the excess.
+      const Value end = bounds[(2 * axis) + 1];
+      const std::int64_t limit = Interval::of(out.type(end).scalar).high - farthest[axis];
+      const Value fitting = out.apply(Opcode::min, end, limit);
+      lags.push_back(out.apply(Opcode::sub, {end, fitting}));
+      wider.push_back(out.apply(Opcode::sub, {bounds[2 * axis], lags.back()}));
+      wider.push_back(out.apply(Opcode::add, fitting, farthest[axis]));
     }
     LoopHints hints = LoopHints::unpack(loop.immediate);
-    out.parallel(wider, hints, [&](const Values& position) { gather(loop, bounds, position); });
+    out.parallel(wider, hints, [&](Values position) {
+      for (std::size_t axis = 0; axis < lags.size(); ++axis)
+        position[axis] = out.apply(Opcode::add, {position[axis], lags[axis]});
+      gather(loop, bounds, position);
+    });
     hints.concurrent = false;
     out.parallel(bounds, hints, [&](const Values& indices) { run_body(loop, indices); });
     stencil_ = nullptr;
@@ -271,7 +282,13 @@ class Gatherer : public Rewriter {
       const bool is_component = last.extent() != dynamic &&
                                 out.range(part.subscript.back()).within({last.origin, last.origin + last.extent() - 1});
       if (is_component && cell.subscript.back().terms.empty()) element.pop_back();
-      elements[element].push_back(std::move(part));
+      // Two forms may turn out to be one subscript, and then the later store would undo the earlier.
+      std::vector<Part>& parts = elements[element];
+      if (const auto twin = std::ranges::find(parts, part.subscript, &Part::subscript); twin != parts.end()) {
+        twin->total = out.apply(cell.combiner, {twin->total, part.total});
+      } else {
+        parts.push_back(std::move(part));
+      }
     }
     for (const auto& [element, parts] : elements) {
       Value is_updated = out.boolean(false);
