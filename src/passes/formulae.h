@@ -12,6 +12,14 @@ inline ir::Value address_in(ir::Builder& out, const ir::Memory& memory, ir::Valu
   return out.apply(Opcode::add, {start, out.apply(Opcode::mul, scalars, byte_size(memory.scalar))});
 }
 
+/// How many turns a loop with these bounds makes, as an i64.
+inline ir::Value extent_between(ir::Builder& out, ir::Value begin, ir::Value end) {
+  // The difference of a reversed range's bounds may not fit in 64 bits.
+  if (out.type(end) == Scalar::i64) end = out.apply(Opcode::max, {end, begin});
+  const ir::Value wide_end = out.convert(end, Scalar::i64);
+  return out.apply(Opcode::max, out.apply(Opcode::sub, {wide_end, out.convert(begin, Scalar::i64)}), 0);
+}
+
 /// One axis of a parallel loop.
 struct LoopAxis {
   ir::Value begin;
@@ -22,12 +30,8 @@ struct LoopAxis {
 /// From the loop's operands.
 inline std::vector<LoopAxis> axes_of(ir::Builder& out, const ir::Values& bounds) {
   std::vector<LoopAxis> axes;
-  for (std::size_t bound = 0; bound < bounds.size(); bound += 2) {
-    // The first `max` keeps a reversed range from wrapping, and the second tells range analysis the result.
-    const ir::Value begin = out.convert(bounds[bound], Scalar::i64);
-    const ir::Value end = out.apply(Opcode::max, {out.convert(bounds[bound + 1], Scalar::i64), begin});
-    axes.push_back({bounds[bound], bounds[bound + 1], out.apply(Opcode::max, out.apply(Opcode::sub, {end, begin}), 0)});
-  }
+  for (std::size_t bound = 0; bound < bounds.size(); bound += 2)
+    axes.push_back({bounds[bound], bounds[bound + 1], extent_between(out, bounds[bound], bounds[bound + 1])});
   return axes;
 }
 

@@ -189,3 +189,25 @@ def test_a_subscript_wraps_before_it_becomes_a_64_bit_offset(cpu):
     x = np.zeros(2**30 + 8, np.uint8)  # Only one page is ever touched.
     x[5] = 9
     assert fetch(x, -(2**31) + 2, 2**31 - 3) == 9
+
+
+def test_a_reversed_range_is_empty_though_the_difference_of_its_bounds_wraps(compiled_arch):
+    ones, turns = ti.field(int, 64), ti.field(int, 2)
+
+    @ti.kernel
+    def count(begin: ti.i64, end: ti.i64):
+        for _ in range(1):
+            total = 0
+            for i in range(begin, end):
+                total += ones[i - begin]
+            turns[0] = total
+        ti.loop_config(block_dim=32)
+        for _ in range(begin, end):
+            ti.simt.block.sync()
+            turns[1] += 1
+
+    ones.fill(1)
+    count(2**63 - 1, -(2**63))
+    assert turns.to_numpy().tolist() == [0, 0]
+    count(2**63 - 41, 2**63 - 1)
+    assert turns.to_numpy().tolist() == [40, 40]

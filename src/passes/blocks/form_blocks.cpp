@@ -1,6 +1,7 @@
 #include "ir/rewriter.h"
 #include "passes/blocks/block_ops.h"
 #include "passes/blocks/blocks.h"
+#include "passes/formulae.h"
 
 namespace raddle::passes {
 namespace {
@@ -57,7 +58,7 @@ class BlockFormer : public Rewriter {
     Values extents;
     Value count = out.integer(Scalar::i64, 1);
     for (std::size_t bound = 0; bound < old_bounds.size(); bound += 2) {
-      extents.push_back(out.apply(max, out.apply(sub, {wide(old_bounds[bound + 1]), wide(old_bounds[bound])}), 0));
+      extents.push_back(extent_between(out, old_bounds[bound], old_bounds[bound + 1]));
       count = out.apply(mul, {count, extents.back()});
     }
     const Value blocks = out.apply(div, out.apply(add, count, size - 1), size);

@@ -9,6 +9,7 @@
 #include "passes/accumulators.h"
 #include "passes/cost.h"
 #include "passes/cpu/vectoriser.h"
+#include "passes/formulae.h"
 
 namespace raddle::passes {
 namespace {
@@ -117,8 +118,7 @@ class InnerLoopRewriter : public Rewriter {
     const std::vector<Opcode>& combiners = found->second;
     const Values operands = map(source.operands(op));
     const Scalar type = out.type(operands[0]).scalar;
-    const auto wide = [&](Value value) { return out.convert(value, Scalar::i64); };
-    const Value extent = out.apply(max, out.apply(sub, {wide(operands[1]), wide(operands[0])}), 0);
+    const Value extent = extent_between(out, operands[0], operands[1]);
     const Value gangs = out.convert(out.apply(div, out.apply(add, extent, width_ - 1), width_), type);
 
     Values identities;
@@ -127,7 +127,8 @@ class InnerLoopRewriter : public Rewriter {
       identities.push_back(out.constant({scalar, width_}, identity(combiners[k], scalar)));
     }
     const Values partials = out.for_(out.integer(type, 0), gangs, identities, [&](Value gang, const Values& so_far) {
-      const Value mask = first_lanes(out, out.apply(sub, {extent, out.apply(mul, wide(gang), width_)}), width_);
+      const Value mask =
+          first_lanes(out, out.apply(sub, {extent, out.apply(mul, out.convert(gang, Scalar::i64), width_)}), width_);
       Values arguments{out.apply(add, {operands[0], out.apply(mul, gang, width_)})};
       arguments.insert(arguments.end(), so_far.begin(), so_far.end());
       Values next = vectoriser_.emit_gang({op.regions[0], 0}, arguments, mask);
