@@ -28,8 +28,8 @@ class Block {
         threads_(size_, parent) {
     for (Thread& thread : threads_) thread.storage.own_locals();
     for (std::uint32_t bound = 0; bound < loop.operand_count; bound += 2) {
-      extents_.push_back(
-          std::max<std::int64_t>(threads_[0].integer(loop, bound + 1) - threads_[0].integer(loop, bound), 0));
+      const std::int64_t begin = threads_[0].integer(loop, bound);
+      extents_.push_back(std::max(threads_[0].integer(loop, bound + 1), begin) - begin);
       count_ *= extents_.back();
     }
   }

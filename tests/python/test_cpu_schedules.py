@@ -191,7 +191,7 @@ def test_a_subscript_wraps_before_it_becomes_a_64_bit_offset(cpu):
     assert fetch(x, -(2**31) + 2, 2**31 - 3) == 9
 
 
-def test_a_reversed_range_is_empty_though_the_difference_of_its_bounds_wraps(compiled_arch):
+def test_a_reversed_range_is_empty_though_the_difference_of_its_bounds_wraps(arch):
     ones, turns = ti.field(int, 64), ti.field(int, 2)
 
     @ti.kernel
