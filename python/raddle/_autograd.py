@@ -67,6 +67,7 @@ def seed(loss: Any) -> None:
 
 def _lend_gradient(array: Ndarray, gradient: Any) -> None:
     _native.set_derivative(array._view(), _GRADIENT, _dlpack.share(gradient, len(array.element_shape)))
+    vars(array).pop("grad", None)  # It would still be the one lent before.
 
 
 def torch_function(

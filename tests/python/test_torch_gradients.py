@@ -97,3 +97,23 @@ def test_an_input_that_has_changed_since_is_an_error():
     x += 1
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()
+
+
+def test_a_custom_gradient_sees_the_gradients_of_each_backward_pass(cpu):
+    @ti.kernel
+    def add_double(source: Array, target: Array):
+        for i in source:
+            target[i] += 2 * source[i]
+
+    @ti.ad.grad_replaced
+    def steps(x, y):
+        add_double(x, y)
+
+    @ti.ad.grad_for(steps)
+    def steps_backward(x, y):
+        add_double(y.grad, x.grad)
+
+    x = tensor(2)
+    y = ti.ad.torch_function(steps, torch.zeros_like)(x)
+    rows = [torch.autograd.grad(y[row], x, retain_graph=True)[0].tolist() for row in range(2)]
+    assert rows == [[2, 0], [0, 2]]
