@@ -42,12 +42,16 @@ def imread(filename: str | os.PathLike[str], channels: int = 0) -> NDArray[np.ui
     """An array of shape (width, height, channels). With no `channels`, the file decides."""
     from PIL import Image
 
+    if channels not in range(5):
+        raise RaddleArgumentError(f"channels must be from 0 to 4, but is {channels!r}")
     with Image.open(filename) as file:
         count = (
             channels
             or (1 if Image.getmodebase(file.mode) == "L" and file.mode != "P" else 3) + file.has_transparency_data
         )
-        rows = np.asarray(file.convert(("L", "LA", "RGB", "RGBA")[count - 1]))
+        # Pillow would clip 16-bit greys rather than scale them.
+        image = Image.fromarray((np.asarray(file) >> 8).astype(np.uint8)) if file.mode.startswith("I;16") else file
+        rows = np.asarray(image.convert(("L", "LA", "RGB", "RGBA")[count - 1]))
     return np.ascontiguousarray(np.atleast_3d(rows)[::-1].swapaxes(0, 1))
 
 

@@ -3,6 +3,7 @@
 import matplotlib
 import numpy as np
 import pytest
+from PIL import Image
 
 import raddle as ti
 
@@ -211,3 +212,16 @@ def test_imshow_says_when_it_has_no_window():
 def test_mistakes(draw, message):
     with pytest.raises(ValueError, match=message):
         draw(ti.GUI(res=8))
+
+
+def test_an_image_of_16_bits_is_scaled_to_bytes(tmp_path):
+    Image.fromarray(np.array([[0, 256, 32768, 65535]], np.uint16)).save(tmp_path / "deep.png")
+    assert ti.tools.imread(tmp_path / "deep.png").tolist() == [[[0]], [[1]], [[128]], [[255]]]
+    assert ti.tools.imread(tmp_path / "deep.png", 3)[2, 0].tolist() == [128] * 3
+
+
+@pytest.mark.parametrize("channels", [-1, 5])
+def test_an_image_has_at_most_four_channels(channels, tmp_path):
+    ti.tools.imwrite(np.zeros((2, 2)), tmp_path / "image.png")
+    with pytest.raises(ti.RaddleArgumentError, match="channels must be"):
+        ti.tools.imread(tmp_path / "image.png", channels)
