@@ -106,3 +106,31 @@ here."""
 
     assert total() == 8
 # fmt: on
+
+
+@pytest.mark.parametrize("edit", [lambda text: text.replace("first", "other"), lambda text: "\n\n" + text + "("])
+def test_a_kernel_defined_after_its_file_was_edited_is_refused(edit, tmp_path):
+    text = "import raddle as ti\ndef make():\n @ti.kernel\n def first() -> int:\n  return 1\n return first\n"
+    (path := tmp_path / "program.py").write_text(text)
+    make = runpy.run_path(str(path))["make"]
+    path.write_text(edit(text).replace("1", "22"))
+    with pytest.raises(ti.RaddleSyntaxError, match="has changed since"):
+        make()()
+
+
+POSTPONED_MEMBERS = """from __future__ import annotations
+import raddle as ti
+def make(real):
+    @ti.dataclass
+    class Inner:
+        x: real
+    @ti.dataclass
+    class Outer:
+        inner: Inner
+    return Outer
+"""
+
+
+def test_postponed_annotations_of_a_dataclass_see_the_locals_around_it(tmp_path):
+    (path := tmp_path / "program.py").write_text(POSTPONED_MEMBERS)
+    assert runpy.run_path(str(path))["make"](ti.f16).field(1).inner.x.dtype is ti.f16

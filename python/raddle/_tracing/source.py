@@ -29,7 +29,7 @@ class Source:
         self._lines = linecache.getlines(self.file, plain.__globals__)
         self._annotations = dict(plain.__annotations__)
         texts = [text for text in self._annotations.values() if isinstance(text, str)]
-        self._annotation_scope = _enclosing_locals(plain.__code__, texts) if texts else {}
+        self._annotation_scope = enclosing_locals(plain.__code__, texts) if texts else {}
         #: What to add to a node's line number to get the file's.
         self.line_offset = plain.__code__.co_firstlineno - 2
 
@@ -39,8 +39,13 @@ class Source:
         if first >= len(self._lines):
             raise RaddleSyntaxError(f"the source of {self.name}() is not available; define it in a file or a notebook")
         last_with_code = max(line or 0 for _, _, line in self.function.__code__.co_lines())
-        node = _parse_statement(self._lines, first, last_with_code)
+        try:
+            node = _parse_statement(self._lines, first, last_with_code)
+        except (SyntaxError, IndexError):
+            node = ast.Pass()
         definition = node.body[0] if isinstance(node, ast.If) else node
+        if getattr(definition, "name", None) != self.function.__code__.co_name:
+            raise RaddleSyntaxError(f"{self.file} has changed since Python read {self.name}() from it; run it again")
         if not isinstance(definition, ast.FunctionDef):
             raise RaddleSyntaxError(f"{self.name}() must be made by a plain def\n{self.describe()}")
         return definition
@@ -95,7 +100,7 @@ def _parse_statement(lines: list[str], first: int, least_end: int) -> ast.stmt:
     return parse(head + "".join(lines[first:])).body[0]
 
 
-def _enclosing_locals(code: CodeType, annotations: list[str]) -> dict[str, Any]:
+def enclosing_locals(code: CodeType, annotations: list[str]) -> dict[str, Any]:
     """The locals that postponed annotations name. No closure holds them, but their scopes are still running."""
     wanted = {name for text in annotations for name in compile(text, "<annotation>", "eval").co_names}
     found: dict[str, Any] = {}
