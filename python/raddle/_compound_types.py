@@ -51,10 +51,10 @@ class MatrixType:
             return _native.compose(self._shape, values)
         if len(parts) == 1 and np.ndim(parts[0]) == 0:
             return Matrix(np.full(self._shape, parts[0]), self.dtype)
-        entries = [entry for part in parts for entry in np.ravel(part).tolist()]
+        entries = [entry for part in parts for entry in self.dtype._unconverted(part).ravel().tolist()]
         if len(entries) != math.prod(self._shape):
             raise RaddleTypeError(f"{self} has {math.prod(self._shape)} components, but got {len(entries)}")
-        return Matrix(np.reshape(entries, self._shape), self.dtype)
+        return Matrix(self.dtype._unconverted(entries).reshape(self._shape), self.dtype)
 
     def _for_field(self, ndim: int | None) -> "MatrixType":
         """A field may be given a type for each component, all the same, and a column may ask to be a vector."""
@@ -178,7 +178,10 @@ _UNNAMED_STRUCTS: weakref.WeakValueDictionary[object, StructType] = weakref.Weak
 def unnamed_struct(members: Mapping[str, Any], methods: Mapping[str, Any] | None) -> StructType:
     """One type for equal descriptions, so that fields of it are twins."""
     made = StructType(members, type("Struct", (), dict(methods)) if methods else object)
-    spelling = tuple((name, repr(kind) if is_value_type(kind) else kind) for name, kind in members.items())
+    # As written, since `float` follows the default type and `f32` does not.
+    spelling = tuple(
+        (name, (kind._shape, kind._dtype) if isinstance(kind, MatrixType) else kind) for name, kind in members.items()
+    )
     return made if methods else _UNNAMED_STRUCTS.setdefault((spelling, *map(repr, made._leaf_types())), made)
 
 

@@ -19,6 +19,15 @@ class DataType:
         self._numpy: np.dtype[Any] = np.dtype(numpy)
         self._stored: np.dtype[Any] = self._numpy
 
+    def _unconverted(self, values: Any) -> NDArray[Any]:
+        """An array to convert to this type. NumPy makes floats of a list in which only some integers need a u64."""
+        array = np.asarray(values)
+        if self is u64 and array.dtype.kind == "f":
+            items = np.asarray(values, object)
+            if all(isinstance(item, int | np.integer) for item in items.flat):
+                return np.array([int(item) % 2**64 for item in items.flat], np.uint64).reshape(array.shape)
+        return array
+
     def _encode(self, values: Any) -> NDArray[Any]:
         """Converts to a row-major array of `_stored`."""
         if self._numpy.kind != "c" and np.iscomplexobj(values):

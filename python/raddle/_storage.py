@@ -65,10 +65,11 @@ class Storage(_native.Storage, Cells):
         )
 
     def _pack(self, value: Any) -> bytes:
-        cell = np.asarray(value)
+        dtype = self.dtype
+        cell = dtype._unconverted(value)
         if cell.dtype.kind not in "biufc" or cell.shape not in ((), self.element_shape):
             raise RaddleArgumentError(f"cannot store {value!r} in an element of type {self._element}")
-        return self.dtype._encode(np.full(self.element_shape, cell)).tobytes()
+        return dtype._encode(np.full(self.element_shape, cell)).tobytes()
 
     @hides_frames
     def __getitem__(self, index: Any) -> Any:

@@ -148,3 +148,12 @@ def test_init_discards_fields_and_recompiles_kernels(arch):
     for use in old.to_numpy, lambda: read(old):
         with pytest.raises(ti.RaddleRuntimeError, match="discarded by a later init"):
             use()
+
+
+@pytest.mark.needs("int64")
+def test_a_list_keeps_every_bit_of_its_u64s():
+    words, kind = [2**63 + 1, 1], ti.types.vector(2, ti.u64)
+    cells = kind.field(3)
+    cells.fill(words)
+    cells[1], cells[2] = words, kind(*words)
+    assert cells.to_numpy().tolist() == [words] * 3

@@ -130,3 +130,10 @@ def floats(a: ti.types.ndarray(float)):
 def test_mistakes(mistake, message):
     with pytest.raises(ti.RaddleArgumentError, match=message):
         mistake()
+
+
+def test_an_unnamed_struct_does_not_inherit_an_earlier_default_type(arch):
+    earlier = ti.Struct.ndarray({"v": ti.math.vec3}, 1)
+    ti.init(arch, default_fp=ti.f16)
+    later = ti.Struct.ndarray({"v": ti.types.vector(3, ti.f32)}, 1)
+    assert (earlier.v.dtype, later.v.dtype) == (ti.f32, ti.f32)
