@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from raddle import _native
-from raddle._cells import ArrayArgument
+from raddle._cells import Cells
 from raddle._compound_types import MatrixType, StructType
 from raddle._dtypes import (
     ScalarType,
@@ -51,9 +51,9 @@ class ndarray:  # noqa: N801
         self.dtype, self.ndim = dtype, ndim
         self._element_rank = dtype.ndim if isinstance(dtype, MatrixType) else 0
 
-    def _accept(self, array: ArrayArgument | StructCells) -> ArrayArgument | StructCells:
+    def _accept(self, array: Cells) -> Cells:
         if not isinstance(array, StructCells):
-            self._check(array._element, array._array.rank)
+            self._check(array._element, array._reference().rank)
             return array
         self._check_rank(array._first._reference().rank)
         if self.dtype is None:

@@ -8,9 +8,10 @@ from typing import Any
 
 from raddle import _native
 from raddle._annotations import is_template, ndarray, ref
-from raddle._bounds import BoundedArray, clamped
+from raddle._bounds import clamped
 from raddle._cached import cached
-from raddle._cells import ArrayArgument, ArrayParameter
+from raddle._cells import ArrayArgument
+from raddle._storage import Storage
 from raddle._struct_cells import StructCells
 from raddle._tracing.expressions import Inlinable, read
 from raddle._tracing.results import FuncResults, convert
@@ -81,12 +82,7 @@ class Func(Inlinable):
         if name in self._references:
             return value
         annotation = self._source.annotations.get(name)
-        if isinstance(annotation, ndarray) and type(value) in (
-            ArrayArgument,
-            ArrayParameter,
-            BoundedArray,
-            StructCells,
-        ):
+        if isinstance(annotation, ndarray) and isinstance(value, ArrayArgument | Storage | StructCells):
             array = annotation._accept(value)
             return clamped(array) if annotation._is_clamped else array
         return declare(read(value) if annotation is None else convert(value, annotation))

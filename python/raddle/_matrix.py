@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from raddle import _native
 from raddle._dtypes import DataType, ScalarType, scalar_of
 from raddle._runtime import resolve
-from raddle.errors import RaddleArgumentError, RaddleIndexError, RaddleTypeError
+from raddle.errors import RaddleArgumentError, RaddleIndexError, RaddleSyntaxError, RaddleTypeError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.matmul)
 
 
 def _also_in_kernels(on_host: Method) -> Method:
@@ -38,7 +40,20 @@ def on_host(function: Callable[..., Any], *operands: Any) -> Any:
     return Matrix._of(result, next((dtype for dtype in declared if dtype._numpy == result.dtype), None))
 
 
+def _counting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Booleans are 0 and 1 in arithmetic, where NumPy would take a sum for an `or`."""
+
+    def apply(*operands: Any) -> Any:
+        if all(np.asarray(operand).dtype.kind == "b" for operand in operands):
+            return function(*(np.asarray(operand, int) for operand in operands))
+        return function(*operands)
+
+    return apply
+
+
 def _operator(function: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[[Any, Any], Any]:
+    in_numpy = _counting(function) if function in _ARITHMETIC else function
+
     def method(self: "Matrix", other: Any) -> Any:
         operands = (other, self) if reflected else (self, other)
         if _native.is_runtime(other):
@@ -52,7 +67,7 @@ def _operator(function: Callable[[Any, Any], Any], reflected: bool = False) -> C
             fits = shapes[0] == shapes[1] or () in shapes
         if not fits:
             raise RaddleTypeError(f"the shapes {shapes[0]} and {shapes[1]} do not match")
-        return on_host(function, *operands)
+        return on_host(in_numpy, *operands)
 
     return method
 
@@ -236,10 +251,10 @@ class Matrix:
     __hash__ = object.__hash__
 
     def __neg__(self) -> Any:
-        return on_host(operator.neg, self)
+        return on_host(_counting(operator.neg), self)
 
     def __pos__(self) -> Any:
-        return on_host(operator.pos, self)
+        return on_host(_counting(operator.pos), self)
 
     def __invert__(self) -> Any:
         return on_host(operator.invert, self)
@@ -250,6 +265,8 @@ class Matrix:
     def fill(self, val: Any) -> None:
         if isinstance(self, _native.Place):  # Called unbound, in a kernel.
             self.store(val)
+        elif _native.is_tracing():
+            raise RaddleSyntaxError("only a local or an element can be filled, not a value fixed while compiling")
         else:
             self[:] = val
 
@@ -275,11 +292,11 @@ class Matrix:
 
     @_also_in_kernels
     def dot(self, other: Any) -> Any:
-        return on_host(np.dot, self, other)
+        return on_host(_counting(np.dot), self, other)
 
     @_also_in_kernels
     def cross(self, other: Any) -> Any:
-        return self[0] * other[1] - self[1] * other[0] if self.n == 2 else on_host(np.cross, self, other)
+        return self[0] * other[1] - self[1] * other[0] if self.n == 2 else on_host(_counting(np.cross), self, other)
 
     @_also_in_kernels
     def outer_product(self, other: Any) -> Any:

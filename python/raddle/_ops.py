@@ -30,27 +30,33 @@ def _elementwise(opcode: str, numpy_function: Callable[..., Any], name: str = ""
     return function
 
 
+def _real(x: Any) -> Any:
+    """NumPy would compute a function of booleans or bytes in f16."""
+    array = np.asarray(x)
+    return array.astype(float) if array.dtype.kind in "biu" and array.itemsize < 4 else x
+
+
 def _truncating_divide(x1: Any, x2: Any) -> Any:
     return (x1 - np.fmod(x1, x2)) // x2 if np.result_type(x1, x2).kind in "iu" else np.divide(x1, x2)
 
 
 abs = _elementwise("abs", lambda x: np.abs(x))
-sqrt = _elementwise("sqrt", lambda x: np.sqrt(x))
-rsqrt = _elementwise("rsqrt", lambda x: 1 / np.sqrt(x))
-exp = _elementwise("exp", lambda x: np.exp(x))
-log = _elementwise("log", lambda x: np.log(x))
-sin = _elementwise("sin", lambda x: np.sin(x))
-cos = _elementwise("cos", lambda x: np.cos(x))
-tan = _elementwise("tan", lambda x: np.tan(x))
-asin = _elementwise("asin", lambda x: np.arcsin(x))
-acos = _elementwise("acos", lambda x: np.arccos(x))
-tanh = _elementwise("tanh", lambda x: np.tanh(x))
-atan = _elementwise("atan", lambda x: np.arctan(x))
-expm1 = _elementwise("expm1", lambda x: np.expm1(x))
-log1p = _elementwise("log1p", lambda x: np.log1p(x))
+sqrt = _elementwise("sqrt", lambda x: np.sqrt(_real(x)))
+rsqrt = _elementwise("rsqrt", lambda x: 1 / np.sqrt(_real(x)))
+exp = _elementwise("exp", lambda x: np.exp(_real(x)))
+log = _elementwise("log", lambda x: np.log(_real(x)))
+sin = _elementwise("sin", lambda x: np.sin(_real(x)))
+cos = _elementwise("cos", lambda x: np.cos(_real(x)))
+tan = _elementwise("tan", lambda x: np.tan(_real(x)))
+asin = _elementwise("asin", lambda x: np.arcsin(_real(x)))
+acos = _elementwise("acos", lambda x: np.arccos(_real(x)))
+tanh = _elementwise("tanh", lambda x: np.tanh(_real(x)))
+atan = _elementwise("atan", lambda x: np.arctan(_real(x)))
+expm1 = _elementwise("expm1", lambda x: np.expm1(_real(x)))
+log1p = _elementwise("log1p", lambda x: np.log1p(_real(x)))
 erf = _elementwise("erf", lambda x: np.vectorize(math.erf)(x)[()])
 fma = _elementwise("fma", lambda a, b, c: a * b + c)
-atan2 = _elementwise("atan2", lambda x1, x2: np.arctan2(x1, x2))
+atan2 = _elementwise("atan2", lambda x1, x2: np.arctan2(_real(x1), _real(x2)))
 pow = _elementwise("pow", lambda base, exponent: base**exponent)
 raw_div = _elementwise("div", _truncating_divide, "raw_div")
 raw_mod = _elementwise("rem", lambda x1, x2: np.fmod(x1, x2), "raw_mod")

@@ -174,6 +174,11 @@ def each_leaf(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     return Struct._of({name: each_leaf(function, *row) for name, *row in rows}, first._type)
 
 
+def sequence_like(model: Any, items: Iterable[Any]) -> Any:
+    """A list, tuple or named tuple, as the model is."""
+    return getattr(model, "_make", type(model))(items)
+
+
 def leaves(value: Any) -> list[Any]:
     """The scalars, vectors and matrices in nested structs, tuples and lists."""
     return [leaf for item in value for leaf in leaves(item)] if isinstance(value, Struct | tuple | list) else [value]

@@ -1,5 +1,7 @@
 """Funcs and classes."""
 
+import collections
+
 import pytest
 
 import raddle as ti
@@ -234,3 +236,39 @@ def test_a_list_of_objects_is_walked_statically():
         return total
 
     assert compute(1) == -28
+
+
+def test_a_func_returns_named_tuples_from_branches():
+    hit = collections.namedtuple("Hit", "found distance")
+
+    @ti.func
+    def trace(x):
+        if x > 0:
+            return hit(1, x * 0.5)
+        return hit(0, -1.0)
+
+    @ti.kernel
+    def compute(x: int) -> float:
+        return trace(x).distance
+
+    assert (compute(3), compute(0)) == (1.5, -1)
+
+
+def test_a_keyword_cannot_be_given_twice():
+    more = {"a": 2}
+
+    @ti.func
+    def same(a):
+        return a
+
+    @ti.kernel
+    def before() -> int:
+        return same(a=1, **more)
+
+    @ti.kernel
+    def after() -> int:
+        return same(**more, a=1)
+
+    for compute in before, after:
+        with pytest.raises(ti.RaddleTypeError, match="two values for the keyword 'a'"):
+            compute()

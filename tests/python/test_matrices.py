@@ -209,3 +209,25 @@ def test_unbound_fill_and_rounding_of_a_global(arch):
         return v + ti.round(halves)
 
     assert compute().to_list() == [11, 13]
+
+
+def test_comparisons_of_python_vectors_count_as_numbers(cpu):
+    def count(v):
+        low, high = v > 0, v > 1
+        return low + high, high - low, -high, low.dot(low) * high, low @ low * low, low & ~high
+
+    known = ti.Vector([1, 2])
+
+    @ti.kernel
+    def compute(v: ti.math.ivec2) -> tuple[ti.types.matrix(6, 2, int), ti.types.matrix(6, 2, int)]:
+        return ti.Matrix.rows(count(v)), ti.Matrix.rows(count(known))
+
+    expected = [[1, 2], [-1, 0], [0, -1], [0, 2], [2, 2], [1, 0]]
+    assert [result.to_list() for result in compute(known)] == [expected, expected]
+
+
+@pytest.mark.parametrize("name", ["sqrt", "rsqrt", "exp", "log1p", "sin", "tanh", "atan"])
+def test_python_computes_functions_of_narrow_integers_in_doubles(name):
+    function = getattr(ti, name)
+    assert [function(one) for one in (True, np.uint8(1), np.int16(1))] == [function(1.0)] * 3
+    assert function(ti.Vector([2, 3], ti.u8)).to_list() == function(ti.Vector([2.0, 3.0])).to_list()

@@ -254,3 +254,54 @@ def test_a_failed_check_survives_an_edit_of_its_file(tmp_path, later_text):
     linecache.checkcache(str(path))
     with pytest.raises(ti.RaddleAssertionError, match=r'edited.py", line 4$'):
         run(0)
+
+
+def test_text_of_python_values_is_a_string_while_compiling(cpu, capsys):
+    dt, is_on, axis, table = 0.5, True, ti.Vector([0.25, 1]), {"dt=0.5": 3}
+
+    @ti.kernel
+    def show(n: int) -> int:
+        ti.static_print(f"{dt} {is_on} {axis:.1f}", "%.2f" % dt)  # noqa: UP031
+        print("(" + f"{dt} {is_on}" + ")", f"{dt}" + f" {n}", f"{f'{dt}':>4}", (f"{dt}" + " %d") % n)
+        return table[f"dt={dt}"] + table["dt=" + f"{dt}"]
+
+    assert show(7) == 6
+    ti.sync()
+    assert capsys.readouterr().out == "0.5 True [0.2 1.0] 0.50\n(0.500000 1) 0.500000 7  0.5 0.5 7\n"
+
+
+def test_text_of_run_time_values_takes_no_format(cpu):
+    @ti.kernel
+    def show(n: int):
+        print(f"{f'{n}':>4}")
+
+    with pytest.raises(ti.RaddleTypeError, match="format each value"):
+        show(1)
+
+
+def test_a_dict_prints_its_run_time_values(cpu, capsys):
+    @ti.kernel
+    def show(n: int):
+        print({"a": n, 2: [n + 1, {"b": n}]}, {"c": 0.5})
+
+    show(7)
+    ti.sync()
+    assert capsys.readouterr().out == "{'a': 7, 2: [8, {'b': 7}]} {'c': 0.5}\n"
+
+
+@pytest.mark.parametrize("make", [ti.field, ti.ndarray])
+def test_a_func_clamps_and_checks_cells_that_are_no_array_argument(arch, make):
+    cells, floats = make(int, 4), make(float, 4)
+    cells.from_numpy(np.arange(1, 5))
+
+    @ti.func
+    def nearest(a: ti.types.ndarray(int, boundary="clamp"), i):
+        return a[i]
+
+    @ti.kernel
+    def read(passed: ti.template(), i: int) -> tuple[int, int]:
+        return nearest(cells, i), nearest(passed, -i)
+
+    assert read(cells, 5) == (4, 1)
+    with pytest.raises(ti.RaddleArgumentError, match="expected an array of i32"):
+        read(floats, 0)

@@ -1,5 +1,7 @@
 """Locals, their types and their scopes."""
 
+import collections
+
 import pytest
 
 import raddle as ti
@@ -120,3 +122,28 @@ def test_chained_and_inline_assignment():
         return (c := a * 10) + b + c
 
     assert compute(2) == 43
+
+
+def test_a_named_tuple_is_read_before_it_is_assigned():
+    pair = collections.namedtuple("Pair", "left right")
+
+    @ti.kernel
+    def swap(a: int) -> tuple[int, int]:
+        p = pair(a, 2)
+        p[1], p[0] = p
+        return p.left, p.right
+
+    assert swap(1) == (2, 1)
+
+
+def test_a_kernel_cannot_fill_a_python_vector():
+    outer = ti.Vector([1, 2])
+
+    @ti.kernel
+    def clear(a: int):
+        if a > 0:
+            outer.fill(5)
+
+    with pytest.raises(ti.RaddleSyntaxError, match="fixed while compiling"):
+        clear(0)
+    assert outer.to_list() == [1, 2]

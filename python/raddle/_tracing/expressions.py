@@ -17,7 +17,7 @@ from raddle._matrix import Matrix
 from raddle._native import Place, Value
 from raddle._static import static
 from raddle._storage import Storage
-from raddle._struct import Struct, as_runtime, each_leaf, is_assignable
+from raddle._struct import Struct, as_runtime, each_leaf, is_assignable, sequence_like
 from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
 from raddle._tracing.failure import locate
@@ -32,7 +32,7 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
-    ast.Mod: lambda a, b: with_percents(a, b) if type(a) is str else a % b,
+    ast.Mod: lambda a, b: with_percents(a, b) if isinstance(a, str) else a % b,
     ast.Pow: operator.pow,
     ast.MatMult: operator.matmul,
     ast.BitAnd: operator.and_,
@@ -51,6 +51,7 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
 }
 _UNARY: dict[type, Callable[[Any], Any]] = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
 
+_CONTAINERS = (Struct, list, tuple, dict)
 _UNSUPPORTED = {
     ast.Lambda: "a kernel cannot hold a lambda; use a func",
     ast.FunctionDef: "a kernel cannot hold a def; define the func outside it",
@@ -64,21 +65,22 @@ def unsupported(node: ast.AST) -> RaddleSyntaxError:
 
 def read(value: Any) -> Any:
     """What the value is now: later stores to the places in it are not seen."""
-    kind = type(value)
-    if kind is Place:
+    if type(value) is Place:
         return value.load()
+    if not isinstance(value, _CONTAINERS):
+        return value
     if isinstance(value, Struct):
         return value._map(read)
-    if (kind is list or kind is tuple) and _may_change(value):
-        return kind(map(read, value))
-    if kind is dict and _may_change(list(value.values())):
+    if isinstance(value, (list, tuple)) and _may_change(value):
+        return sequence_like(value, map(read, value))
+    if type(value) is dict and _may_change(list(value.values())):
         return {key: read(item) for key, item in value.items()}
     return value
 
 
 def _may_change(items: Sequence[Any]) -> bool:
     return _native.is_runtime(items) or any(
-        isinstance(item, Struct) or (type(item) in (list, tuple) and _may_change(item)) for item in items
+        isinstance(item, Struct) or (isinstance(item, (list, tuple)) and _may_change(item)) for item in items
     )
 
 
@@ -194,7 +196,7 @@ class Evaluator:
 
     def _attribute(self, node: ast.Attribute) -> Any:
         owner = self.evaluate(node.value)
-        if type(owner) is str and node.attr == "format":
+        if node.attr == "format" and isinstance(owner, str):
             return functools.partial(with_braces, owner)
         return getattr(owner, node.attr)
 
@@ -385,9 +387,13 @@ class Evaluator:
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
             if keyword.arg is None:
-                kwargs.update(self.value(keyword.value))
+                named = self.value(keyword.value)
             else:
-                kwargs[keyword.arg] = (self.evaluate if is_reference(keyword.arg) else self.value)(keyword.value)
+                named = {keyword.arg: (self.evaluate if is_reference(keyword.arg) else self.value)(keyword.value)}
+            for name, argument in dict(named).items():
+                if name in kwargs:
+                    raise RaddleTypeError(f"this call got two values for the keyword '{name}'")
+                kwargs[name] = argument
         return args, kwargs
 
     _EXPRESSIONS: ClassVar[dict[type, Callable[..., Any]]] = dict.fromkeys(ast.expr.__subclasses__(), _unsupported) | {

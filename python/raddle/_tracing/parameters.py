@@ -9,7 +9,7 @@ import numpy as np
 from raddle import _native
 from raddle._annotations import is_template, ndarray, sparse_matrix_builder
 from raddle._argpack import ArgPack, ArgPackType
-from raddle._cells import ArrayArgument, ArrayParameter
+from raddle._cells import ArrayArgument, ArrayParameter, Cells
 from raddle._compound_types import StructType, is_value_type, value_type
 from raddle._field import Field
 from raddle._struct_cells import StructCells
@@ -80,7 +80,7 @@ def receive(annotation: Any, argument: Any, shares_fields: bool) -> Any:
     return pack
 
 
-def _receive_array(annotation: ndarray, argument: Any) -> ArrayArgument | StructCells:
+def _receive_array(annotation: ndarray, argument: Any) -> Cells:
     def parameter(array: Any, element_rank: int) -> ArrayArgument:
         reference = _native.array_parameter(array, element_rank)
         return ArrayParameter(reference.with_bounds(_native.Bounds.clamped) if annotation._is_clamped else reference)

@@ -8,7 +8,7 @@ from raddle import _native
 from raddle._compound_types import MatrixType, StructType, is_value_type, value_type
 from raddle._native import Place, ValueType
 from raddle._runtime import resolve
-from raddle._struct import Struct, as_runtime, each_leaf, leaves
+from raddle._struct import Struct, as_runtime, each_leaf, leaves, sequence_like
 from raddle.errors import RaddleSyntaxError, RaddleTypeError
 
 
@@ -164,4 +164,4 @@ def _each_part(function: Any, first: Any, *others: Any) -> Any:
         return function(*trees)
     if not all(isinstance(tree, tuple | list) and len(tree) == len(first) for tree in trees):
         raise RaddleTypeError("every return of a func must give the same number of values")
-    return type(first)(_each_part(function, *parts) for parts in zip(*trees, strict=True))
+    return sequence_like(first, (_each_part(function, *parts) for parts in zip(*trees, strict=True)))

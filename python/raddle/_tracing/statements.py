@@ -14,7 +14,7 @@ from raddle._cells import Cells
 from raddle._loops import Domain, Range, check_turns, grouped, ndrange
 from raddle._matrix import Matrix
 from raddle._native import Place, Value
-from raddle._struct import Struct, as_runtime, each_leaf, is_assignable, leaves
+from raddle._struct import Struct, as_runtime, each_leaf, is_assignable, leaves, sequence_like
 from raddle._tracing.expressions import OPERATORS, Evaluator, unpack, unsupported
 from raddle._tracing.failure import locate
 from raddle._tracing.results import Results, convert
@@ -61,8 +61,7 @@ def declare(value: Any) -> Any:
     if type(value) is dict:
         return {key: declare(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        items = map(declare, value)
-        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+        return sequence_like(value, map(declare, value))
     return value
 
 

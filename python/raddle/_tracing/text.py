@@ -9,7 +9,7 @@ import numpy as np
 
 from raddle import _native
 from raddle._matrix import Matrix
-from raddle._struct import Struct
+from raddle._struct import Struct, members_of
 from raddle.errors import RaddleTypeError
 
 _PERCENT_FIELD = re.compile(r"%([-+ #0]*)(\d*(?:\.\d+)?)([a-zA-Z%])")
@@ -21,28 +21,55 @@ class Text:
     def __init__(self, pieces: Iterable[tuple[str, Any, str]]) -> None:
         self.pieces = list(pieces)
 
-    def __add__(self, other: "Text | str") -> "Text":
-        return joined([self, other])
+    def __add__(self, other: "Text | str") -> "Text | str":
+        return joined([self, other]).simplified()
 
-    def __radd__(self, other: str) -> "Text":
-        return joined([other, self])
+    def __radd__(self, other: str) -> "Text | str":
+        return joined([other, self]).simplified()
+
+    def __str__(self) -> str:
+        return "".join(text + ("" if value is None else _formatted(value, spec)) for text, value, spec in self.pieces)
 
     def simplified(self) -> "Text | str":
-        """A plain string, if nothing in it waits for run time."""
-        is_plain = all(value is None for _, value, _ in self.pieces)
-        return "".join(text for text, _, _ in self.pieces) if is_plain else self
+        """A string, if nothing in it waits for run time."""
+        values = [value for _, value, _ in self.pieces if value is not None]
+        if _native.is_runtime(values):
+            return self
+        return _KnownText(self.pieces) if values else str(self)
+
+
+class _KnownText(Text, str):  # type: ignore[misc]
+    """Python's own string to whatever reads it while compiling. Printed, its numbers look as a kernel's do."""
+
+    def __new__(cls, pieces: list[tuple[str, Any, str]]) -> "_KnownText":
+        return str.__new__(cls, str(Text(pieces)))
+
+
+def _formatted(value: Any, spec: str) -> str:
+    if isinstance(value, Matrix) and spec:
+        return np.array2string(value.to_numpy(), formatter={"all": lambda entry: format(entry, spec)})
+    return str(value) if isinstance(value, _native.Value) else format(value, spec)
 
 
 def text_of(value: Any, spec: str = "") -> Text:
-    if isinstance(value, Text):
+    if isinstance(value, Text) and not spec:
         return value
+    if type(value) is Text:
+        raise RaddleTypeError("text that holds run-time values takes no format; format each value instead")
     if isinstance(value, _native.Value | Matrix | float | complex | np.inexact | bool):
-        return Text([("", _native.as_expr(value), re.sub("[iu]$", "d", spec))])
-    if isinstance(value, Struct):
-        return "{" + joined([f"'{name}': " + text_of(item, spec) for name, item in value._members.items()], ", ") + "}"
+        return Text([("", value, re.sub("[iu]$", "d", spec))])
+    if isinstance(value, Struct) or (isinstance(value, dict) and _holds_runtime(value)):
+        entries = [joined([f"{name!r}: ", text_of(item, spec)]) for name, item in members_of(value).items()]
+        return joined(["{", joined(entries, ", "), "}"])
     if isinstance(value, list | tuple):
-        return "[" + joined([text_of(item, spec) for item in value], ", ") + "]"
+        return joined(["[", joined([text_of(item, spec) for item in value], ", "), "]"])
     return Text([(format(value, spec), None, "")])
+
+
+def _holds_runtime(value: Any) -> bool:
+    if isinstance(value, dict | Struct):
+        value = list(members_of(value).values())
+    return any(map(_holds_runtime, value)) if isinstance(value, list | tuple) else _native.is_runtime(value)
 
 
 def joined(values: Iterable[Any], separator: str = "") -> Text:
@@ -87,4 +114,4 @@ def _percent_field(value: Any, flags: str, size: str, kind: str) -> Text | str:
 
 
 def print_in_kernel(*values: Any, sep: str | None = None, end: str | None = None) -> None:
-    _native.print((joined(values, " " if sep is None else sep) + ("\n" if end is None else end)).pieces)
+    _native.print(joined([joined(values, " " if sep is None else sep), "\n" if end is None else end]).pieces)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from raddle._struct import sequence_like
 from raddle.errors import RaddleArgumentError, RaddleTypeError
 from raddle.tensor._core import Tensor
 
@@ -31,5 +32,4 @@ def rebuilt(model: Any, tensors: Iterator[Tensor]) -> Any:
         return next(tensors)
     if isinstance(model, dict):
         return {key: rebuilt(part, tensors) for key, part in model.items()}
-    parts = [rebuilt(part, tensors) for part in model]
-    return getattr(model, "_make", type(model))(parts)  # A named tuple has `_make`.
+    return sequence_like(model, [rebuilt(part, tensors) for part in model])
