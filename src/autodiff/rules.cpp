@@ -76,7 +76,9 @@ Real apply_rule(Builder& out, const Application& op, std::uint32_t operand, Real
       return d / (x + one);
     case pow: {
       const Real slope = is_first ? y * x(pow, y - one) : result * x(log);
-      return d * (is_first ? y : result)(eq, zero).choose(zero, slope);
+      const Real guarded = (is_first ? y : result)(eq, zero).choose(zero, slope);
+      // Away from the pole, a slope that is 0 because y is still has a derivative by y.
+      return d * (is_first ? d.like(1e-18)(lt, x(abs)).choose(slope, guarded) : guarded);
     }
     case sin:
       return d * x(cos);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "driver/device_state.h"
@@ -27,13 +28,22 @@ View::State strided(void* data, const ValueType& element, std::span<const std::i
   View::State state{.address = runtime::address_of(data), .element = element, .writable = writable};
   const int scalar_bytes = byte_size(element.scalar);
   bool aligned = state.address % scalar_bytes == 0;
+  double bytes_spanned = 0;  // Not integers, which might wrap.
+  double scalar_count = 1;
   for (std::int64_t axis = 0; axis < std::ssize(extents); ++axis) {
     if (extents[axis] < 0) reject(fmt::format("an array cannot have an extent of {}", extents[axis]));
     const std::int64_t stride = extents[axis] > 1 ? byte_strides[axis] : 0;
     aligned = aligned && stride % scalar_bytes == 0;
+    bytes_spanned += std::abs(static_cast<double>(stride)) * static_cast<double>(extents[axis]);
+    scalar_count *= static_cast<double>(extents[axis]);
     if (axis <= rank) state.layout.axes.emplace_back();
     state.layout.axes.back().digits.push_back({extents[axis], stride / scalar_bytes});
   }
+  if (std::max(bytes_spanned, scalar_count * scalar_bytes) > 0x1p62) {
+    reject(fmt::format("an array of shape ({}) and strides ({}) cannot fit in memory", fmt::join(extents, ", "),
+                       fmt::join(byte_strides, ", ")));
+  }
+  if (data == nullptr && state.layout.span() > 0) reject("an array with cells cannot have a null address");
   if (!aligned && state.layout.span() > 0) {
     reject(fmt::format("an array of {} must be aligned to {} bytes: pass a copy", name(element.scalar), scalar_bytes));
   }
@@ -50,7 +60,6 @@ View View::borrow(void* data, const ValueType& element, std::span<const std::int
 View View::wrap(const Device& device, void* data, const ValueType& element, std::span<const std::int64_t> extents,
                 std::span<const std::int64_t> byte_strides, bool writable, std::shared_ptr<const void> owner) {
   State state = strided(data, element, extents, byte_strides, writable);
-  if (data == nullptr && state.layout.span() > 0) reject("an array with cells cannot have a null address");
   state.device = device;
   runtime::Backend* const backend = device.state().backend.get();
   state.buffer = std::make_shared<runtime::Buffer>(state.address, 0, [backend, owner = std::move(owner)] {

@@ -57,6 +57,17 @@ def test_complex_functions_are_smooth_on_the_axes_and_diagonals(double_arch):
     check(sum_of(function, x, loss), x, loss, [[1, 0], [0, 0.7], [0.8, 0.8], [-0.4, 1.2], [0.5, -0.5]])
 
 
+def test_the_slope_of_a_zeroth_power_changes_with_the_exponent():
+    ti.init(ti.interpreter, default_fp=ti.f64)
+    x, loss = tm.vec2.field(2, needs_grad=True, needs_dual=True), real()
+
+    @ti.func
+    def function(v):
+        return v.x**v.y
+
+    check_hessian(sum_of(function, x, loss), x, loss, np.array([[4.0, 0], [0.3, 0]]))
+
+
 def test_what_is_not_chosen_cannot_spoil_a_gradient(arch):
     x, loss = real(4, ti.f32), real((), ti.f32)
     x.from_numpy(np.array([-1, 0, 4, 0.25]))

@@ -152,6 +152,8 @@ TEST(Program, RejectsTheWrongArguments) {
   EXPECT_THAT(with(View::allocate(device, i32, Extents{1}, Extents{3})), fails_with("must be passed as a field"));
   EXPECT_THAT(with(borrow(&cell, 1, 1, false)), fails_with("is read-only, but the kernel writes it"));
   EXPECT_THAT(with(borrow(&cell, 1LL << 31, 0)), fails_with("too long for the 32-bit indices"));
+  EXPECT_THAT([&] { return borrow(&cell, 1LL << 40, 1LL << 40); }, fails_with("cannot fit in memory"));
+  EXPECT_THAT([&] { return borrow(nullptr, 1); }, fails_with("cannot have a null address"));
   Bits result = 0;
   EXPECT_THAT([&] { program.launch(arguments({good, good}), {&result, 1}); }, fails_with("returns 0 scalars, not 1"));
   EXPECT_THAT([&] { return program.assembly({}); }, fails_with("the interpreter runs no assembly"));
