@@ -71,17 +71,27 @@ class Arithmetic {
     const Bits right = op_.operand_count > 1 ? source_.constant(source_.operand(op_, 1)).value_or(0) : 0;
     // It fuses a negation into instructions that then ignore or misapply it.
     const bool negates = op_.code == neg || (op_.code == mul && right == bits_from_integer(scalar_, -1)) ||
-                         (op_.code == sub && source_.constant(source_.operand(op_, 0)) == 0);
+                         (op_.code == sub && source_.constant(source_.operand(op_, 0)) == 0) ||
+                         (op_.code == add && source_.match(source_.operand(op_, 0), bit_not) != nullptr);
     // A product or difference becomes one if the driver works out an operand that we cannot.
     for (int side = 0; side < 2 && is_any(min, max); ++side) {
       const ir::Value operand = source_.operand(op_, side);
       if (source_.match(operand, mul) != nullptr || source_.match(operand, sub) != nullptr) hide_operand(side);
     }
+    if (bit_width(scalar_) < 32 && is_any(min, max)) return extreme_in_words();
     if (bit_width(scalar_) < 64) return negates ? out_.opaque(scalar_, integer()) : integer();
     // It takes a factor of 2^31 for a negative one of 32 bits.
     if ((op_.code == mul && right >> 31 == 1) || (op_.code == shl && right % 64 == 31)) hide_operand(1);
     // It compares a lowest bit with a constant whose high word is rubbish. These ops can pick that bit out.
     return is_any(bit_and, rem, sub) ? out_.opaque(scalar_, integer()) : integer();
+  }
+
+  /// NVIDIA's driver gets some minima and maxima of 16 bits wrong.
+  Id extreme_in_words() {
+    const auto widened = [&](Id x) { return convert(out_, x, scalar_, Scalar::i32); };
+    const Id left = out_.opaque(Scalar::i32, widened(x_[0]));
+    const GLSLstd450 instruction = op_.code == Opcode::min ? GLSLstd450SMin : GLSLstd450SMax;
+    return convert(out_, out_.glsl(instruction, Scalar::i32, {left, widened(x_[1])}), Scalar::i32, scalar_);
   }
 
   Id integer() {
@@ -149,7 +159,7 @@ class Arithmetic {
   Id real() {
     // clang-format off
     switch (op_.code) {
-      case Opcode::neg:   return out_.precise(plain(OpFNegate));
+      case Opcode::neg:   return out_.precise(real_negation());
       case Opcode::add:
       case Opcode::sub:   return out_.precise(sum());
       case Opcode::mul:   return out_.precise(plain(OpFMul));
@@ -181,14 +191,24 @@ class Arithmetic {
     // clang-format on
   }
 
+  void hide_real_operand(std::uint32_t number) {
+    const Scalar bits = as_unsigned(scalar_);
+    x_[number] = out_.emit(OpBitcast, scalar_, {out_.opaque(bits, out_.emit(OpBitcast, bits, {x_[number]}))});
+  }
+
+  /// NVIDIA's driver may lose the sign of a negated 0 that was a flag.
+  Id real_negation() {
+    if (!source_.fast_math) hide_real_operand(0);
+    return plain(OpFNegate);
+  }
+
   /// Lavapipe makes 0 of a division with a zero on either side, if it can tell that as it compiles. It can tell more
   /// than we can, so without `fast_math` every variable is hidden too.
   Id real_quotient() {
-    const Scalar bits = as_unsigned(scalar_);
     for (const std::uint32_t side : {0U, 1U}) {
       const std::optional<Bits> known = source_.constant(source_.operand(op_, side));
       if (known ? bits_to_double(scalar_, *known) != 0 : source_.fast_math) continue;
-      x_[side] = out_.emit(OpBitcast, scalar_, {out_.opaque(bits, out_.emit(OpBitcast, bits, {x_[side]}))});
+      hide_real_operand(side);
     }
     return plain(OpFDiv);
   }
