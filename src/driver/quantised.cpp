@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/components.h"
 #include "driver/quantised_part.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
@@ -34,7 +35,7 @@ View view_of(std::vector<QuantisedPart::Component> components, const Shape& shap
     }
     state.layout.axes.push_back({origins[axis], {{extent * cells[axis], 0}}});
   }
-  driver::add_component_axis(state.layout, shape);
+  add_component_axis(state.layout, shape);
   state.quantised = std::make_shared<const QuantisedPart>(std::move(components));
   return View(std::make_shared<const View::State>(std::move(state)));
 }

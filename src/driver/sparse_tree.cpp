@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/components.h"
 #include "driver/annex.h"
 #include "driver/device_state.h"
 #include "driver/unlowered.h"

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "core/components.h"
 #include "driver/block_locals.h"
 #include "driver/facts.h"
 #include "driver/program_state.h"
@@ -229,7 +230,7 @@ lang::ArrayRef Trace::capture(const View& view) {
 lang::Place Trace::add_result(const ValueType& type) {
   Program::State& program = *state().program;
   Layout layout;
-  driver::add_component_axis(layout, type.shape);
+  add_component_axis(layout, type.shape);
   const lang::ArrayRef cell = state().context.add_field(type, layout);
   ir::Memory& memory = program.kernel.memories[cell.memory().index];
   if (program.result_types.empty()) program.result_slot = memory.slot;

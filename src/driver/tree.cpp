@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "core/components.h"
 #include "driver/annex.h"
 #include "driver/device_state.h"
 #include "driver/reject.h"
@@ -160,7 +161,7 @@ struct LayoutTree::Nodes {
       simplify(axis);
       layout.axes.push_back({all[member].origins[layout.axes.size()], std::move(axis)});
     }
-    driver::add_component_axis(layout, element.shape);
+    add_component_axis(layout, element.shape);
     return layout;
   }
 

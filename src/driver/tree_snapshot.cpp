@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "core/components.h"
 #include "driver/annex.h"
 #include "driver/program_state.h"
 #include "driver/snapshots.h"

@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/components.h"
 #include "driver/observer.h"
 #include "driver/reject.h"
 #include "driver/route.h"
@@ -103,11 +104,6 @@ void assign_through_host(const View& to, const View& from) {
 }
 
 }  // namespace
-
-void driver::add_component_axis(Layout& layout, const Shape& shape) {
-  if (shape.rank == 1) layout.axes.push_back({.digits = {{shape.rows, 1}}});
-  if (shape.rank == 2) layout.axes.push_back({.digits = {{shape.rows, shape.columns}, {shape.columns, 1}}});
-}
 
 void driver::check_subscript(const View::State& view, std::span<const std::int64_t> subscript) {
   const auto rank = static_cast<std::size_t>(view.rank());

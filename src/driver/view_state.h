@@ -52,8 +52,6 @@ struct View::State {
 
 namespace driver {
 
-/// The axis that numbers a vector's or matrix's components, packed in row-major order; none for a scalar.
-void add_component_axis(Layout& layout, const Shape& shape);
 /// Throws unless the element has at least one component.
 void check_element(const ValueType& element);
 /// Throws unless the subscript names one of the view's cells.

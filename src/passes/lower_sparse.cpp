@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/components.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
 #include "passes/affine.h"
@@ -222,11 +223,9 @@ class LoopLowering : public SparseRewriter {
 }  // namespace
 
 Layout layout_of(const SparsePlan::Array& array) {
-  const auto [rank, rows, columns, is_complex] = array.element.shape;
   Layout layout{
       .axes = {{.origin = -array.margin, .digits = {{array.margin + array.length, array.element.shape.size()}}}}};
-  if (rank == 1) layout.axes.push_back({.digits = {{rows, 1}}});
-  if (rank == 2) layout.axes.push_back({.digits = {{rows, columns}, {columns, 1}}});
+  add_component_axis(layout, array.element.shape);
   return layout;
 }
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/components.h"
 #include "driver/route.h"
 #include "driver/view_state.h"
 #include "raddle/tensor/gradients.h"
@@ -21,7 +22,7 @@ View view_within(View::State state, Type type, const Sizes& shape, const Sizes& 
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     layout.axes.push_back({.digits = {{shape[axis], strides[axis] * (type.is_complex ? 2 : 1)}}});
   }
-  driver::add_component_axis(layout, type.value_type().shape);
+  add_component_axis(layout, type.value_type().shape);
   state.address = state.low + (offset * type.bytes());
   state.element = type.value_type();
   state.layout = std::move(layout);
