@@ -105,5 +105,16 @@ TEST_P(Language, TheCpuTakesCopiesOfAGpusViews) {
   EXPECT_THAT(x.to_vector(), ElementsAre(24, 1, 14, 3, 4, 5));
 }
 
+TEST_P(Language, ASparseFieldOfAnotherDeviceIsRefusedAndNotCopied) {
+  const auto [cells] = sparse<1, int>(exact_device(), {levels::pointer({4}), levels::dense({2})});
+  const Device other(Arch::interpreter);
+  Trace trace(other, "clear");
+  const Array<int> target(trace.array_parameter(Field<int>(other, {8}).view()));
+  for_(target, [&](const Int& i) { target[i] = 0; });
+  const Program clear = trace.finish();
+  const View view = cells.view();
+  EXPECT_THAT([&] { launch_with_copies(clear, std::array{Argument{.view = &view}}); }, fails_with("different device"));
+}
+
 }  // namespace
 }  // namespace raddle::test
