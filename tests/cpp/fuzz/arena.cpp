@@ -16,17 +16,17 @@ std::vector<Bits> scalars_in(Scalar type, const std::vector<std::byte>& bytes, C
   return scalars;
 }
 
+bool is_subnormal(Scalar type, Bits bits) {
+  const double value = bits_to_double(type, bits);
+  return (type == Scalar::f32 ? std::fpclassify(static_cast<float>(value)) : std::fpclassify(value)) == FP_SUBNORMAL;
+}
+
 }  // namespace
 
 Bits with_nans_alike(Scalar type, Bits bits) { return std::isnan(bits_to_double(type, bits)) ? ~Bits{0} : bits; }
 
 Bits with_subnormals_as_zero(Scalar type, Bits bits) {
   return is_subnormal(type, bits) ? bits & (Bits{1} << (bit_width(type) - 1)) : with_nans_alike(type, bits);
-}
-
-bool is_subnormal(Scalar type, Bits bits) {
-  const double value = bits_to_double(type, bits);
-  return (type == Scalar::f32 ? std::fpclassify(static_cast<float>(value)) : std::fpclassify(value)) == FP_SUBNORMAL;
 }
 
 std::vector<std::byte> Arena::random_bytes(Scalar type, std::int64_t count, bool counts) {

@@ -14,7 +14,6 @@ using Canonical = Bits (*)(Scalar, Bits);
 /// The language does not say which NaN an op gives.
 Bits with_nans_alike(Scalar type, Bits bits);
 Bits with_subnormals_as_zero(Scalar type, Bits bits);
-bool is_subnormal(Scalar type, Bits bits);
 
 /// Cells that the kernel may reach under several names, some of which show only one component.
 struct Storage {

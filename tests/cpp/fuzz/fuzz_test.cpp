@@ -4,6 +4,7 @@
 
 #include "codegen/compiler.h"
 #include "fuzz/random_kernel.h"
+#include "fuzz/shrink.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
@@ -26,15 +27,24 @@ std::string first_difference(const Contents& found, const Contents& expected) {
 }
 
 ir::Function essence(const ir::Function& traced, const Cuts& cuts) {
-  return passes::remove_dead_code(passes::promote_locals(with_cuts(traced, cuts)));
+  return passes::remove_dead_code(passes::promote_locals_in_place(with_cuts(traced, cuts)));
 }
 
-bool has_subnormal_constant(const ir::Function& kernel) {
-  return std::ranges::any_of(kernel.ops, [&](const ir::Op& op) {
-    return std::ranges::any_of(kernel.operands(op), [&](ir::Value value) {
-      return is_subnormal(kernel.type(value).scalar, kernel.constant(value).value_or(0));
-    });
-  });
+RandomKernel cut_kernel(const Device& device, std::uint64_t seed, const Cuts& cuts) {
+  return {device, seed, Flavour::exact,
+          [&](const ir::Function& traced) { return cuts.empty() ? traced : with_cuts(traced, cuts); }};
+}
+
+bool essence_meets_subnormal(const Device& interpreter, std::uint64_t seed, const Cuts& cuts) {
+  const RandomKernel kernel(interpreter, seed, Flavour::exact,
+                            [&](const ir::Function& traced) { return essence(traced, cuts); });
+  return test::meets_subnormal([&] { std::ignore = kernel.run([](Scalar /*type*/, Bits bits) { return bits; }); });
+}
+
+/// No fault, but a line in the log, so that a sweep can count the kernels that it could not check.
+std::string excuse(std::uint64_t seed) {
+  fmt::print("seed {} depends on subnormals\n", seed);
+  return "";
 }
 
 Contents run_flushing(const RandomKernel& kernel) {
@@ -49,16 +59,13 @@ class Fuzz : public test::BackEndTest {
 
   static std::string difference(std::uint64_t seed, const Cuts& cuts = {}) {
     const DeviceOptions options{.fast_math = false, .random_seed = seed, .threads = 1 + static_cast<int>(seed % 3)};
-    const auto on = [&](const Device& device) { return RandomKernel(device, seed, Flavour::exact, cuts); };
+    const auto on = [&](const Device& device) { return cut_kernel(device, seed, cuts); };
     const auto interpreted = [&] { return on(Device(Arch::interpreter, options)); };
     const auto compiled = [&] { return on(GetParam().open(options)); };
     const Contents expected = interpreted().run();
     std::string found = first_difference(compiled().run(), expected);
     if (found.empty() || !may_flush()) return found;
-    if (run_flushing(interpreted()) != expected) {
-      if (cuts.empty()) fmt::print("seed {} depends on subnormals\n", seed);
-      return "";
-    }
+    if (run_flushing(interpreted()) != expected) return cuts.empty() ? excuse(seed) : "";
     return first_difference(compiled().run(with_subnormals_as_zero), interpreted().run(with_subnormals_as_zero));
   }
 };
@@ -67,11 +74,12 @@ TEST_P(Fuzz, AgreesWithTheInterpreter) {
   for_each_seed(GetParam().arch == Arch::vulkan ? 60 : 150, [&](std::uint64_t seed) -> std::string {
     if (difference(seed).empty()) return "";
     // Cuts go by the numbers of ops, which `fast_math` changes.
-    const ir::Function traced = RandomKernel(Device(Arch::interpreter, {.fast_math = false}), seed).traced();
+    const Device interpreter(Arch::interpreter, {.fast_math = false, .random_seed = seed});
+    const ir::Function traced = RandomKernel(interpreter, seed).traced();
     const Cuts cuts = shrink(traced, [&](const Cuts& tried) { return !difference(seed, tried).empty(); });
-    const ir::Function shrunk = essence(traced, cuts);
-    if (may_flush() && has_subnormal_constant(shrunk)) return "";
-    return fmt::format("{}, once shrunk to\n{}", difference(seed, cuts), ir::to_text(shrunk));
+    // To flush in some ops alone can give an answer that flushing in all or in none does not.
+    if (may_flush() && essence_meets_subnormal(interpreter, seed, cuts)) return excuse(seed);
+    return fmt::format("{}, once shrunk to\n{}", difference(seed, cuts), ir::to_text(essence(traced, cuts)));
   });
 }
 
@@ -107,23 +115,39 @@ TEST(RandomKernels, MakeValidSpirvForAnyDevice) {
   });
 }
 
+bool stores(const ir::Function& kernel) { return std::ranges::count(kernel.ops, Opcode::store, &ir::Op::code) > 0; }
+
 TEST(RandomKernels, ShrinkToLittleThatStillRuns) {
   const Device device(Arch::interpreter);
-  const auto lines = [](const std::string& code) { return std::ranges::count(code, '\n'); };
+  const auto lines = [](const ir::Function& kernel) { return std::ranges::count(ir::to_text(kernel), '\n'); };
   std::int64_t before = 0;
   std::int64_t after = 0;
   for (std::uint64_t seed = 0; seed < 6; ++seed) {
     const ir::Function traced = RandomKernel(device, seed).traced();
-    const auto text = [&](const Cuts& made) { return ir::to_text(essence(traced, made)); };
     const Cuts cuts = shrink(traced, [&](const Cuts& tried) {
-      std::ignore = RandomKernel(device, seed, Flavour::exact, tried).run();
-      return text(tried).find("store") != std::string::npos;
+      std::ignore = cut_kernel(device, seed, tried).run();
+      return stores(essence(traced, tried));
     });
-    EXPECT_NE(text(cuts).find("store"), std::string::npos);
-    before += lines(text({}));
-    after += lines(text(cuts));
+    EXPECT_TRUE(stores(essence(traced, cuts)));
+    before += lines(essence(traced, {}));
+    after += lines(essence(traced, cuts));
   }
   EXPECT_LT(3 * after, before);
+}
+
+// Or a real fault would often be excused.
+TEST(RandomKernels, SeldomMeetSubnormalsOnceShrunk) {
+  const Device device(Arch::interpreter, {.fast_math = false});
+  int whole = 0;
+  int shrunk = 0;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    const ir::Function traced = RandomKernel(device, seed).traced();
+    const Cuts cuts = shrink(traced, [&](const Cuts& tried) { return stores(essence(traced, tried)); });
+    whole += essence_meets_subnormal(device, seed, {}) ? 1 : 0;
+    shrunk += essence_meets_subnormal(device, seed, cuts) ? 1 : 0;
+  }
+  EXPECT_GE(whole, 10);
+  EXPECT_LE(shrunk, 2);
 }
 
 TEST(RandomKernels, OftenHaveLoopsToFuse) {

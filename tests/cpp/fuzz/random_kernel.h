@@ -10,25 +10,25 @@
 #include <functional>
 
 #include "fuzz/generator.h"
-#include "fuzz/shrink.h"
 #include "lang/context.h"
 
 namespace raddle::fuzz {
 
 using Contents = std::vector<std::vector<Bits>>;
+using Edit = std::function<ir::Function(const ir::Function& traced)>;
 
 class RandomKernel {
  public:
-  RandomKernel(const Device& device, std::uint64_t seed, Flavour flavour = Flavour::exact, const Cuts& cuts = {})
+  RandomKernel(const Device& device, std::uint64_t seed, Flavour flavour = Flavour::exact, const Edit& edit = {})
       : dice_(seed, flavour), trace_(device, fmt::format("seed_{}", seed)), arena_(device, trace_, dice_) {
     Generator(arena_, dice_).kernel();
     ir::Function& kernel = lang::Context::current().builder.function();
     traced_ = kernel;
-    if (!cuts.empty()) kernel = with_cuts(traced_, cuts);
+    if (edit) kernel = edit(traced_);
     program_ = trace_.finish();
   }
 
-  /// Before any cuts.
+  /// Before any edit.
   [[nodiscard]] const ir::Function& traced() const { return traced_; }
   [[nodiscard]] const Program& program() const { return program_; }
   [[nodiscard]] const std::vector<Argument>& arguments() const { return arena_.arguments(); }

@@ -31,4 +31,20 @@ class FlushingSubnormals {
   std::fenv_t saved_{};
 };
 
+/// Whether any of this thread's arithmetic has a subnormal operand while it does the work.
+bool meets_subnormal(const auto& work) {
+  std::fenv_t after{};
+  std::fesetenv(FE_DFL_ENV);
+#ifdef __x86_64__
+  work();
+  std::fegetenv(&after);
+  return (after.__mxcsr & 2) != 0;
+#else
+  const FlushingSubnormals flushing;  // Arm notes only the operands that it flushes.
+  work();
+  std::fegetenv(&after);
+  return (after.__fpsr & 1 << 7) != 0;
+#endif
+}
+
 }  // namespace raddle::test
