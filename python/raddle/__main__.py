@@ -5,21 +5,25 @@ import os
 import runpy
 import sys
 from pathlib import Path
-from types import TracebackType
+from types import ModuleType, TracebackType
 
 import raddle
 from raddle import _native
 
 
-def _run(script: Path, arguments: list[str]) -> None:
+def _run(script: str, arguments: list[str]) -> None:
+    """As Python runs one. `runpy` would keep a relative path, and take `__main__` from threads that outlive it."""
+    path = Path(script).absolute()
     # A folder on the path, unlike an import hook, reaches the processes that `multiprocessing` spawns.
-    sys.path[:1] = [str(script.resolve().parent), str(Path(__file__).with_name("_as_taichi"))]
-    sys.argv = [str(script), *arguments]
+    sys.path[:1] = [str(path.resolve().parent), str(Path(__file__).with_name("_as_taichi"))]
+    sys.argv = [script, *arguments]
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    module.__file__ = str(path)
     try:
-        runpy.run_path(str(script), run_name="__main__")
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     except Exception as error:
         frames: TracebackType | None = error.__traceback__
-        while frames and frames.tb_frame.f_code.co_filename != str(script):
+        while frames and frames.tb_frame.f_code.co_filename != str(path):
             frames = frames.tb_next
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         sys.exit(1)
@@ -48,7 +52,7 @@ def main() -> None:
     commands.add_parser("demo", add_help=False, help="simulate water, jelly and snow, and write an animated picture")
     commands.add_parser("devices", help="list the devices that kernels can run on")
     run = commands.add_parser("run", help="run a script, with `import taichi` meaning Raddle in it and its libraries")
-    run.add_argument("script", type=Path)
+    run.add_argument("script")
     run.add_argument("arguments", nargs=argparse.REMAINDER, help="passed to the script")
     if sys.argv[1:2] == ["demo"]:  # It has a parser of its own.
         sys.argv[:2] = ["raddle demo"]
@@ -57,8 +61,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.command == "devices":
         _list_devices()
-    elif args.script.is_file():
-        _run(args.script, args.arguments)
+    elif Path(args.script).is_file():
+        _run(args.script, sys.argv[sys.argv.index(args.script, 2) + 1 :])  # The parser would drop a "--".
     else:
         run.error(f"no such file: {args.script}")
 

@@ -7,8 +7,8 @@ import sys
 import raddle as ti
 
 
-def raddle(*arguments):
-    return subprocess.run([sys.executable, "-m", "raddle", *arguments], capture_output=True, text=True)
+def raddle(*arguments, **options):
+    return subprocess.run([sys.executable, "-m", "raddle", *arguments], capture_output=True, text=True, **options)
 
 
 def test_run_makes_taichi_mean_raddle_in_a_script_and_its_libraries(tmp_path):
@@ -57,3 +57,13 @@ def test_run_shows_only_the_scripts_frames(tmp_path):
         done = raddle("run", script)
         assert re.findall(r'File "(.*)", line (\d+)', done.stderr) == [(str(script), line) for line in lines]
         assert done.returncode == 1
+
+
+def test_run_is_like_python_for_folders_arguments_and_late_work(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os, pickle, sys, threading\nimport taichi as ti\nos.chdir('/')\n"
+        "@ti.kernel\ndef one() -> int:\n    return 1\n"
+        "def late():\n    threading.main_thread().join()\n    print(pickle.loads(pickle.dumps(late)) is late)\n"
+        "print(one(), sys.argv)\nthreading.Thread(target=late).start()\n"
+    )
+    assert raddle("run", "./script.py", "--", "-x", cwd=tmp_path).stdout == "1 ['./script.py', '--', '-x']\nTrue\n"
