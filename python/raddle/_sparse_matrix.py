@@ -72,10 +72,12 @@ class SparseMatrix:
         n: int | None = None,
         m: int | None = None,
         sm: Any = None,
-        dtype: ScalarType = f32,
+        dtype: ScalarType | None = None,
         storage_format: str = "col_major",
     ) -> None:
         _check_format(storage_format)
+        if dtype is None:
+            dtype = f64 if getattr(sm, "dtype", None) == np.float64 else f32
         self.dtype = real_type(dtype)
         shape = (n, n if m is None else m)
         if sm is None and not all(isinstance(extent, int | np.integer) and extent >= 0 for extent in shape):

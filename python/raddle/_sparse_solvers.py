@@ -87,9 +87,13 @@ class SparseCG:
         sparse, rows = scipy().sparse, self._matrix._rows
         diagonal = rows.diagonal()
         preconditioner = sparse.diags_array(1 / np.where(diagonal == 0, 1, diagonal))
+        # Near 1, so that no norm overflows or comes to zero.
+        _, exponent = np.frexp(np.abs(self._b).max(initial=0))
+        b, guess = np.ldexp(self._b, -exponent), np.ldexp(self._guess, -exponent)
         x, status = sparse.linalg.cg(
-            rows, self._b, self._guess, rtol=self._tolerance, maxiter=self._max_iterations, M=preconditioner
+            rows, b, guess, rtol=self._tolerance, maxiter=self._max_iterations, M=preconditioner
         )
         # SciPy does not test the last iterate, and calls no iterations at all a success.
         stopped_early = status == 0 and self._max_iterations > 0
-        return x, stopped_early or bool(np.linalg.norm(self._b - rows @ x) <= self._tolerance * np.linalg.norm(self._b))
+        is_close = stopped_early or bool(np.linalg.norm(b - rows @ x) <= self._tolerance * np.linalg.norm(b))
+        return np.ldexp(x, exponent), is_close

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.io
+import scipy.sparse
 
 import raddle as ti
 from raddle.linalg import (
@@ -280,3 +281,16 @@ def test_without_scipy(cpu, monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.io", None)
     with pytest.raises(ti.RaddleRuntimeError, match="need the package scipy"):
         SparseMatrix(2)
+
+
+def test_a_copy_from_scipy_keeps_its_precision(cpu):
+    for dtype in np.float32, np.float64:
+        rows = scipy.sparse.csr_array([[1 + 1e-9]], dtype=dtype)
+        assert SparseMatrix(sm=rows).to_scipy().data.tobytes() == rows.data.tobytes()
+
+
+@pytest.mark.parametrize("scale", [0, 1e-30, 1e30])
+def test_conjugate_gradients_at_any_scale(cpu, scale):
+    x, converged = SparseCG(SparseMatrix(sm=SYMMETRIC, dtype=ti.f32), SYMMETRIC @ np.full(3, scale)).solve()
+    assert converged
+    np.testing.assert_allclose(x, np.full(3, scale), rtol=1e-5)
