@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <string_view>
 
 #include "convert.h"
@@ -16,7 +17,8 @@ namespace {
 
 ForeignArray describe(const Py_buffer& buffer) {
   std::string_view format = buffer.format;
-  if (format.starts_with('@') || format.starts_with('=')) format.remove_prefix(1);
+  const std::string_view native_orders = std::endian::native == std::endian::little ? "@=<" : "@=>!";
+  if (format.find_first_of(native_orders) == 0) format.remove_prefix(1);
   const auto is_one_of = [&](std::string_view letters) {
     return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
   };

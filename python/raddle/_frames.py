@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, TypeVar, cast
 
 from raddle.errors import RaddleError
@@ -29,10 +29,15 @@ def level_of_user() -> int:
     return _nearest_of_user()[1]
 
 
+def file_of(code: CodeType) -> str:
+    """Its name as C++ can take it, even if that is not UTF-8."""
+    return code.co_filename.encode(errors="backslashreplace").decode()
+
+
 def line_of_user() -> tuple[str, int]:
     """The file and the number of that line."""
     frame, _ = _nearest_of_user()
-    return frame.f_code.co_filename.encode(errors="backslashreplace").decode(), frame.f_lineno
+    return file_of(frame.f_code), frame.f_lineno
 
 
 def hides_frames(function: Function) -> Function:

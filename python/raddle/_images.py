@@ -34,6 +34,8 @@ def imwrite(img: Any, filename: str | os.PathLike[str]) -> None:
     pixels = as_bytes(as_floats(img))
     if pixels.shape[2] == 2:
         pixels = np.pad(pixels, ((0, 0), (0, 0), (0, 1)))
+    if os.fspath(filename).lower().endswith((".jpg", ".jpeg")):
+        pixels = pixels[..., :3]  # The format has no transparency.
     rows = pixels.swapaxes(0, 1)[::-1]
     Image.fromarray(rows[..., 0] if rows.shape[2] == 1 else rows).save(filename)
 

@@ -225,3 +225,8 @@ def test_an_image_has_at_most_four_channels(channels, tmp_path):
     ti.tools.imwrite(np.zeros((2, 2)), tmp_path / "image.png")
     with pytest.raises(ti.RaddleArgumentError, match="channels must be"):
         ti.tools.imread(tmp_path / "image.png", channels)
+
+
+def test_a_jpeg_drops_transparency(tmp_path):
+    ti.tools.imwrite(np.ones((2, 3, 4)), tmp_path / "white.JPG")
+    assert ti.tools.imread(tmp_path / "white.JPG").tolist() == [[[255] * 3] * 3] * 2

@@ -1,5 +1,6 @@
 """Passing arguments to kernels, and getting results back."""
 
+import ctypes
 import gc
 import os
 import weakref
@@ -271,3 +272,16 @@ def test_a_kernel_can_be_shown_without_being_run(compiled_arch):
     assert not counter.x.to_numpy().any()
     with pytest.raises(ti.RaddleArgumentError, match="expected a kernel"):
         ti.ir(print)
+
+
+def test_ctypes_arrays_are_arrays(arch):
+    @ti.kernel
+    def count(cells: ti.types.ndarray()):
+        for i, j in cells:
+            cells[i, j] = 3 * i + j
+
+    cells = (ctypes.c_int32 * 3 * 2)()
+    count(cells)
+    assert [list(row) for row in cells] == [[0, 1, 2], [3, 4, 5]]
+    with pytest.raises(ti.RaddleArgumentError, match="format '>i'"):
+        count(np.zeros((2, 3), ">i4"))

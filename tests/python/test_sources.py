@@ -1,6 +1,7 @@
 """Finding and reading a kernel's source."""
 
 import linecache
+import os
 import runpy
 
 import pytest
@@ -134,3 +135,9 @@ def make(real):
 def test_postponed_annotations_of_a_dataclass_see_the_locals_around_it(tmp_path):
     (path := tmp_path / "program.py").write_text(POSTPONED_MEMBERS)
     assert runpy.run_path(str(path))["make"](ti.f16).field(1).inner.x.dtype is ti.f16
+
+
+def test_a_file_name_need_not_be_utf8(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.py")
+    path.write_text("import raddle as ti\n@ti.kernel\ndef one() -> int:\n    return 1\n")
+    assert runpy.run_path(str(path))["one"]() == 1

@@ -11,6 +11,7 @@ from typing import Any
 
 from raddle._cached import cached
 from raddle._excerpts import excerpt
+from raddle._frames import file_of
 from raddle._parse import parse
 from raddle.errors import RaddleSyntaxError
 
@@ -24,9 +25,9 @@ class Source:
             raise RaddleSyntaxError(f"only a function made by def can be compiled, but got {function!r}")
         self.function = plain
         self.name = plain.__name__
-        self.file = plain.__code__.co_filename
-        linecache.checkcache(self.file)
-        self._lines = linecache.getlines(self.file, plain.__globals__)
+        self.file = file_of(plain.__code__)
+        linecache.checkcache(plain.__code__.co_filename)
+        self._lines = linecache.getlines(plain.__code__.co_filename, plain.__globals__)
         self._annotations = dict(plain.__annotations__)
         texts = [text for text in self._annotations.values() if isinstance(text, str)]
         self._annotation_scope = enclosing_locals(plain.__code__, texts) if texts else {}
