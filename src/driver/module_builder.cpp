@@ -1,13 +1,9 @@
 #include "raddle/driver/module_builder.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <utility>
 
 #include "driver/annex.h"
@@ -15,6 +11,7 @@
 #include "driver/module_target.h"
 #include "driver/program_state.h"
 #include "driver/reject.h"
+#include "driver/replace_file.h"
 #include "driver/route.h"
 
 namespace raddle {
@@ -242,14 +239,7 @@ std::string ModuleBuilder::bytes() const {
 
 void ModuleBuilder::save(const std::string& path) const {
   const std::string contents = bytes();
-  const std::string draft = fmt::format("{}.{}.part", path, gettid());
-  std::ofstream file(draft, std::ios::binary);
-  file << contents;
-  file.close();
-  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const std::string problem = std::generic_category().message(errno);
-  std::remove(draft.c_str());
-  reject(fmt::format("cannot write '{}': {}", path, problem));
+  driver::replace_file(path, [&](std::ostream& file) { file << contents; });
 }
 
 }  // namespace raddle

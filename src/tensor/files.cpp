@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <random>
 
+#include "driver/replace_file.h"
 #include "tensor/graph.h"
 
 namespace raddle::tensor {
@@ -34,14 +34,12 @@ constexpr TypeName type_names[] = {
     {Scalar::u8, "U8"},     {Scalar::u16, "U16"}, {Scalar::u32, "U32"}, {Scalar::u64, "U64"}, {Scalar::f16, "F16"},
     {Scalar::bf16, "BF16"}, {Scalar::f32, "F32"}, {Scalar::f64, "F64"}, {complex64, "C64"}};
 
-std::string last_failure() { return std::generic_category().message(errno); }
-
 class Reader {
  public:
   explicit Reader(const std::string& path) : path_(path), file_(path, std::ios::binary) {
     std::error_code failure;
     const auto file_bytes = static_cast<std::int64_t>(std::filesystem::file_size(path, failure));
-    if (failure || !file_) refuse(failure ? failure.message() : last_failure());
+    if (failure || !file_) refuse(failure ? failure.message() : std::generic_category().message(errno));
     std::int64_t header_bytes = 0;
     read(reinterpret_cast<char*>(&header_bytes), length_bytes);
     if (header_bytes <= 0 || header_bytes > most_header_bytes) refuse("it is not a safetensors file");
@@ -174,27 +172,16 @@ void save(const std::string& path, const NamedTensors& tensors, const Metadata& 
   const std::int64_t header_bytes = std::ssize(header);
   if (header_bytes > most_header_bytes) reject("the names and metadata take more than 100 MB");
 
-  const std::string partial = fmt::format("{}.{:08x}.partial", path, std::random_device()());
-  const auto require = [&](bool has_worked) {
-    if (!has_worked) reject(fmt::format("cannot save '{}': {}", path, last_failure()));
-  };
-  try {
-    std::ofstream file(partial, std::ios::binary);
-    require(file.write(reinterpret_cast<const char*>(&header_bytes), length_bytes) && file << header);
+  driver::replace_file(path, [&](std::ostream& file) {
+    file.write(reinterpret_cast<const char*>(&header_bytes), length_bytes) << header;
     std::string bytes;
     for (const auto* const named : order) {
       const Tensor& tensor = named->second;
       bytes.resize(tensor.size() * tensor.type().bytes());
       tensor.copy_to(bytes.data());
-      require(static_cast<bool>(file << bytes));
+      if (!(file << bytes)) return;
     }
-    file.close();
-    require(file && std::rename(partial.c_str(), path.c_str()) == 0);
-  } catch (...) {
-    std::error_code ignored;
-    std::filesystem::remove(partial, ignored);
-    throw;
-  }
+  });
 }
 
 NamedTensors load(const Device& device, const std::string& path) { return Reader(path).tensors(device); }

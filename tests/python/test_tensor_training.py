@@ -1,6 +1,7 @@
 """Optimisers, and files of tensors."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -110,6 +111,24 @@ def test_training_resumes_from_a_file(cpu, tmp_path):
     assert (saved["x"].tolist(), resumed.steps) == (x.tolist(), 2)
 
 
+def test_the_order_of_a_dict_does_not_matter_to_the_state(cpu, tmp_path):
+    def loss(named):
+        return xp.sum(100 * named["weight"] - named["bias"] + named["scale"] ** 2)
+
+    first = {"weight": xp.zeros(1), "bias": xp.zeros(1), "scale": xp.ones(1)}
+    optimiser = xp.Adam(first, 0.1)
+    optimiser.step(xp.grad(loss)(first))
+    xp.save(tmp_path / "weights", first)
+    loaded = xp.load(tmp_path / "weights")
+    assert list(loaded) != list(first)
+    resumed = xp.Adam(loaded, 0.1)
+    resumed.restore(optimiser.state())
+    resumed.minimise(loss)
+    optimiser.minimise(lambda named: loss(dict(zip(first, named.values(), strict=True))))
+    for named in first, loaded:
+        assert [named[name].item() for name in first] == pytest.approx([-0.2, 0.2, 0.8], abs=1e-3)
+
+
 def test_parameters_may_be_parts_of_one_tensor_unless_they_overlap(cpu):
     x = xp.ones((2, 3))
     for parts in [x[:, :2], x[:, 1:]], [x[0], x.T[2]], [x[0, ::2], x[1], x[0, 2]], [x[1], x]:
@@ -125,6 +144,7 @@ def test_mistakes_change_nothing(cpu):
     for mistake, message in [
         (lambda: optimiser.step({"a": a, "b": a}), r"shape \(2,\) does not match a parameter of shape \(3,\)"),
         (lambda: optimiser.step([a, b]), "nested as the parameters are"),
+        (lambda: optimiser.step({"a": [a, b], "b": b}), "nested as the parameters are"),
         (lambda: optimiser.restore(xp.Adam([a, b]).state()), "more moments"),
         (lambda: xp.Adam(a).restore(xp.Adam(b).state()), "state needs 'optimiser.moment.0'"),
         (lambda: setattr(optimiser, "lr", np.nan), "learning rate must be"),
@@ -198,3 +218,15 @@ def test_a_failed_save_leaves_the_old_file(cpu, tmp_path):
     with pytest.raises(ti.RaddleArgumentError, match="No such file"):
         xp.save(tmp_path / "missing" / "file", {"x": x})
     assert (list(tmp_path.iterdir()), xp.load(path)["x"].tolist()) == ([path], [1, 1])
+
+
+def test_a_save_follows_links_and_keeps_permissions(cpu, tmp_path):
+    real, link, pipe = tmp_path / "real", tmp_path / "link", tmp_path / "pipe"
+    xp.save(real, {"x": xp.zeros(1)})
+    real.chmod(0o600)
+    link.symlink_to("real")
+    xp.save(link, {"x": xp.ones(1)})
+    assert (link.is_symlink(), real.stat().st_mode & 0o777, xp.load(real)["x"].item()) == (True, 0o600, 1)
+    os.mkfifo(pipe)
+    with pytest.raises(ti.RaddleArgumentError, match="not a plain file"):
+        xp.save(pipe, {})

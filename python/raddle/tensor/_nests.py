@@ -16,10 +16,18 @@ def leaves(nest: Any) -> list[Tensor]:
     return [leaf for part in (nest.values() if isinstance(nest, dict) else nest) for leaf in leaves(part)]
 
 
+def paths(nest: Any) -> list[tuple[int | str, ...]]:
+    """The keys and positions that lead to each leaf."""
+    if isinstance(nest, Tensor):
+        return [()]
+    parts = [(str(key), part) for key, part in nest.items()] if isinstance(nest, dict) else enumerate(nest)
+    return [(step, *path) for step, part in parts for path in paths(part)]
+
+
 def leaves_like(model: Any, nest: Any) -> list[Tensor]:
     """In the model's order, since two equal dicts may differ in theirs."""
-    if isinstance(model, Tensor):
-        return leaves(nest)
+    if isinstance(model, Tensor) and len(found := leaves(nest)) == 1:
+        return found
     if isinstance(model, dict) and isinstance(nest, dict) and model.keys() == nest.keys():
         return [leaf for key in model for leaf in leaves_like(model[key], nest[key])]
     if isinstance(model, list | tuple) and isinstance(nest, list | tuple) and len(model) == len(nest):

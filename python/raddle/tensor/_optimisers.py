@@ -5,15 +5,19 @@ from typing import Any
 
 from raddle.tensor import _learning
 from raddle.tensor._core import Tensor
-from raddle.tensor._nests import leaves, leaves_like, rebuilt
+from raddle.tensor._nests import leaves, leaves_like, paths, rebuilt
 
 
 class Optimiser:
     """Updates its parameters in place. They are a tensor, or lists, tuples and dicts of them."""
 
-    def __init__(self, parameters: Any, native: _learning.Optimiser) -> None:
-        self._nest = rebuilt(parameters, iter(leaves(parameters)))
-        self._native = native
+    def __init__(self, parameters: Any, make: Callable[[list[Tensor]], _learning.Optimiser]) -> None:
+        tensors = leaves(parameters)
+        self._nest = rebuilt(parameters, iter(tensors))
+        # The state numbers the parameters, so their order must not be that of a dict, which a file does not keep.
+        self._order = sorted(range(len(tensors)), key=paths(parameters).__getitem__)
+        self._places = sorted(range(len(tensors)), key=self._order.__getitem__)
+        self._native = make([tensors[number] for number in self._order])
 
     @property
     def lr(self) -> float:
@@ -29,11 +33,16 @@ class Optimiser:
         return self._native.steps
 
     def step(self, gradients: Any, /) -> None:
-        self._native.step(leaves_like(self._nest, gradients))
+        tensors = leaves_like(self._nest, gradients)
+        self._native.step([tensors[number] for number in self._order])
 
     def minimise(self, function: Callable[..., Tensor], /, *arguments: Any, **keywords: Any) -> Tensor:
         """A step down `function(parameters, ...)`. Gives its value from before the step."""
-        return self._native.minimise(lambda inputs: function(rebuilt(self._nest, iter(inputs)), *arguments, **keywords))
+
+        def objective(inputs: list[Tensor]) -> Tensor:
+            return function(rebuilt(self._nest, map(inputs.__getitem__, self._places)), *arguments, **keywords)
+
+        return self._native.minimise(objective)
 
     def state(self) -> dict[str, Tensor]:
         """What it remembers of earlier steps, for `save`."""
@@ -48,7 +57,7 @@ class SGD(Optimiser):
     def __init__(
         self, parameters: Any, lr: float = 1e-3, *, momentum: float = 0, weight_decay: float = 0, nesterov: bool = False
     ) -> None:
-        super().__init__(parameters, _learning.sgd(leaves(parameters), lr, momentum, weight_decay, nesterov))
+        super().__init__(parameters, lambda tensors: _learning.sgd(tensors, lr, momentum, weight_decay, nesterov))
 
 
 class Adam(Optimiser):
@@ -64,4 +73,4 @@ class Adam(Optimiser):
         weight_decay: float = 0,
         decoupled: bool = False,
     ) -> None:
-        super().__init__(parameters, _learning.adam(leaves(parameters), lr, *betas, eps, weight_decay, decoupled))
+        super().__init__(parameters, lambda tensors: _learning.adam(tensors, lr, *betas, eps, weight_decay, decoupled))
