@@ -13,6 +13,7 @@
 #include "raddle/deploy/module.h"
 #include "raddle/driver/interop.h"
 #include "raddle/driver/module_builder.h"
+#include "raddle/driver/no_derivative.h"
 #include "reports.h"
 #include "unlocked.h"
 
@@ -31,6 +32,7 @@ class Operands {
     if (arch == Arch::vulkan)
       throw Error(ErrorKind::argument, "a module cannot use a Vulkan ndarray; pass a NumPy array");
     arrays_.front().before_launch();
+    refuse_derivative(view, "a saved kernel's use", "call the kernel itself, or use no_grad if a constant is meant");
     if (is_written) prepare_for_write(view);
     if (view.device()) view.device()->synchronise();
     std::vector<std::int64_t> extents = view.extents();

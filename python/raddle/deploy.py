@@ -1,7 +1,7 @@
 """Saving kernels to a module file, which runs without their source, from Python, C++ or C."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from raddle import _native, _runtime
@@ -46,12 +46,21 @@ class Module:
     """A loaded module file, whose kernels are its items. It is machine code: trust it as you would a shared library."""
 
     def __init__(
-        self, path: str | os.PathLike[str], *, target: str = "", threads: int = 0, random_seed: int = 0, gpu: str = ""
+        self,
+        path: str | os.PathLike[str],
+        *,
+        target: str = "",
+        threads: int = 0,
+        random_seed: int = 0,
+        gpu: str | int = "",
     ) -> None:
-        self._module = _native.Module(os.fspath(path), target, threads, random_seed, gpu)
+        self._module = _native.Module(os.fspath(path), target, threads, random_seed, str(gpu))
         #: The one that was chosen.
         self.target = self._module.target()
         self.kernel_names = self._module.kernel_names()
 
     def __getitem__(self, name: str) -> Kernel:
         return Kernel(self._module.kernel(name))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.kernel_names)

@@ -9,6 +9,7 @@
 #include "lang/notation.h"
 #include "lib/combiners.h"
 #include "lib/statements.h"
+#include "raddle/driver/no_derivative.h"
 
 namespace raddle {
 namespace {
@@ -66,6 +67,8 @@ std::vector<Bits> reduce_cells(const View& cells, Opcode combiner) {
 
 void algorithms::scan_first(std::int64_t count, const View& to, const View& from, Opcode combiner, Scan kind,
                             Scratch& scratch) {
+  for (const View& cells : {from, to})
+    refuse_derivative(cells, "a scan", "under a tape, give it its own gradient, or use no_grad");
   if (count == 0) return;
   const Sweep sweep(device_of(from), from.element_type(), combiner, Sweep::Tiles::longer);
   const std::string name = sweep.name(kind == Scan::inclusive ? "inclusive_scan" : "exclusive_scan");

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "driver/observer.h"
 #include "driver/program_state.h"
+#include "driver/reject.h"
 #include "driver/route.h"
 #include "driver/transfer.h"
 #include "runtime/bundle.h"
@@ -60,6 +62,9 @@ void make_stream_wait(const Device& device, void* stream) { backend_to_order(dev
 void prepare_for_write(const View& view) {
   if (!view.device()) return;
   driver::refuse_in_recording(view.device()->state(), "hold what other code writes; do that outside the recording");
+  if (driver::is_observed(*view.device())) {
+    driver::reject("a tape or forward mode cannot follow what other code writes; do that before or after it");
+  }
   view.device()->state().before_write(&view.state());
 }
 

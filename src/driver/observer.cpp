@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "driver/annex.h"
 #include "raddle/driver/no_derivative.h"
 
@@ -25,12 +27,15 @@ Observing::~Observing() {
   if (observer_) observer_->is_busy = false;
 }
 
+bool is_followed(const View& view) {
+  const auto follows = [&](const std::shared_ptr<Observer>& observer) { return observer->follows(view); };
+  return view.device() && std::ranges::any_of(observers_of(view.device()->state()), follows);
+}
+
 }  // namespace raddle::driver
 
 void raddle::refuse_derivative(const View& view, std::string_view algorithm, std::string_view cure) {
-  if (!view.device()) return;
-  for (const std::shared_ptr<driver::Observer>& observer : driver::observers_of(view.device()->state())) {
-    if (!observer->follows(view)) continue;
+  if (driver::is_followed(view)) {
     throw Error(ErrorKind::argument,
                 fmt::format("cannot differentiate {} of {}; {}", algorithm, driver::describe(view), cure));
   }

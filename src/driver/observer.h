@@ -67,6 +67,11 @@ class Observing {
 
 inline bool is_observed(const Device& device) { return static_cast<bool>(Observing(device)); }
 
+/// Whether an observer wants the derivative of what is now done with the view.
+bool is_followed(const View& view);
+/// Tells each observer that the host, or a tensor, reads the view or one cell of it.
+void announce_read(const View& view, std::span<const std::int64_t> cell = {});
+
 /// This thread's open observer of that kind, or null.
 template <class Kind>
 std::shared_ptr<Kind> find_observer(const Device& device) {

@@ -54,14 +54,6 @@ void overwrite(const View& view, std::span<const std::int64_t> cell, const Work&
   observer->write(region_at(view, cell), [&] { overwrite(view, cell, work); });
 }
 
-void announce_read(const View& view, std::span<const std::int64_t> cell) {
-  if (!view.device()) return;
-  const driver::Observing observer(*view.device());
-  if (!observer) return;
-  observer->read(region_at(view, cell));
-  announce_read(view, cell);
-}
-
 void download(const View::State& view, void* host) {
   if (view.device) {
     driver::refuse_in_recording(view.device->state(), "read an array from the host; read it after the replay");
@@ -104,6 +96,14 @@ void assign_through_host(const View& to, const View& from) {
 }
 
 }  // namespace
+
+void driver::announce_read(const View& view, std::span<const std::int64_t> cell) {
+  if (!view.device()) return;
+  const Observing observer(*view.device());
+  if (!observer) return;
+  observer->read(region_at(view, cell));
+  announce_read(view, cell);
+}
 
 void driver::check_subscript(const View::State& view, std::span<const std::int64_t> subscript) {
   const auto rank = static_cast<std::size_t>(view.rank());
@@ -192,7 +192,7 @@ bool View::is_sparse() const { return state().sparse != nullptr; }
 
 void View::copy_to(void* host) const {
   if (is_virtual()) return driver::by_kernel::download(*this, host);
-  announce_read(*this, {});
+  driver::announce_read(*this);
   raddle::download(state(), host);
 }
 
@@ -223,7 +223,7 @@ void View::fill(const void* cell) const {
 void View::read(std::span<const std::int64_t> subscript, void* cell) const {
   if (is_virtual()) return driver::by_kernel::read(*this, subscript, cell);
   const View one = cell_at(state(), subscript);
-  announce_read(*this, subscript);
+  driver::announce_read(*this, subscript);
   raddle::download(one.state(), cell);
 }
 

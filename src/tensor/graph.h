@@ -36,6 +36,10 @@ Tensor iota(const Device& device, const Sizes& shape, Scalar type);
 Tensor fitted(const Operand& value, const Tensor& like, Type type, const Sizes& shape);
 /// The elements of `x` with those numbers, which must be in range.
 Tensor gather(const Tensor& x, const Tensor& numbers);
+/// `base`, with each term added to the element with its number, which must be in range.
+Tensor scatter_sum(const Tensor& base, const Tensor& numbers, const Tensor& terms);
+/// In [0, extent), and of the type. Whatever computes them checks them.
+Tensor checked_indices(const Located& located, std::int64_t extent, Scalar type);
 /// An op that is not a primitive, or not for these operands. They are promoted already.
 std::optional<Tensor> compose(Op op, const Tensor& a, const Tensor& b);
 

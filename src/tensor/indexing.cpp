@@ -8,23 +8,6 @@
 namespace raddle::tensor {
 namespace {
 
-/// In [0, extent), and of the type.
-Tensor wrapped(const Located& located, std::int64_t extent, Scalar type) {
-  const Tensor& indices = located.tensor;
-  if (!is_integer(indices.type().scalar)) {
-    reject(fmt::format("indices must be integers, not {}", to_string(indices.type())), ErrorKind::index);
-  }
-  if (extent == 0 && indices.size() > 0) reject("an axis of length 0 has no index", ErrorKind::index);
-  const Tensor wide = indices.type() == Scalar::u64 ? minimum(indices, INT64_MAX) : indices;
-  const Tensor limit = full(indices.device(), indices.shape(), extent, Scalar::i64);
-  Engine& engine = Graph::variable(indices).engine;
-  const Lock lock(engine.mutex);
-  NodePtr node = make_node(Node::Kind::map, Op::wrap_index, Scalar::i64, indices.size(),
-                           {Graph::node(astype(wide, Scalar::i64)), Graph::node(limit)});
-  node->where = &engine.intern(located.where);
-  return astype(Graph::tensor(std::move(node), indices.shape()), type);
-}
-
 /// The number in `x` of the element with index 0 along `count` axes from `first`, and any along the rest.
 Tensor numbers_at_start(const Tensor& x, int first, int count) {
   Sizes shape = x.shape();
@@ -39,7 +22,7 @@ Tensor take_points(const Tensor& x, int first, const std::vector<Located>& indic
   const auto count = static_cast<int>(indices.size());
   const Sizes strides = row_major_strides(x.shape());
   const auto term = [&](int k) {
-    return wrapped(indices[k], x.shape()[first + k], number_type(x.size())) * strides[first + k];
+    return checked_indices(indices[k], x.shape()[first + k], number_type(x.size())) * strides[first + k];
   };
   Tensor offsets = term(0);
   for (int k = 1; k < count; ++k) offsets = offsets + term(k);
@@ -63,14 +46,16 @@ Tensor numbers_along(const Tensor& x, const Located& indices, int axis) {
     reject(fmt::format("indices of shape {} do not fit shape {} along axis {}", to_string(shape), to_string(x.shape()),
                        axis));
   }
-  const Tensor steps = wrapped(indices, x.shape()[axis], number_type(x.size()));
+  const Tensor steps = checked_indices(indices, x.shape()[axis], number_type(x.size()));
   return numbers_at_start(x, axis, 1) + (steps * row_major_strides(x.shape())[axis]);
 }
 
 Tensor scatter_along(Op op, const Tensor& x, const Located& indices, const Operand& values, int axis) {
   const Tensor numbers = numbers_along(x, indices, axis);
   const Tensor elements = fitted(values, x, x.type(), numbers.shape());
-  return numbers.size() == 0 ? copy(x) : derive(Node::Kind::scatter, op, x.type(), x.shape(), {x, numbers, elements});
+  if (numbers.size() == 0) return copy(x);
+  if (op == Op::add) return scatter_sum(x, numbers, elements);
+  return derive(Node::Kind::scatter, op, x.type(), x.shape(), {x, numbers, elements});
 }
 
 const Tensor* tensor_in(const Subscript& subscript) {
@@ -114,6 +99,32 @@ void check_mask(const Tensor& mask, const Tensor& x, int axis) {
 }
 
 }  // namespace
+
+Tensor checked_indices(const Located& located, std::int64_t extent, Scalar type) {
+  const Tensor& indices = located.tensor;
+  if (!is_integer(indices.type().scalar)) {
+    reject(fmt::format("indices must be integers, not {}", to_string(indices.type())), ErrorKind::index);
+  }
+  if (extent == 0 && indices.size() > 0) reject("an axis of length 0 has no index", ErrorKind::index);
+  const Tensor wide = indices.type() == Scalar::u64 ? minimum(indices, INT64_MAX) : indices;
+  const Tensor limit = full(indices.device(), indices.shape(), extent, Scalar::i64);
+  Engine& engine = Graph::variable(indices).engine;
+  const Lock lock(engine.mutex);
+  NodePtr node = make_node(Node::Kind::map, Op::wrap_index, Scalar::i64, indices.size(),
+                           {Graph::node(astype(wide, Scalar::i64)), Graph::node(limit)});
+  node->where = &engine.intern(located.where);
+  return astype(Graph::tensor(std::move(node), indices.shape()), type);
+}
+
+Tensor scatter_sum(const Tensor& base, const Tensor& numbers, const Tensor& terms) {
+  const Lock lock(Graph::variable(base).engine.mutex);
+  const Type wide = widened(base.type());
+  if (wide == base.type() || numbers.size() == 1 || are_distinct(*Graph::node(numbers))) {
+    return derive(Node::Kind::scatter, Op::add, base.type(), base.shape(), {base, numbers, terms});
+  }
+  // A 16-bit total soon stops growing.
+  return astype(scatter_sum(astype(base, wide), numbers, astype(terms, wide)), base.type());
+}
 
 Tensor gather(const Tensor& x, const Tensor& numbers) {
   return derive(Node::Kind::gather, Op::cast, x.type(), numbers.shape(), {x, numbers});

@@ -1,7 +1,9 @@
 #include "tensor/node.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "driver/observer.h"
 #include "tensor/engine.h"
 
 namespace raddle::tensor {
@@ -46,6 +48,26 @@ void Node::drop_graph() {
   routine.reset();
 }
 
+void note_source(Node& node, const Node& operand) {
+  if (operand.is_shared) driver::announce_read(operand.cells);
+  if (!is_float(node.type.scalar) || node.varied_source) return;
+  node.varied_source = operand.is_shared && driver::is_followed(operand.cells) ? operand.cells : operand.varied_source;
+}
+
+bool are_distinct(const Node& numbers) {
+  if (numbers.kind != Node::Kind::view) return numbers.kind == Node::Kind::iota;
+  const Move& move = *numbers.move;
+  const Sizes& extents = move.padding ? move.padding->extents : move.shape;
+  std::vector<int> order(extents.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int axis) { return std::abs(move.strides[axis]); });
+  for (std::int64_t reach = 0; const int axis : order) {
+    if (extents[axis] > 1 && std::abs(move.strides[axis]) <= reach) return false;
+    reach += (extents[axis] - 1) * std::abs(move.strides[axis]);
+  }
+  return are_distinct(*numbers.operands[0]);
+}
+
 NodePtr make_leaf(const Device& device, Node::Kind kind, Type type, std::int64_t size) {
   return std::make_shared<Node>(device, Engine::of(device), size == 0 ? Node::Kind::constant : kind, type, size);
 }
@@ -64,6 +86,7 @@ NodePtr make_node(Node::Kind kind, Op op, Type type, std::int64_t size, std::vec
   for (const NodePtr& operand : operands) {
     check_same_device(operand->device, node->device);
     node->keeps_graph |= operand->keeps_graph && is_float(type.scalar);
+    note_source(*node, *operand);
     node->depth = std::max(node->depth, operand->depth + 1);
   }
   node->operands = std::move(operands);

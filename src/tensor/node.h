@@ -116,6 +116,8 @@ struct Node {
   bool has_sharer = false;  ///< A variable is meant to see those writes.
   /// For gradients. A node of floats inherits it from any operand.
   bool keeps_graph = false;
+  /// A field that it was computed from while a tape or forward mode followed that field. They cannot follow it here.
+  View varied_source;
 
   // For the scheduler.
   bool was_computed = false;  ///< By a kernel that did not store it.
@@ -124,6 +126,11 @@ struct Node {
   int slot = 0;
   std::uint64_t visit = 0;
 };
+
+/// Gives a node the `varied_source` that it has through the operand.
+void note_source(Node& node, const Node& operand);
+/// Whether the element numbers are plainly all different, as those of a slice are.
+bool are_distinct(const Node& numbers);
 
 // These make nodes, and check nothing. The caller holds the engine's lock. A result with no elements is a constant.
 

@@ -1,6 +1,5 @@
 // How a gradient passes back through each kind of node.
 #include <algorithm>
-#include <numeric>
 
 #include "tensor/trail.h"
 
@@ -21,7 +20,7 @@ Tensor shifted(const Tensor& x, int axis, std::int64_t distance, int fill) {
 
 void add_at(Gradient& total, std::int64_t size, const Tensor& numbers, const Tensor& terms) {
   const Tensor base = total ? *total : full(terms.device(), {size}, 0, terms.type());
-  total = derive(Kind::scatter, Op::add, terms.type(), {size}, {base, numbers, terms});
+  total = scatter_sum(base, numbers, terms);
 }
 
 /// Elements that belong at `offset + i * strides[0] + j * strides[1]...` of a source.
@@ -117,21 +116,6 @@ Tensor pull_back_product(const Node& node, int operand, const Tensor& seed) {
     return matmul(left, right);
   }
   return matrix_transpose(matmul(matrix_transpose(right), matrix_transpose(left)));
-}
-
-/// Whether the numbers are plainly all different, as those of a slice are.
-bool are_distinct(const Node& numbers) {
-  if (numbers.kind != Kind::view) return numbers.kind == Kind::iota;
-  const Move& move = *numbers.move;
-  const Sizes& extents = move.padding ? move.padding->extents : move.shape;
-  Axes order(extents.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](int axis) { return std::abs(move.strides[axis]); });
-  for (std::int64_t reach = 0; const int axis : order) {
-    if (extents[axis] > 1 && std::abs(move.strides[axis]) <= reach) return false;
-    reach += (extents[axis] - 1) * std::abs(move.strides[axis]);
-  }
-  return are_distinct(*numbers.operands[0]);
 }
 
 Tensor pull_back_scatter(const NodePtr& node, int operand, const Tensor& seed) {

@@ -17,6 +17,7 @@ NodePtr alias_of(const Tensor& x) {
   auto alias = std::make_shared<Node>(source->device, source->engine, Node::Kind::view, source->type, source->size);
   alias->move = std::make_shared<const Move>(Move{.shape = {source->size}, .strides = {1}});
   alias->depth = source->is_realised() ? 0 : source->depth + 1;
+  note_source(*alias, *source);
   alias->operands.push_back(std::move(source));
   return alias;
 }
@@ -146,7 +147,14 @@ bool is_tracked(const Tensor& x) {
 
 Tensor snapshot(const Tensor& x) { return Graph::tensor(Graph::node(x), x.shape()); }
 
-Tensor stop_gradient(const Tensor& x) { return is_tracked(x) ? Graph::tensor(alias_of(x), x.shape()) : copy(x); }
+Tensor stop_gradient(const Tensor& x) {
+  const Lock lock(Graph::variable(x).engine.mutex);
+  Tensor value = is_tracked(x) ? x : copy(x);
+  if (!is_tracked(value) && !Graph::variable(value).node()->varied_source) return value;
+  NodePtr alias = alias_of(value);
+  alias->varied_source = {};
+  return Graph::tensor(std::move(alias), x.shape());
+}
 
 Tensors with_rule(const Tensors& values, const Tensors& inputs, Rule::Pullback pullback) {
   Engine& engine = Graph::variable(values.front()).engine;

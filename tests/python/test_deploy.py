@@ -250,6 +250,24 @@ def test_ndarrays_and_tensors_as_arguments(cpu):
     assert (np.asarray(y).tolist(), np.asarray(pending).tolist()) == ([5, 5, 5], [2, 2, 2])
 
 
+def test_a_tape_refuses_what_it_cannot_follow(cpu):
+    run = Module(VERSION_1, target="cpu")["saxpy"]
+    loss, varied = ti.field(float, (), needs_grad=True), ti.ndarray(ti.f32, 1, needs_grad=True)
+    constant, host = ti.ndarray(ti.f32, 1), np.ones(1, np.float32)
+    constant.fill(3)
+    with ti.ad.Tape(loss):
+        for arrays, message in ((varied, host), "cannot differentiate a saved"), ((host, constant), "cannot follow"):
+            with pytest.raises(ti.RaddleArgumentError, match=message):
+                run(2, *arrays)
+        run(2, constant, host)
+    assert (constant[0], host[0]) == (3, 7)
+
+
+def test_a_module_lists_its_kernels():
+    module = Module(VERSION_1, target="cpu", gpu=0)
+    assert ("saxpy" in module, "absent" in module, list(module)) == (True, False, module.kernel_names)
+
+
 def test_wrong_arguments_are_refused():
     module = Module(VERSION_1, target="cpu")
     x = np.zeros(3, np.float32)

@@ -173,11 +173,12 @@ def test_libraries_refuse_a_derivative():
     identity = ti.linalg.LinearOperator(lambda vector, product: product.copy_from(vector))
     for call in (
         lambda: ti.algorithms.parallel_sort(x),
+        lambda: ti.algorithms.scan(x),
         lambda: ti.linalg.MatrixFreeCG(identity, b, x),
         lambda: builder.build() @ x,
     ):
         for mode in ti.ad.Tape(loss), ti.ad.FwdMode(loss, x, [1, 1]):
-            with pytest.raises(ti.RaddleError, match=r"cannot differentiate a (sort|solve|sparse)"), mode:
+            with pytest.raises(ti.RaddleError, match=r"cannot differentiate a (sort|scan|solve|sparse)"), mode:
                 call()
     x.from_numpy(np.array([2, 1]))
     with ti.ad.Tape(loss):

@@ -335,3 +335,17 @@ def test_a_gradient_is_not_lost_on_a_detour_through_the_host(cpu, detour):
     with pytest.raises(ti.RaddleArgumentError, match="a gradient cannot follow"):
         xp.grad(lambda x: xp.sum(detour(x) * x))(x)
     assert xp.grad(lambda x: xp.sum(detour(xp.stop_gradient(x)) * x))(x).tolist() == [3]
+
+
+@pytest.mark.parametrize("dtype", [xp.bfloat16, xp.float16])
+def test_sixteen_bit_scatters_keep_growing(arch, dtype):
+    count = 4096
+    zeros, ones = xp.zeros(count, dtype=xp.int64), xp.ones(count, dtype=dtype)
+    assert xp.scatter_add(ones, zeros, ones)[:2].tolist() == [count, 1]
+    for function in (
+        lambda x: xp.embedding(zeros, x[:, None]),
+        lambda x: xp.repeat(x[:2], xp.asarray([count, 1])),
+    ):
+        assert xp.grad(lambda x, f=function: xp.sum(f(x)))(ones)[0].item() == count
+    windows = xp.grad(lambda x: xp.sum(xp.as_strided(x, (320, 320), (1, 1))))(ones)
+    assert windows[319].item() == 320

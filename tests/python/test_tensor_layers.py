@@ -217,3 +217,10 @@ def test_mistakes_name_the_shapes(cpu):
             mistake()
     with pytest.raises(IndexError, match="index 3 is out of range"):
         xp.cross_entropy(xp.rand((4, 3)), xp.arange(4)).item()
+
+
+@pytest.mark.parametrize("label", [2, -3])
+def test_a_gradient_alone_checks_its_labels(arch, label):
+    gradient = xp.grad(lambda logits: xp.cross_entropy(logits, xp.asarray([label])))
+    with pytest.raises(IndexError, match="test_tensor_layers"):
+        gradient(xp.zeros((1, 2))).tolist()

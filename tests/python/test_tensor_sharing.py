@@ -176,3 +176,42 @@ def test_threads(cpu):
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(work, range(6))) == list(range(6))
+
+
+@ti.kernel
+def add_up(x: ti.types.ndarray(), loss: ti.template()):
+    for i in x:
+        loss[None] += x[i]
+
+
+def test_a_derivative_is_not_silently_lost_in_a_tensor(arch):
+    x, loss = ti.ndarray(float, 2, needs_grad=True), ti.field(float, (), needs_grad=True)
+    x.fill(3)
+    cells = xp.asarray(x)
+    earlier = cells * 2
+    for lost in lambda: cells * 2, lambda: xp.asarray(cells[::-1], copy=True), lambda: xp.grad(lambda y: xp.sum(y * y))(cells):
+        with pytest.raises(ti.RaddleArgumentError, match="cannot differentiate a tensor"), ti.ad.Tape(loss):
+            add_up(lost(), loss)
+    with ti.ad.Tape(loss):
+        assert xp.sum(cells).item() == 6
+        for kept in cells[1:], earlier, xp.stop_gradient(cells * 2), xp.where(cells > 0, 1.0, 0.0):
+            add_up(kept, loss)
+    assert (loss[None], x.grad.to_numpy().tolist()) == (29, [0, 1])
+
+
+def test_a_replaced_gradient_sees_what_its_tensors_read(arch):
+    x, loss = ti.ndarray(float, 1, needs_grad=True), ti.field(float, (), needs_grad=True)
+    x.fill(3)
+
+    @ti.ad.grad_replaced
+    def square():
+        loss[None] = xp.sum(xp.asarray(x) ** 2).item()
+
+    @ti.ad.grad_for(square)
+    def square_backwards():
+        x.grad[0] += 2 * x[0] * loss.grad[None]
+
+    with ti.ad.Tape(loss):
+        square()
+        double(x)
+    assert x.grad[0] == 6

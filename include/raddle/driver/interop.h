@@ -16,6 +16,7 @@ void wait_for_stream(const Device& device, void* stream);
 void make_stream_wait(const Device& device, void* stream);
 
 /// Call before anything else writes the view's memory: lazy tensors that would read the old cells are computed first.
+/// It throws in a recording, under a tape and in forward mode.
 void prepare_for_write(const View& view);
 
 /// As `Program::launch`, but a program of the CPU or of Vulkan may be given CUDA's views too. They are copied to the

@@ -32,8 +32,8 @@ Tensor entropy_of_labels(const Tensor& logits, const Located& labels) {
   const Tensor spread = log(sum(exp(logits - top), along));
   const auto gradient = [=](const Tensor& seed, const Tensor& /*losses*/) {
     const Tensor places = iota(logits.device(), {classes}, Scalar::i64);
-    const Tensor wanted = astype(label, Scalar::i64);
-    const Tensor is_label = places == where(wanted < 0, wanted + classes, wanted);
+    // The loss itself may never be computed.
+    const Tensor is_label = places == checked_indices({label, labels.where}, classes, Scalar::i64);
     return (softmax(logits) - astype(is_label, logits.type())) * seed;
   };
   const Tensor losses =
