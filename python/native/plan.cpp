@@ -27,6 +27,12 @@ bool is_bound_method(nb::handle object) {
   return object.type().is(type);
 }
 
+nb::list list_of(const auto& objects) {
+  nb::list list;
+  for (PyObject* const object : objects) list.append(nb::handle(object));
+  return list;
+}
+
 /// One call's arguments as a launch takes them, and the key of the program that they need. It allocates only for
 /// borrowed arrays, packs and unusually long argument lists.
 class Call {
@@ -57,7 +63,12 @@ class Call {
   [[nodiscard]] nb::bytes finish_key() {
     const Device* const device = device_ != nullptr ? device_ : entered_device();
     append(device != nullptr ? static_cast<const void*>(&device->state()) : nullptr);
+    for (PyObject* const field : fields_) append(field);
     return nb::bytes(key_.data(), key_.size());
+  }
+  /// The part of the key that is the same for other fields of the same types and layouts.
+  [[nodiscard]] nb::bytes twin_key() const {
+    return nb::bytes(key_.data(), key_.size() - (fields_.size() * sizeof(void*)));
   }
   /// That of the arguments, or None if they belong to none.
   [[nodiscard]] nb::object device() const { return device_ != nullptr ? nb::cast(Device(*device_)) : nb::none(); }
@@ -91,12 +102,9 @@ class Call {
     return instance;
   }
 
-  /// The objects whose addresses are in the key.
-  [[nodiscard]] nb::list identities() const {
-    nb::list objects;
-    for (PyObject* const object : identities_) objects.append(nb::handle(object));
-    return objects;
-  }
+  /// The objects whose addresses are in the twin key, and those in the rest of the key.
+  [[nodiscard]] nb::list identities() const { return list_of(identities_); }
+  [[nodiscard]] nb::list fields() const { return list_of(fields_); }
 
  private:
   enum class Tag : std::uint8_t { field, members, integer, real, complex, tuple, method, identity };
@@ -168,6 +176,7 @@ class Call {
     if (storage != nullptr) add_device(storage->device);
     if (storage != nullptr && storage->is_field && plan_.shares_fields) {
       append(Tag::field);
+      fields_.push_back(object.ptr());
       return add_view(storage->view, storage->signature);
     }
     const auto* const structs = instance<StructStorage>(object);
@@ -253,6 +262,7 @@ class Call {
   fmt::basic_memory_buffer<Argument, 32> arguments_;
   fmt::basic_memory_buffer<char, 512> key_;
   fmt::basic_memory_buffer<PyObject*, 8> identities_;
+  fmt::basic_memory_buffer<PyObject*, 8> fields_;
   std::forward_list<ArrayArgument> borrowed_;
   std::vector<nb::object> held_;  ///< What the arguments point into, where the caller may not be holding it.
 };
@@ -300,12 +310,10 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
   const nb::bytes key = call.finish_key();
   nb::object program = nb::borrow(PyDict_GetItem(programs.ptr(), key.ptr()));
   if (!program.is_valid()) {
-    nb::list arguments;
-    for (PyObject* const object : objects) arguments.append(nb::handle(object));
-    const bool shared = shares_fields;
-    program = compiler.attr("specialise")(programs, key, arguments, call.identities(), shared, call.device());
+    program = compiler.attr("specialise")(programs, key, call.twin_key(), list_of(objects), call.identities(),
+                                          call.fields(), call.device());
     if (program.is_none()) {
-      // The kernel asks which field it was given, so from now on the key must say.
+      // The kernel asks which field it was given, so from now on no trace is shared.
       shares_fields = false;
       return this->call(compiler, objects, action);
     }

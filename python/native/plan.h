@@ -40,7 +40,7 @@ struct Plan {
   nb::dict programs;
   /// One object for each string or other immutable value seen, so that its address can stand for its value.
   nb::dict interned;
-  /// Whether a field passed as a template argument counts by type and layout rather than by identity.
+  /// Whether a field passed as a template argument is an argument of the program, which its twins may share.
   bool shares_fields = true;
   /// Whether the result is one scalar. Any other goes through the compiler's `result`.
   bool returns_scalar = false;

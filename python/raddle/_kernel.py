@@ -9,13 +9,14 @@ from types import MethodType
 from typing import Any, NoReturn, TypeVar
 
 from raddle import _native, _runtime
-from raddle._annotations import template
+from raddle._annotations import is_template, template
 from raddle._cached import cached
 from raddle._compound_types import is_value_type
 from raddle._matrix import from_components
 from raddle._tracing.arguments import FieldIdentityNeeded
 from raddle._tracing.failure import TracingError
 from raddle._tracing.parameters import plan_parameter, receive
+from raddle._tracing.reads import Reads, current_reads
 from raddle._tracing.results import KernelResults, is_result_type, leaf_types, unflatten
 from raddle._tracing.source import Source
 from raddle._tracing.statements import Executor
@@ -33,6 +34,8 @@ class KernelCompiler:
         self._result_types: list[_native.ValueType] = []
         #: For each program's key, the objects whose addresses are in it: weakly where they allow that.
         self._guards: dict[bytes, list[object]] = {}
+        #: For the part of a key that leaves out which fields it was given, the latest trace and what that read.
+        self._twins: dict[bytes, tuple[_native.Program, Reads]] = {}
 
     def _fail(self, kind: type[RaddleError], message: str) -> NoReturn:
         raise kind(f"{message}\n{self._source.describe()}") from None
@@ -69,6 +72,7 @@ class KernelCompiler:
 
     def _discard(self) -> None:
         self._guards.clear()
+        self._twins.clear()
         if self._kernel and (kernel := self._kernel()):
             kernel._plan = None
 
@@ -86,28 +90,44 @@ class KernelCompiler:
         self,
         programs: dict[bytes, _native.Program],
         key: bytes,
+        twin_key: bytes,
         arguments: list[Any],
         identities: list[object],
-        shares_fields: bool,
+        fields: list[object],
         device: _native.Device | None,
     ) -> _native.Program | None:
-        """Traces the kernel for these arguments. None means that it must be keyed on its fields' identities."""
-        try:
-            program = self._trace_where_data_is(device, lambda: self._trace(arguments, shares_fields))
-        except FieldIdentityNeeded:
-            return None
-        except TracingError as failure:
-            raise failure.for_user() from None
+        """Finds or traces the program for a new key, of which `twin_key` leaves out the addresses of the `fields`.
+        None means that the kernel must be traced for the fields themselves."""
+        pairs = zip(self._annotations.values(), arguments, strict=True)
+        templates = [argument for annotation, argument in pairs if is_template(annotation)]
+        program, reads = self._twins.get(twin_key, (None, None))
+        if program is None or reads is None or not reads.are_unchanged(templates):
+            reads = Reads() if fields else None
+            outer = current_reads.set(reads)
+            try:
+                program = self._trace_where_data_is(device, lambda: self._trace(arguments, bool(fields)))
+            except FieldIdentityNeeded:
+                return None
+            except TracingError as failure:
+                raise failure.for_user() from None
+            finally:
+                current_reads.reset(outer)
+            if reads:
+                reads.finish(templates)
+                self._keep(self._twins, twin_key, (program, reads), identities)
+        self._keep(programs, key, program, identities + fields)
+        return program
 
+    def _keep(self, table: dict[bytes, Any], key: bytes, entry: object, identities: list[object]) -> None:
+        """Until one of the objects whose addresses are in the key dies."""
         guards = self._guards
 
         def forget(_: object) -> None:
-            programs.pop(key, None)
+            table.pop(key, None)
             guards.pop(key, None)
 
         guards[key] = [_guard(item, forget) for item in identities]
-        programs[key] = program
-        return program
+        table[key] = entry
 
     def _trace_where_data_is(self, device: _native.Device | None, body: Callable[[], None]) -> _native.Program:
         """With no device among its arguments, a kernel goes to that of the fields that it names."""

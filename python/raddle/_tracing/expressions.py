@@ -22,6 +22,7 @@ from raddle._tracing.arguments import FieldIdentityNeeded, reveals_field
 from raddle._tracing.builtin_functions import REPLACEMENTS
 from raddle._tracing.failure import locate
 from raddle._tracing.names import Names
+from raddle._tracing.reads import current_reads
 from raddle._tracing.source import Source
 from raddle._tracing.text import Text, joined, text_of, with_braces, with_percents
 from raddle.errors import RaddleNameError, RaddleSyntaxError, RaddleTypeError
@@ -134,6 +135,7 @@ class Evaluator:
         self.source = source
         self.names = Names(names)
         self._static_depth = 0
+        self._reads = current_reads.get()
 
     def evaluate(self, node: ast.expr) -> Any:
         try:
@@ -182,23 +184,25 @@ class Evaluator:
         name = node.id
         if name in self.names:
             return self.names[name]
-        if name in self.source.cells:
-            return self.source.cells[name].cell_contents
-        for scope in self.source.function.__globals__, vars(builtins):
-            if name in scope:
-                return scope[name]
-        hint = (
-            " here; a local lasts until the end of its block"
-            if name in self.source.function.__code__.co_varnames
-            else ""
-        )
+        function, cells = self.source.function, self.source.cells
+        if name in cells or name in function.__globals__:
+            value = cells[name].cell_contents if name in cells else function.__globals__[name]
+            if self._reads:
+                self._reads.note_name(function, name, value)
+            return value
+        if name in vars(builtins):
+            return vars(builtins)[name]
+        hint = " here; a local lasts until the end of its block" if name in function.__code__.co_varnames else ""
         raise RaddleNameError(f"the name '{name}' is not defined{hint}")
 
     def _attribute(self, node: ast.Attribute) -> Any:
         owner = self.evaluate(node.value)
         if node.attr == "format" and isinstance(owner, str):
             return functools.partial(with_braces, owner)
-        return getattr(owner, node.attr)
+        value = getattr(owner, node.attr)
+        if self._reads:
+            self._reads.note_attribute(owner, node.attr, value)
+        return value
 
     def _f_string(self, node: ast.JoinedStr) -> Text | str:
         return joined(map(self.value, node.values)).simplified()
@@ -375,6 +379,8 @@ class Evaluator:
         args, kwargs = self._arguments(node, lambda key: takes_place and key in (0, "x"))
         if callee is not grouped and reveals_field((args, kwargs)):
             raise FieldIdentityNeeded
+        if self._reads:
+            self._reads.note_call(callee)
         return REPLACEMENTS.get(id(callee), callee)(*args, **kwargs)
 
     def _arguments(self, node: ast.Call, is_reference: Callable[[int | str], bool]) -> tuple[list[Any], dict[str, Any]]:
