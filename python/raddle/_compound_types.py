@@ -45,6 +45,8 @@ class MatrixType:
 
     def __call__(self, *parts: Any) -> Any:
         if _native.is_tracing():
+            if self.ndim == 1 and len(parts) == 1 and isinstance(parts[0], list | tuple) and len(parts[0]) > 1:
+                parts = tuple(parts[0])
             values = [_native.as_expr(part).cast(self.dtype) for part in parts]
             if len(values) == 1 and not values[0].get_shape():
                 return _native.coerce(values[0], value_type(self))

@@ -11,6 +11,8 @@ from raddle._annotations import is_template, ndarray, ref
 from raddle._bounds import clamped
 from raddle._cached import cached
 from raddle._cells import ArrayArgument
+from raddle._compound_types import MatrixType
+from raddle._matrix import Matrix
 from raddle._storage import Storage
 from raddle._struct_cells import StructCells
 from raddle._tracing.expressions import Inlinable, read
@@ -85,7 +87,13 @@ class Func(Inlinable):
         if isinstance(annotation, ndarray) and isinstance(value, ArrayArgument | Storage | StructCells):
             array = annotation._accept(value)
             return clamped(array) if annotation._is_clamped else array
-        return declare(read(value) if annotation is None else convert(value, annotation))
+        return declare(convert(value, annotation) if self._converts(value, annotation) else read(value))
+
+    def _converts(self, value: Any, annotation: object) -> bool:
+        """As in Taichi, a vector or matrix of the right shape keeps the type of its components."""
+        if isinstance(annotation, MatrixType) and isinstance(value, _native.Value | Matrix):
+            return value.get_shape() != annotation._shape
+        return annotation is not None
 
 
 def _is_reference(annotation: object) -> bool:

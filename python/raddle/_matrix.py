@@ -33,7 +33,7 @@ def _also_in_kernels(on_host: Method) -> Method:
 
 def on_host(function: Callable[..., Any], *operands: Any) -> Any:
     """Applies a NumPy function to numbers, lists and matrices, and gives a number or a matrix."""
-    result = np.asarray(function(*(item._entries if isinstance(item, Matrix) else item for item in operands)))
+    result = np.asarray(function(*(item._operand if isinstance(item, Matrix) else item for item in operands)))
     if result.ndim == 0:
         return result.item()
     declared = (item._dtype for item in operands if isinstance(item, Matrix) and item._dtype)
@@ -110,6 +110,11 @@ class Matrix:
     @property
     def _entries(self) -> NDArray[Any]:
         return self._array
+
+    @property
+    def _operand(self) -> NDArray[Any]:
+        """The entries, in the type that arithmetic outside kernels has."""
+        return self._entries
 
     def _as_expr(self) -> _native.Expr:
         entries = self._entries
@@ -276,6 +281,8 @@ class Matrix:
 
     @_also_in_kernels
     def transpose(self) -> Any:
+        if self.ndim == 1:
+            raise RaddleTypeError("a vector has no transpose; for `a @ b.transpose()`, use `a.outer_product(b)`")
         return on_host(lambda entries: entries.T.copy(), self)
 
     @_also_in_kernels

@@ -43,6 +43,9 @@ class RealFunc(Func):
                 self._threads_inside.remove(thread)
         return unflatten(iter(results), returned)
 
+    def _converts(self, value: Any, annotation: object) -> bool:
+        return annotation is not None
+
     def _check_reference(self, name: str, value: Any) -> None:
         annotation = self._source.annotations.get(name)
         if not isinstance(annotation, ref):

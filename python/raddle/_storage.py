@@ -233,6 +233,14 @@ class Element(Matrix):
     def _entries(self) -> NDArray[Any]:
         return self._storage._read(self._subscript)
 
+    @property
+    def _operand(self) -> NDArray[Any]:
+        """In 64 bits, as in Taichi, so that a sum of two pixels does not wrap."""
+        entries = self._entries
+        if entries.dtype.kind not in "iuf" or entries.itemsize == 8:
+            return entries
+        return entries.astype(np.float64 if entries.dtype.kind == "f" else np.int64)
+
     def get_shape(self) -> tuple[int, ...]:
         return self._storage.element_shape
 

@@ -139,7 +139,10 @@ Expr reduce(Opcode code, const Expr& a) {
 
 Expr transpose(const Expr& matrix) {
   const auto [rank, rows, columns, is_complex] = matrix.shape();
-  if (rank < 2) return matrix;
+  if (rank < 2) {
+    fail(ErrorKind::type,
+         fmt::format("{} has no transpose; for a column times a row, use `outer_product`", to_string(matrix.type())));
+  }
   std::vector<int> numbers;
   for (int column = 0; column < columns; ++column) {
     for (int row = 0; row < rows; ++row) numbers.push_back((row * columns) + column);

@@ -273,7 +273,6 @@ GOOD = {"n": 1, "v": [1, 2], "a": np.zeros((3, 2), np.float32)}
         ({"v": [1, 2, 3]}, "expected vector(2, f32), but got [1, 2, 3]"),
         ({"v": [1, "a"]}, "expected f32, but got str"),
         ({"a": [1]}, "expected an ndarray or a NumPy array, but got list"),
-        ({"a": np.zeros((3, 2))}, "expected an array of vector(2, f32), but got one of vector(2, f64)"),
         ({"a": np.zeros((3, 3), np.float32)}, "but got one of vector(3, f32)"),
         ({"a": np.zeros((1, 3, 2), np.float32)}, "expected an array with ndim=1, but got ndim=2"),
         ({"a": np.zeros((), np.float32)}, "the element needs 1 axes"),

@@ -23,6 +23,24 @@ def test_a_func_is_generic_and_works_on_copies():
     assert compute() == (2, 2.5, 5, 5)
 
 
+def test_only_a_real_func_converts_a_vector():
+    def first(v: ti.math.ivec2) -> ti.math.ivec2:
+        return v
+
+    inlined, real = ti.func(first), ti.real_func(first)
+
+    @ti.func
+    def mislabelled(x) -> ti.math.vec3:
+        return x
+
+    @ti.kernel
+    def compute(x: float) -> tuple[float, float, float]:
+        v = ti.math.vec3([ti.Vector([x, x]), 1]).xy
+        return inlined(v).x, real(v).x, mislabelled(x)
+
+    assert compute(2.5) == (2.5, 2, 2.5)
+
+
 def test_annotations_cast():
     @ti.func
     def convert(whole: int, v: ti.math.vec2) -> tuple[float, ti.u8]:

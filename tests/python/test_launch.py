@@ -1,8 +1,10 @@
 """Passing arguments to kernels, and getting results back."""
 
+import collections
 import ctypes
 import gc
 import os
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -135,6 +137,78 @@ def test_twin_fields_share_a_trace(arch):
 
     assert [mark(cells) for cells in (captured, twin, longer)] == [2, 1, 1]
     assert (traces, twin[0]) == ([(4,), (5,)], 2)
+
+
+@ti.data_oriented
+class Settings:
+    def __init__(self):
+        self.number, self.items, self.array = 1, [{"key": 1}], np.ones(1, np.int32)
+        self.vector, self.struct, self.inner = ti.Vector([1]), ti.Struct(member=1), types.SimpleNamespace(number=1)
+        self.queue, self.field = collections.deque([1]), ti.field(int, ())
+        self.field[None] = 1
+
+    def change(self):
+        self.number = self.items[0]["key"] = self.array[0] = self.vector[0] = self.struct.member = 2
+        self.inner.number = self.queue[0] = 2
+        self.field = ti.field(int, ())
+        self.field[None] = 2
+
+    @property
+    def computed(self):
+        return self.number
+
+    def plain(self):
+        return self.number
+
+    @ti.func
+    def inlined(self):
+        return self.number
+
+
+@pytest.mark.parametrize(
+    "source",
+    """self.number self.items[0]["key"] self.array[0] self.vector[0] self.struct.member self.inner.number self.queue[0]
+    self.field[None] self.computed self.plain() self.inlined() getattr(self,"number") outer items[0]["key"]""".split(),
+)
+def test_a_new_field_sees_what_has_changed_in_python(cpu, tmp_path, source):
+    (path := tmp_path / "paint.py").write_text(
+        "import raddle as ti\nouter = 1\n@ti.kernel\n"
+        f"def paint(cell: ti.template(), self: ti.template(), items: ti.template()):\n    cell[None] = {source}\n"
+    )
+    exec(compile(path.read_text(), path, "exec"), names := {})
+    settings, old, new = Settings(), ti.field(int, ()), ti.field(int, ())
+    names["paint"](old, settings, settings.items)
+    settings.change()
+    names["outer"] = 2
+    for cell in new, old:
+        names["paint"](cell, settings, settings.items)
+    assert (old[None], new[None]) == (1, 2)
+
+
+def test_a_shared_trace_keeps_no_object_alive(cpu):
+    @ti.kernel
+    def paint(cell: ti.template(), settings: ti.template()):
+        cell[None] = settings.number + settings.inlined()
+
+    objects = ti.field(int, ()), Settings()
+    paint(*objects)
+    references = list(map(weakref.ref, objects))
+    del objects
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
+
+
+def test_a_foreign_array_of_vectors_keeps_its_own_scalars(cpu):
+    @ti.kernel
+    def nudge(points: ti.types.ndarray(ti.math.vec2)):
+        for i in points:
+            points[i] += 2**-40
+
+    nudge(points := np.ones((1, 2)))
+    assert points.tolist() == [[1 + 2**-40] * 2]
+    for wrong in np.ones((1, 3)), ti.Vector.ndarray(2, ti.f64, 1):
+        with pytest.raises(ti.RaddleArgumentError, match="expected an array of"):
+            nudge(wrong)
 
 
 @pytest.mark.parametrize("way", ["comparison", "attribute", "dictionary", "helper"])

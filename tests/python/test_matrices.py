@@ -231,3 +231,21 @@ def test_python_computes_functions_of_narrow_integers_in_doubles(name):
     function = getattr(ti, name)
     assert [function(one) for one in (True, np.uint8(1), np.int16(1))] == [function(1.0)] * 3
     assert function(ti.Vector([2, 3], ti.u8)).to_list() == function(ti.Vector([2.0, 3.0])).to_list()
+
+
+def test_arithmetic_on_cells_outside_kernels_is_wide():
+    pixels = ti.Vector.field(2, ti.u8, 2)
+    pixels.fill(200)
+    assert (((pixels[0] + pixels[1]) // 2).to_list(), pixels[0].dot(pixels[1])) == ([200, 200], 80_000)
+    pixels[0] += pixels[1]
+    assert pixels[0].to_list() == [144, 144]
+
+
+def test_a_vector_has_no_transpose():
+    @ti.kernel
+    def outer(v: ti.math.vec2) -> ti.math.mat2:
+        return v @ v.transpose()
+
+    for mistake in outer, ti.Vector.transpose:
+        with pytest.raises(ti.RaddleTypeError, match="outer_product"):
+            mistake(ti.math.vec2(1, 2))

@@ -189,7 +189,11 @@ def test_a_derivative_is_not_silently_lost_in_a_tensor(arch):
     x.fill(3)
     cells = xp.asarray(x)
     earlier = cells * 2
-    for lost in lambda: cells * 2, lambda: xp.asarray(cells[::-1], copy=True), lambda: xp.grad(lambda y: xp.sum(y * y))(cells):
+    for lost in (
+        lambda: cells * 2,
+        lambda: xp.asarray(cells[::-1], copy=True),
+        lambda: xp.grad(lambda y: xp.sum(y * y))(cells),
+    ):
         with pytest.raises(ti.RaddleArgumentError, match="cannot differentiate a tensor"), ti.ad.Tape(loss):
             add_up(lost(), loss)
     with ti.ad.Tape(loss):

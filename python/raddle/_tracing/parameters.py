@@ -10,8 +10,9 @@ from raddle import _native
 from raddle._annotations import is_template, ndarray, sparse_matrix_builder
 from raddle._argpack import ArgPack, ArgPackType
 from raddle._cells import ArrayArgument, ArrayParameter, Cells
-from raddle._compound_types import StructType, is_value_type, value_type
+from raddle._compound_types import MatrixType, StructType, is_value_type, value_type
 from raddle._field import Field
+from raddle._storage import Storage
 from raddle._struct_cells import StructCells
 from raddle._struct_field import StructField
 from raddle._struct_ndarray import borrow
@@ -87,6 +88,10 @@ def _receive_array(annotation: ndarray, argument: Any) -> Cells:
 
     if isinstance(argument, np.ndarray | np.void) and argument.dtype.names:
         argument = borrow(argument)
+    if isinstance(annotation.dtype, MatrixType) and not isinstance(argument, Storage | _native.StructStorage):
+        # As in Taichi, another library's array need only have the element's shape.
+        shaped = ndarray(ndim=annotation.ndim, element_shape=annotation.dtype._shape)
+        return shaped._accept(parameter(argument, annotation._element_rank))
     if not isinstance(argument, _native.StructStorage):
         return annotation._accept(parameter(argument, annotation._element_rank))
     structs: Any = argument

@@ -6,6 +6,7 @@ from typing import Any
 
 from raddle import _native
 from raddle._compound_types import MatrixType, StructType, is_value_type, value_type
+from raddle._matrix import Matrix
 from raddle._native import Place, ValueType
 from raddle._runtime import resolve
 from raddle._struct import Struct, as_runtime, each_leaf, leaves, sequence_like
@@ -74,6 +75,14 @@ def convert(value: Any, annotation: object) -> Any:
     return _native.as_expr(value).cast(resolve(annotation))
 
 
+def convert_scalars(value: Any, annotation: object) -> Any:
+    """As in Taichi, a vector or matrix type on a func's result does not convert a run-time value or a matrix."""
+    if (members := tuple_members(annotation)) is not None:
+        return tuple(map(convert_scalars, _members(value, len(members)), members))
+    is_exempt = isinstance(annotation, MatrixType) and isinstance(value, _native.Value | Matrix)
+    return value if is_exempt else convert(value, annotation)
+
+
 class Results:
     """Where a function's `return` statements put their values."""
 
@@ -117,11 +126,10 @@ class FuncResults(Results):
         self.has_value = value is not None
         if value is None:
             return
-        value = convert(value, self.annotation)
         if not self._stored and _native.is_unconditional_in(self.block):
-            self._value = value
+            self._value = convert_scalars(value, self.annotation)
             return
-        value = _each_part(as_runtime, value)
+        value = _each_part(as_runtime, convert(value, self.annotation))
         for _, places in self._stored[:1]:
             _each(_check_same_shape, places, value)
         entry = next((entry for entry in self._stored if _has_types_of(entry[1], value)), None)
