@@ -67,7 +67,8 @@ class ndarray:  # noqa: N801
         if self.ndim is not None and rank != self.ndim:
             raise RaddleArgumentError(f"expected an array with ndim={self.ndim}, but got ndim={rank}")
 
-    def _check(self, element: _native.ValueType, rank: int) -> None:
+    def _check(self, element: _native.ValueType, rank: int, is_foreign: bool = False) -> None:
+        """As in Taichi, another library's array of vectors or matrices may hold any scalars."""
         self._check_rank(rank)
         if self.dtype is None:
             return
@@ -78,7 +79,7 @@ class ndarray:  # noqa: N801
             (self.dtype._dtype, self.dtype._shape) if isinstance(self.dtype, MatrixType) else (self.dtype, ())
         )
         if (
-            (scalar is not None and resolve(scalar)._code != element.code)
+            (scalar is not None and not (is_matrix and is_foreign) and resolve(scalar)._code != element.code)
             or len(shape) != len(element.shape)
             or any(wanted not in (None, actual) for wanted, actual in zip(shape, element.shape, strict=True))
         ):
@@ -89,7 +90,7 @@ class ndarray:  # noqa: N801
 class sparse_matrix_builder(ndarray):  # noqa: N801
     """Annotates an argument that takes a `linalg.SparseMatrixBuilder`."""
 
-    def _check(self, element: _native.ValueType, rank: int) -> None:
+    def _check(self, element: _native.ValueType, rank: int, is_foreign: bool = False) -> None:
         if (element.code, element.shape, rank) != (u64._code, (3,), 1):
             raise RaddleArgumentError(f"expected a SparseMatrixBuilder, but got an array of {element}")
 

@@ -10,7 +10,7 @@ from raddle import _native
 from raddle._annotations import is_template, ndarray, sparse_matrix_builder
 from raddle._argpack import ArgPack, ArgPackType
 from raddle._cells import ArrayArgument, ArrayParameter, Cells
-from raddle._compound_types import MatrixType, StructType, is_value_type, value_type
+from raddle._compound_types import StructType, is_value_type, value_type
 from raddle._field import Field
 from raddle._storage import Storage
 from raddle._struct_cells import StructCells
@@ -88,11 +88,9 @@ def _receive_array(annotation: ndarray, argument: Any) -> Cells:
 
     if isinstance(argument, np.ndarray | np.void) and argument.dtype.names:
         argument = borrow(argument)
-    if isinstance(annotation.dtype, MatrixType) and not isinstance(argument, Storage | _native.StructStorage):
-        # As in Taichi, another library's array need only have the element's shape.
-        shaped = ndarray(ndim=annotation.ndim, element_shape=annotation.dtype._shape)
-        return shaped._accept(parameter(argument, annotation._element_rank))
     if not isinstance(argument, _native.StructStorage):
-        return annotation._accept(parameter(argument, annotation._element_rank))
+        array = parameter(argument, annotation._element_rank)
+        annotation._check(array._element, array._reference().rank, is_foreign=not isinstance(argument, Storage))
+        return array
     structs: Any = argument
     return annotation._accept(structs._type._assemble(StructCells, (parameter(*leaf) for leaf in structs._leaves)))
