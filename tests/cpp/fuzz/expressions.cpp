@@ -119,7 +119,7 @@ Expr Generator::real_op(Scalar type, int depth) {
 Expr Generator::matrix_op(Scalar type, int depth) {
   const Shape shape = dice_.pick({Shape::vector(3), Shape::matrix(2, 2), Shape::matrix(2, 3)});
   Expr whole = value({type, shape}, depth - 1);
-  if (dice_.one_in(3)) whole = lang::matmul(lang::transpose(whole), whole);
+  if (dice_.one_in(3)) whole = lang::matmul(shape.rank == 2 ? lang::transpose(whole) : whole, whole);
   if (whole.shape().rank == 0) return whole;
   return dice_.one_in(3) ? lang::reduce(dice_.pick({add, max}), whole)
                          : lang::element(whole, component_indices(whole.shape(), depth));
