@@ -119,6 +119,8 @@ class MatrixField(Field):
         self.ndim = len(element.shape)
         #: While it waits to be allocated, if its components are placed one by one.
         self._components: list[Component] = []
+        #: By number. A kernel knows a field that it has been given before by its identity.
+        self._scalar_fields: dict[int, ScalarField] = {}
 
     @property
     def snode(self) -> "SNode":
@@ -144,12 +146,17 @@ class MatrixField(Field):
         if not (len(self.element_shape) <= len(indices) <= 2 and 0 <= row < self.n and 0 <= column < self.m):
             raise RaddleArgumentError(f"{self._element} has no component {indices}")
         number = row * self.m + column
+        if not self._source and self._node is None:
+            return self._split()[number]
+        if number not in self._scalar_fields:
+            self._scalar_fields[number] = self._make_scalar_field(number)
+        return self._scalar_fields[number]
+
+    def _make_scalar_field(self, number: int) -> ScalarField:
         if self._source:
             whole: Any = self._source[0]
-            part: ScalarField = whole.get_scalar_field(*indices)._derivative(self._source[1])
+            part: ScalarField = whole.get_scalar_field(*divmod(number, self.m))._derivative(self._source[1])
             return part
-        if self._node is None:
-            return self._split()[number]
         component = ScalarField(_native.ValueType(self.dtype, ()))
         component._attach(self._view().component(number))
         component._node, component._offset = self._node, self._offset

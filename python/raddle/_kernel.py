@@ -12,7 +12,9 @@ from raddle import _native, _runtime
 from raddle._annotations import is_template, template
 from raddle._cached import cached
 from raddle._compound_types import is_value_type
+from raddle._field import Field
 from raddle._matrix import from_components
+from raddle._struct_field import StructField
 from raddle._tracing.arguments import FieldIdentityNeeded
 from raddle._tracing.failure import TracingError
 from raddle._tracing.parameters import plan_parameter, receive
@@ -98,25 +100,39 @@ class KernelCompiler:
     ) -> _native.Program | None:
         """Finds or traces the program for a new key, of which `twin_key` leaves out the addresses of the `fields`.
         None means that the kernel must be traced for the fields themselves."""
-        pairs = zip(self._annotations.values(), arguments, strict=True)
-        templates = [argument for annotation, argument in pairs if is_template(annotation)]
-        program, reads = self._twins.get(twin_key, (None, None))
-        if program is None or reads is None or not reads.are_unchanged(templates):
-            reads = Reads() if fields else None
-            outer = current_reads.set(reads)
-            try:
-                program = self._trace_where_data_is(device, lambda: self._trace(arguments, bool(fields)))
-            except FieldIdentityNeeded:
-                return None
-            except TracingError as failure:
-                raise failure.for_user() from None
-            finally:
-                current_reads.reset(outer)
-            if reads:
-                reads.finish(templates)
-                self._keep(self._twins, twin_key, (program, reads), identities)
+        try:
+            if fields:
+                program = self._shared_trace(twin_key, arguments, identities, device)
+            else:
+                program = self._trace_noting(None, arguments, device)
+        except FieldIdentityNeeded:
+            return None
+        except TracingError as failure:
+            raise failure.for_user() from None
         self._keep(programs, key, program, identities + fields)
         return program
+
+    def _shared_trace(
+        self, twin_key: bytes, arguments: list[Any], identities: list[object], device: _native.Device | None
+    ) -> _native.Program:
+        pairs = zip(self._annotations.values(), arguments, strict=True)
+        templates = [item for kind, item in pairs if is_template(kind) and not isinstance(item, Field | StructField)]
+        if (twin := self._twins.get(twin_key)) and twin[1].are_unchanged(templates):
+            return twin[0]
+        reads = Reads(templates)
+        program = self._trace_noting(reads, arguments, device)
+        self._keep(self._twins, twin_key, (program, reads), identities)
+        return program
+
+    def _trace_noting(
+        self, reads: Reads | None, arguments: list[Any], device: _native.Device | None
+    ) -> _native.Program:
+        """With `reads`, fields are arguments of the program."""
+        outer = current_reads.set(reads)
+        try:
+            return self._trace_where_data_is(device, lambda: self._trace(arguments, reads is not None))
+        finally:
+            current_reads.reset(outer)
 
     def _keep(self, table: dict[bytes, Any], key: bytes, entry: object, identities: list[object]) -> None:
         """Until one of the objects whose addresses are in the key dies."""

@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import enum
 import gc
 import os
 import types
@@ -124,19 +125,23 @@ def test_overlapping_arguments_behave_as_written(arch):
     assert (shuffle(array, array.copy()), shuffle(array, array[1:])) == (1, 2)
 
 
-def test_twin_fields_share_a_trace(arch):
-    traces = []
+class Kind(enum.Enum):
+    FIRST = 1
+
+
+def test_twin_fields_share_a_trace(arch, capsys):
     captured, twin, longer = ti.field(int, 4), ti.field(int, 4), ti.field(int, 5)
 
     @ti.kernel
-    def mark(cells: ti.template()) -> int:
-        traces.append(cells.shape)
-        captured[0] = 1
-        cells[0] = 2
+    def mark(cells: ti.template(), settings: ti.template()) -> int:
+        ti.static_print(cells.shape)
+        captured[0] = Kind.FIRST.value * settings.inlined() * settings.inner.number * ti.math.ivec2(settings.vector.x).y
+        cells[0] = int(np.sqrt(4))
         return captured[0]
 
-    assert [mark(cells) for cells in (captured, twin, longer)] == [2, 1, 1]
-    assert (traces, twin[0]) == ([(4,), (5,)], 2)
+    settings = Settings()
+    assert [mark(cells, settings) for cells in (captured, twin, longer)] == [2, 1, 1]
+    assert (capsys.readouterr().out, twin[0]) == ("(4,)\n(5,)\n", 2)
 
 
 @ti.data_oriented
@@ -144,12 +149,15 @@ class Settings:
     def __init__(self):
         self.number, self.items, self.array = 1, [{"key": 1}], np.ones(1, np.int32)
         self.vector, self.struct, self.inner = ti.Vector([1]), ti.Struct(member=1), types.SimpleNamespace(number=1)
+        self.stack, self.inner.owner, self.draws = [2, 1], self, iter([1, 2])
         self.queue, self.field = collections.deque([1]), ti.field(int, ())
         self.field[None] = 1
+        self.marked = ti.field(int, ())
+        self.marked.number = 1
 
     def change(self):
         self.number = self.items[0]["key"] = self.array[0] = self.vector[0] = self.struct.member = 2
-        self.inner.number = self.queue[0] = 2
+        self.inner.number = self.queue[0] = self.marked.number = 2
         self.field = ti.field(int, ())
         self.field[None] = 2
 
@@ -168,7 +176,8 @@ class Settings:
 @pytest.mark.parametrize(
     "source",
     """self.number self.items[0]["key"] self.array[0] self.vector[0] self.struct.member self.inner.number self.queue[0]
-    self.field[None] self.computed self.plain() self.inlined() getattr(self,"number") outer items[0]["key"]""".split(),
+    self.field[None] self.computed self.plain() self.inlined() getattr(self,"number") outer items[0][0]["key"]
+    self.stack.pop() self.draws.__next__() self.marked.number""".split(),
 )
 def test_a_new_field_sees_what_has_changed_in_python(cpu, tmp_path, source):
     (path := tmp_path / "paint.py").write_text(
@@ -177,18 +186,18 @@ def test_a_new_field_sees_what_has_changed_in_python(cpu, tmp_path, source):
     )
     exec(compile(path.read_text(), path, "exec"), names := {})
     settings, old, new = Settings(), ti.field(int, ()), ti.field(int, ())
-    names["paint"](old, settings, settings.items)
+    names["paint"](old, settings, (settings.items,))
     settings.change()
     names["outer"] = 2
     for cell in new, old:
-        names["paint"](cell, settings, settings.items)
+        names["paint"](cell, settings, (settings.items,))
     assert (old[None], new[None]) == (1, 2)
 
 
 def test_a_shared_trace_keeps_no_object_alive(cpu):
     @ti.kernel
     def paint(cell: ti.template(), settings: ti.template()):
-        cell[None] = settings.number + settings.inlined()
+        cell[None] = settings.inner.number + settings.inlined()
 
     objects = ti.field(int, ()), Settings()
     paint(*objects)

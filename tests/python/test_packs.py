@@ -50,16 +50,16 @@ def test_a_dataclass_holds_anything_that_a_kernel_takes():
     assert (other.x.to_numpy().tolist(), other.moves[None]) == ([[6, 0]], 3)
 
 
-def test_twins_in_a_dataclass_share_a_compile_until_python_sees_them():
+def test_twins_in_a_dataclass_share_a_compile_until_python_sees_them(capsys):
     @dataclasses.dataclass
     class Holder:
         x: ti.Field
 
-    traces, first, second = [], Holder(ti.field(int, ())), Holder(ti.field(int, ()))
+    first, second = Holder(ti.field(int, ())), Holder(ti.field(int, ()))
 
     @ti.kernel
     def bump(holder: Holder):
-        traces.append(1)
+        ti.static_print("traced")
         holder.x[None] += 1
 
     def is_first(holder):
@@ -71,7 +71,7 @@ def test_twins_in_a_dataclass_share_a_compile_until_python_sees_them():
 
     for holder in first, second, second:
         bump(holder)
-    assert (len(traces), first.x[None], second.x[None]) == (1, 1, 2)
+    assert (capsys.readouterr().out, first.x[None], second.x[None]) == ("traced\n", 1, 2)
     assert (which(first), which(second)) == (1, 0)
 
 

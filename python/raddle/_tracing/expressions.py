@@ -136,6 +136,8 @@ class Evaluator:
         self.names = Names(names)
         self._static_depth = 0
         self._reads = current_reads.get()
+        if self._reads:
+            self._reads.note_function(source.function)
 
     def evaluate(self, node: ast.expr) -> Any:
         try:

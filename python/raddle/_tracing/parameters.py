@@ -18,6 +18,7 @@ from raddle._struct_field import StructField
 from raddle._struct_ndarray import borrow
 from raddle._tracing.arguments import PACK_CLASSES, FieldArgument, StructFieldArgument
 from raddle._tracing.builder import BuilderArgument
+from raddle._tracing.reads import current_reads
 from raddle._tracing.results import leaf_types, unflatten
 from raddle.errors import RaddleArgumentError, RaddleSyntaxError
 
@@ -73,9 +74,14 @@ def receive(annotation: Any, argument: Any, shares_fields: bool) -> Any:
             members[name] = receive(kind, getattr(argument, name), shares_fields)
         except RaddleArgumentError as error:
             raise RaddleArgumentError(f"member '{name}': {error}") from None
-    if isinstance(annotation, ArgPackType):
-        return ArgPack(annotation, members)
-    pack = object.__new__(annotation)
+    pack = ArgPack(annotation, members) if isinstance(annotation, ArgPackType) else _dataclass_of(annotation, members)
+    if reads := current_reads.get():
+        reads.note_stand_in(pack)
+    return pack
+
+
+def _dataclass_of(kind: type, members: dict[str, Any]) -> object:
+    pack: object = object.__new__(kind)
     for name, member in members.items():
         object.__setattr__(pack, name, member)
     return pack
