@@ -27,15 +27,23 @@ Observing::~Observing() {
   if (observer_) observer_->is_busy = false;
 }
 
-bool is_followed(const View& view) {
-  const auto follows = [&](const std::shared_ptr<Observer>& observer) { return observer->follows(view); };
-  return view.device() && std::ranges::any_of(observers_of(view.device()->state()), follows);
+std::shared_ptr<Observer> follower_of(const View& view) {
+  if (!view.device()) return nullptr;
+  for (std::shared_ptr<Observer>& observer : observers_of(view.device()->state())) {
+    if (observer->follows(view)) return std::move(observer);
+  }
+  return nullptr;
+}
+
+bool is_open(const std::weak_ptr<Observer>& observer) {
+  const std::shared_ptr<Observer> held = observer.lock();
+  return held && std::ranges::count(observers_of(held->device.state()), held) > 0;
 }
 
 }  // namespace raddle::driver
 
 void raddle::refuse_derivative(const View& view, std::string_view algorithm, std::string_view cure) {
-  if (driver::is_followed(view)) {
+  if (driver::follower_of(view)) {
     throw Error(ErrorKind::argument,
                 fmt::format("cannot differentiate {} of {}; {}", algorithm, driver::describe(view), cure));
   }

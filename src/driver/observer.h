@@ -67,8 +67,10 @@ class Observing {
 
 inline bool is_observed(const Device& device) { return static_cast<bool>(Observing(device)); }
 
-/// Whether an observer wants the derivative of what is now done with the view.
-bool is_followed(const View& view);
+/// The outermost observer that wants the derivative of what is now done with the view, or null.
+std::shared_ptr<Observer> follower_of(const View& view);
+/// Whether this thread's work still goes to it.
+bool is_open(const std::weak_ptr<Observer>& observer);
 /// Tells each observer that the host, or a tensor, reads the view or one cell of it.
 void announce_read(const View& view, std::span<const std::int64_t> cell = {});
 

@@ -137,7 +137,6 @@ void Engine::share(Variable& variable) {
   }
   Node& node = *variable.node();
   if (std::exchange(node.is_pooled, false)) pool.forget(node.cells);
-  node.varied_source = {};
   variable.is_shared = node.is_shared = node.has_sharer = true;
   if (std::has_single_bit(shared_.size())) std::erase_if(shared_, [](const auto& leaf) { return leaf.expired(); });
   shared_.push_back(variable.node());

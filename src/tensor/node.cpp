@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "driver/observer.h"
+#include "raddle/driver/no_derivative.h"
 #include "tensor/engine.h"
 
 namespace raddle::tensor {
@@ -48,10 +49,25 @@ void Node::drop_graph() {
   routine.reset();
 }
 
-void note_source(Node& node, const Node& operand) {
+struct LostDerivative {
+  std::weak_ptr<driver::Observer> follower;
+  View field;
+};
+
+void note_operand(Node& node, const Node& operand) {
   if (operand.is_shared) driver::announce_read(operand.cells);
-  if (!is_float(node.type.scalar) || node.varied_source) return;
-  node.varied_source = operand.is_shared && driver::is_followed(operand.cells) ? operand.cells : operand.varied_source;
+  if (!is_float(node.type.scalar) || node.lost) return;
+  if (const auto follower = operand.is_shared ? driver::follower_of(operand.cells) : nullptr) {
+    node.lost = std::make_shared<const LostDerivative>(LostDerivative{follower, operand.cells});
+  } else if (operand.lost && driver::is_open(operand.lost->follower)) {
+    node.lost = operand.lost;
+  }
+}
+
+void refuse_lost_derivative(const Node& node) {
+  if (!node.lost || !driver::is_open(node.lost->follower)) return;
+  refuse_derivative(node.lost->field, "a tensor that is computed from the cells",
+                    "compute it in a kernel, or use `stop_gradient` if a constant is meant");
 }
 
 bool are_distinct(const Node& numbers) {
@@ -86,7 +102,7 @@ NodePtr make_node(Node::Kind kind, Op op, Type type, std::int64_t size, std::vec
   for (const NodePtr& operand : operands) {
     check_same_device(operand->device, node->device);
     node->keeps_graph |= operand->keeps_graph && is_float(type.scalar);
-    note_source(*node, *operand);
+    note_operand(*node, *operand);
     node->depth = std::max(node->depth, operand->depth + 1);
   }
   node->operands = std::move(operands);

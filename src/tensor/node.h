@@ -15,6 +15,7 @@
 namespace raddle::tensor {
 
 class Engine;
+struct LostDerivative;
 struct Node;
 using NodePtr = std::shared_ptr<Node>;
 
@@ -116,8 +117,8 @@ struct Node {
   bool has_sharer = false;  ///< A variable is meant to see those writes.
   /// For gradients. A node of floats inherits it from any operand.
   bool keeps_graph = false;
-  /// A field that it was computed from while a tape or forward mode followed that field. They cannot follow it here.
-  View varied_source;
+  /// Null unless it was computed from a field that a tape or forward mode was following.
+  std::shared_ptr<const LostDerivative> lost;
 
   // For the scheduler.
   bool was_computed = false;  ///< By a kernel that did not store it.
@@ -127,8 +128,10 @@ struct Node {
   std::uint64_t visit = 0;
 };
 
-/// Gives a node the `varied_source` that it has through the operand.
-void note_source(Node& node, const Node& operand);
+/// Tells the observers of a shared operand that it is read, and notes in the node any derivative that they lose.
+void note_operand(Node& node, const Node& operand);
+/// Throws if the node is now given to a kernel that would want the derivative that it lost.
+void refuse_lost_derivative(const Node& node);
 /// Whether the element numbers are plainly all different, as those of a slice are.
 bool are_distinct(const Node& numbers);
 

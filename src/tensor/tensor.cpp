@@ -10,7 +10,6 @@
 #include "core/components.h"
 #include "driver/route.h"
 #include "driver/view_state.h"
-#include "raddle/driver/no_derivative.h"
 #include "raddle/tensor/gradients.h"
 #include "tensor/graph.h"
 
@@ -146,10 +145,7 @@ View Tensor::view() const {
         "a gradient cannot follow this tensor into a kernel or another library; use `kernel_function` (in C++, "
         "`apply_kernels`), or `stop_gradient`");
   }
-  if (const View& source = variable_->node()->varied_source) {
-    refuse_derivative(source, "a tensor that is computed from the cells",
-                      "compute it in a kernel, or use `stop_gradient` if a constant is meant");
-  }
+  refuse_lost_derivative(*variable_->node());
   const Move move = Graph::move_of(*this);
   if (move.inner) {
     View::State state = copy(*this).view().state();

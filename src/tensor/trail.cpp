@@ -17,7 +17,7 @@ NodePtr alias_of(const Tensor& x) {
   auto alias = std::make_shared<Node>(source->device, source->engine, Node::Kind::view, source->type, source->size);
   alias->move = std::make_shared<const Move>(Move{.shape = {source->size}, .strides = {1}});
   alias->depth = source->is_realised() ? 0 : source->depth + 1;
-  note_source(*alias, *source);
+  note_operand(*alias, *source);
   alias->operands.push_back(std::move(source));
   return alias;
 }
@@ -149,10 +149,12 @@ Tensor snapshot(const Tensor& x) { return Graph::tensor(Graph::node(x), x.shape(
 
 Tensor stop_gradient(const Tensor& x) {
   const Lock lock(Graph::variable(x).engine.mutex);
-  Tensor value = is_tracked(x) ? x : copy(x);
-  if (!is_tracked(value) && !Graph::variable(value).node()->varied_source) return value;
+  // A copy of shared memory is made at once, since another library may be about to write it.
+  Tensor value = copy(x);
+  const Node& node = *Graph::variable(value).node();
+  if (!node.keeps_graph && !node.lost) return value;
   NodePtr alias = alias_of(value);
-  alias->varied_source = {};
+  alias->lost = nullptr;
   return Graph::tensor(std::move(alias), x.shape());
 }
 

@@ -197,6 +197,11 @@ def test_a_derivative_is_not_silently_lost_in_a_tensor(arch):
         with pytest.raises(ti.RaddleArgumentError, match="cannot differentiate a tensor"), ti.ad.Tape(loss):
             add_up(lost(), loss)
     with ti.ad.Tape(loss):
+        ti.ad.no_grad(add_up)(of_another_tape := cells * 0, loss)
+        with pytest.raises(ti.RaddleArgumentError, match="cannot differentiate a tensor"):
+            add_up(of_another_tape + 1, loss)
+    with ti.ad.Tape(loss):
+        add_up(of_another_tape, loss)
         assert xp.sum(cells).item() == 6
         for kept in cells[1:], earlier, xp.stop_gradient(cells * 2), xp.where(cells > 0, 1.0, 0.0):
             add_up(kept, loss)
