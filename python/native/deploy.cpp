@@ -32,7 +32,7 @@ class Operands {
     if (arch == Arch::vulkan)
       throw Error(ErrorKind::argument, "a module cannot use a Vulkan ndarray; pass a NumPy array");
     arrays_.front().before_launch();
-    refuse_derivative(view, "a saved kernel's use", "call the kernel itself, or use no_grad if a constant is meant");
+    refuse_derivative(view, "a saved kernel's use", "call the kernel that it was saved from");
     if (is_written) prepare_for_write(view);
     if (view.device()) view.device()->synchronise();
     std::vector<std::int64_t> extents = view.extents();

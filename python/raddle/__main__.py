@@ -1,6 +1,7 @@
 """The `raddle` command."""
 
 import argparse
+import builtins
 import os
 import runpy
 import sys
@@ -18,9 +19,12 @@ def _run(script: str, arguments: list[str]) -> None:
     sys.path[:1] = [str(path.resolve().parent), str(Path(__file__).with_name("_as_taichi"))]
     sys.argv = [script, *arguments]
     module = sys.modules["__main__"] = ModuleType("__main__")
-    module.__file__ = str(path)
+    vars(module).update(__file__=str(path), __builtins__=builtins)
     try:
-        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+        if path.suffix in (".pyc", ".pyz"):
+            runpy.run_path(str(path), run_name="__main__")
+        else:
+            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     except Exception as error:
         frames: TracebackType | None = error.__traceback__
         while frames and frames.tb_frame.f_code.co_filename != str(path):

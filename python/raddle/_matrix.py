@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raddle import _native
-from raddle._dtypes import DataType, ScalarType, scalar_of
+from raddle._dtypes import DataType, ScalarType, scalar_of, u64
 from raddle._runtime import resolve
 from raddle.errors import RaddleArgumentError, RaddleIndexError, RaddleSyntaxError, RaddleTypeError
 
@@ -33,7 +33,10 @@ def _also_in_kernels(on_host: Method) -> Method:
 
 def on_host(function: Callable[..., Any], *operands: Any) -> Any:
     """Applies a NumPy function to numbers, lists and matrices, and gives a number or a matrix."""
-    result = np.asarray(function(*(item._operand if isinstance(item, Matrix) else item for item in operands)))
+    # NumPy would make floats of a u64 and an i64.
+    widens = not any(isinstance(item, Matrix) and item._dtype is u64 for item in operands)
+    arrays = ((item._widened if widens else item._entries) if isinstance(item, Matrix) else item for item in operands)
+    result = np.asarray(function(*arrays))
     if result.ndim == 0:
         return result.item()
     declared = (item._dtype for item in operands if isinstance(item, Matrix) and item._dtype)
@@ -112,7 +115,7 @@ class Matrix:
         return self._array
 
     @property
-    def _operand(self) -> NDArray[Any]:
+    def _widened(self) -> NDArray[Any]:
         """The entries, in the type that arithmetic outside kernels has."""
         return self._entries
 

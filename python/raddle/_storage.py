@@ -234,7 +234,7 @@ class Element(Matrix):
         return self._storage._read(self._subscript)
 
     @property
-    def _operand(self) -> NDArray[Any]:
+    def _widened(self) -> NDArray[Any]:
         """In 64 bits, as in Taichi, so that a sum of two pixels does not wrap."""
         entries = self._entries
         if entries.dtype.kind not in "iuf" or entries.itemsize == 8:

@@ -14,11 +14,14 @@ namespace raddle::driver {
 void replace_file(const std::string& path, const std::function<void(std::ostream&)>& write) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  const fs::file_status earlier = fs::status(path, ignored);
+  std::error_code failure;
+  const fs::file_status earlier = fs::status(path, failure);
   const auto refuse = [&](const std::string& problem) { reject(fmt::format("cannot write '{}': {}", path, problem)); };
   if (fs::exists(earlier) && !fs::is_regular_file(earlier)) refuse("it is not a plain file");
-  const std::string target = fs::exists(earlier) ? fs::canonical(path, ignored).string() : path;
-  const std::string draft = fmt::format("{}.{:08x}.partial", target, std::random_device()());
+  if (!fs::status_known(earlier)) refuse(failure.message());
+  fs::path target = path;
+  while (fs::is_symlink(target, ignored)) target = target.parent_path() / fs::read_symlink(target, ignored);
+  const fs::path draft = target.parent_path() / fmt::format("{:08x}.partial", std::random_device()());
   try {
     std::ofstream file(draft, std::ios::binary);
     if (file && fs::exists(earlier)) fs::permissions(draft, earlier.permissions(), ignored);

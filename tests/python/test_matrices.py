@@ -239,6 +239,7 @@ def test_arithmetic_on_cells_outside_kernels_is_wide():
     assert (((pixels[0] + pixels[1]) // 2).to_list(), pixels[0].dot(pixels[1])) == ([200, 200], 80_000)
     pixels[0] += pixels[1]
     assert pixels[0].to_list() == [144, 144]
+    assert (ti.Vector([2**60, 1], ti.u64) | pixels[1]).to_list() == [2**60 + 200, 201]
 
 
 def test_a_vector_has_no_transpose():

@@ -221,12 +221,15 @@ def test_a_failed_save_leaves_the_old_file(cpu, tmp_path):
 
 
 def test_a_save_follows_links_and_keeps_permissions(cpu, tmp_path):
-    real, link, pipe = tmp_path / "real", tmp_path / "link", tmp_path / "pipe"
-    xp.save(real, {"x": xp.zeros(1)})
+    real, link, pipe = tmp_path / ("r" * 255), tmp_path / "link", tmp_path / "pipe"
+    link.symlink_to(real.name)
+    xp.save(link, {"x": xp.zeros(1)})
     real.chmod(0o600)
-    link.symlink_to("real")
     xp.save(link, {"x": xp.ones(1)})
     assert (link.is_symlink(), real.stat().st_mode & 0o777, xp.load(real)["x"].item()) == (True, 0o600, 1)
     os.mkfifo(pipe)
     with pytest.raises(ti.RaddleArgumentError, match="not a plain file"):
         xp.save(pipe, {})
+    (loop := tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(ti.RaddleArgumentError, match="Too many levels"):
+        xp.save(loop, {})

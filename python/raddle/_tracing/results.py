@@ -75,10 +75,10 @@ def convert(value: Any, annotation: object) -> Any:
     return _native.as_expr(value).cast(resolve(annotation))
 
 
-def convert_scalars(value: Any, annotation: object) -> Any:
+def _convert_lone_result(value: Any, annotation: object) -> Any:
     """As in Taichi, a vector or matrix type on a func's result does not convert a run-time value or a matrix."""
     if (members := tuple_members(annotation)) is not None:
-        return tuple(map(convert_scalars, _members(value, len(members)), members))
+        return tuple(map(_convert_lone_result, _members(value, len(members)), members))
     is_exempt = isinstance(annotation, MatrixType) and isinstance(value, _native.Value | Matrix)
     return value if is_exempt else convert(value, annotation)
 
@@ -127,7 +127,7 @@ class FuncResults(Results):
         if value is None:
             return
         if not self._stored and _native.is_unconditional_in(self.block):
-            self._value = convert_scalars(value, self.annotation)
+            self._value = _convert_lone_result(value, self.annotation)
             return
         value = _each_part(as_runtime, convert(value, self.annotation))
         for _, places in self._stored[:1]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from raddle.tensor import _learning
 from raddle.tensor._core import Tensor
 from raddle.tensor._nests import leaves, leaves_like, paths, rebuilt
@@ -16,7 +18,7 @@ class Optimiser:
         self._nest = rebuilt(parameters, iter(tensors))
         # The state numbers the parameters, so their order must not be that of a dict, which a file does not keep.
         self._order = sorted(range(len(tensors)), key=paths(parameters).__getitem__)
-        self._places = sorted(range(len(tensors)), key=self._order.__getitem__)
+        self._places = np.argsort(self._order).tolist()  # The inverse of that order.
         self._native = make([tensors[number] for number in self._order])
 
     @property
