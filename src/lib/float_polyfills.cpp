@@ -100,6 +100,19 @@ Expr fma_in_range(const Expr& a, const Expr& b, const Expr& c) {
   return where(abs(tail) > 0.0, total, sum);
 }
 
+/// Takes a quarter wherever a half of `larger`, the product or the sum might overflow.
+Expr fma_near_overflow(const Expr& smaller, const Expr& larger, const Expr& c) {
+  const double limit = std::ldexp(1.0, format_of(c).bias - 1);
+  const Expr is_huge = (abs(smaller * larger) > limit) | (abs(c) > limit);
+  const Expr is_lopsided = abs(larger) > limit;
+  const Expr left = where(is_huge, smaller, where(is_lopsided, smaller * 4.0, smaller));
+  const Expr right = where(is_huge | is_lopsided, larger * 0.25, larger);
+  // Beside a huge product a small addend only breaks ties, and a quarter of it might be zero.
+  const Expr result = fma_in_range(left, right, where(is_huge & (abs(c) > 1.0), c * 0.25, c));
+  const Expr is_addend_alone_infinite = (abs(c) >= infinity) & (abs(smaller) < infinity) & (abs(larger) < infinity);
+  return where(is_addend_alone_infinite, c, where(is_huge, result * 4.0, result));
+}
+
 }  // namespace
 
 Expr widen_float(const Expr& x) {
@@ -162,7 +175,7 @@ Expr fma_by_halves(const Expr& a, const Expr& b, const Expr& c) {
   const Expr is_a_smaller = abs(a) < abs(b);
   const Expr smaller = scaled(where(is_a_smaller, a, b), lift);
   const Expr larger = where(is_a_smaller, b, a);
-  return scaled(fma_in_range(smaller, larger, scaled(c, lift)), -lift);
+  return scaled(fma_near_overflow(smaller, larger, scaled(c, lift)), -lift);
 }
 
 }  // namespace raddle::lib

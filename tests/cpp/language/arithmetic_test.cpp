@@ -74,6 +74,33 @@ TEST_P(Language, FmaIsFusedAndOtherSumsAreNot) {
             (vec2{0x1p-24F, 0}));
 }
 
+TEST_P(Language, FmaOverflowsOnlyIfItsResultDoes) {
+  if (lacks(Feature::float64)) GTEST_SKIP() << "this device has no f64";
+  using Triple = vec<double, 3>;
+  constexpr double most = std::numeric_limits<double>::max();
+  const std::array sizes{0.0,     0x1p-1000, 0x1.8p-54, 1 - 0x1p-53, 1.5, 4.0, 0x1.0000000000001p512,
+                         0x1p970, most,      HUGE_VAL};
+  std::vector<Triple> operands;
+  for (const double a : sizes) {
+    for (const double b : sizes) {
+      for (const double c : sizes) operands.insert(operands.end(), {Triple{a, b, c}, Triple{-a, b, c}});
+    }
+  }
+  const Device device = exact_device();
+  const Field<Triple> cells(device, {std::ssize(operands)});
+  cells.copy_from(operands);
+  Kernel(device, [&] {
+    parallel_for(cells, [&](const Value<int>& i) { cells[i][0] = fma(cells[i][0], cells[i][1], cells[i][2]); });
+  })();
+  for (std::size_t number = 0; const Triple& cell : cells.to_vector()) {
+    const Triple& x = operands[number++];
+    const double expected = std::fma(x[0], x[1], x[2]);
+    if (std::fpclassify(expected) == FP_SUBNORMAL) continue;
+    EXPECT_TRUE(cell[0] == expected || (std::isnan(cell[0]) && std::isnan(expected)))
+        << x[0] << " * " << x[1] << " + " << x[2] << " is not " << cell[0];
+  }
+}
+
 TEST_P(Language, RoundsHalvesAwayFromZeroOrToEven) {
   const auto rounded = [](auto x) { return Value<vec<float, 5>>{round(x), rint(x), floor(x), ceil(x), trunc(x)}; };
   EXPECT_EQ(evaluate(rounded, -2.5F), (vec<float, 5>{-3, -2, -3, -2, -2}));
