@@ -87,13 +87,12 @@ def test_the_type_may_be_left_open():
         assert (last(ours), last(theirs)) == (7, 7)
 
 
-def test_twin_fields_share_a_compile_unless_told_apart():
-    traces = []
+def test_twin_fields_share_a_compile_unless_told_apart(capsys):
     first, second = (ti.Struct.field({"a": int, "b": ti.math.vec2}, shape=2) for _ in range(2))
 
     @ti.kernel
     def add(to: ti.template(), of: ti.template()):
-        traces.append(1)
+        ti.static_print("traced")
         for i in to:
             to[i].a += 1
             to.a[i] += of[i].a
@@ -105,7 +104,7 @@ def test_twin_fields_share_a_compile_unless_told_apart():
     add(first, second)
     add(second, first)
     add(second, second)
-    assert (len(traces), first[1].a, second[1].a) == (1, 1, 6)
+    assert (capsys.readouterr().out, first[1].a, second[1].a) == ("traced\n", 1, 6)
     assert (is_first(first), is_first(second)) == (1, 0)
 
 
