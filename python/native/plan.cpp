@@ -37,7 +37,8 @@ nb::list list_of(const auto& objects) {
 /// borrowed arrays, packs and unusually long argument lists.
 class Call {
  public:
-  Call(Plan& plan, bool is_adjoint) : plan_(plan), is_adjoint_(is_adjoint) {}
+  Call(Plan& plan, Action action, bool shares_fields)
+      : plan_(plan), is_adjoint_(action == Action::launch_adjoint), shares_fields_(shares_fields) {}
 
   void add(const Parameter& parameter, nb::handle object) {
     switch (parameter.kind) {
@@ -174,13 +175,13 @@ class Call {
   void add_template(nb::handle object) {
     const Storage* const storage = allocated_storage(object);
     if (storage != nullptr) add_device(storage->device);
-    if (storage != nullptr && storage->is_field && plan_.shares_fields) {
+    if (storage != nullptr && storage->is_field && shares_fields_) {
       append(Tag::field);
       fields_.push_back(object.ptr());
       return add_view(storage->view, storage->signature);
     }
     const auto* const structs = instance<StructStorage>(object);
-    if (structs == nullptr || !structs->is_field || !plan_.shares_fields) return add_constant(object);
+    if (structs == nullptr || !structs->is_field || !shares_fields_) return add_constant(object);
     for (const nb::handle leaf : begin_members(object)) add_template(leaf[0]);
   }
 
@@ -258,6 +259,7 @@ class Call {
 
   Plan& plan_;
   bool is_adjoint_;
+  bool shares_fields_;
   const Device* device_ = nullptr;
   fmt::basic_memory_buffer<Argument, 32> arguments_;
   fmt::basic_memory_buffer<char, 512> key_;
@@ -295,29 +297,7 @@ nb::object launch(const Program& program, const Call& call, nb::handle compiler,
   return compiler.attr("result")(components);
 }
 
-}  // namespace
-
-nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, Action action) {
-  Call call(*this, action == Action::launch_adjoint);
-  for (std::size_t position = 0; position < objects.size(); ++position) {
-    try {
-      call.add(parameters[position], objects[position]);
-    } catch (const Error& error) {
-      reject(compiler, nb::int_(position), error);
-      throw;
-    }
-  }
-  const nb::bytes key = call.finish_key();
-  nb::object program = nb::borrow(PyDict_GetItem(programs.ptr(), key.ptr()));
-  if (!program.is_valid()) {
-    program = compiler.attr("specialise")(programs, key, call.twin_key(), list_of(objects), call.identities(),
-                                          call.fields(), call.device());
-    if (program.is_none()) {
-      // The kernel asks which field it was given, so from now on no trace is shared.
-      shares_fields = false;
-      return this->call(compiler, objects, action);
-    }
-  }
+nb::object perform(Action action, nb::handle program, const Call& call, nb::handle compiler, bool returns_scalar) {
   const Program& traced = *nb::inst_ptr<Program>(program);
   if (action == Action::launch) return launch(traced, call, compiler, returns_scalar);
   if (action == Action::launch_adjoint) {
@@ -331,6 +311,40 @@ nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, A
   if (action == Action::show_ptx) return nb::cast(without_gil([&] { return traced.ptx(call.arguments(), hopper); }));
   const auto show = action == Action::show_assembly ? &Program::assembly : &Program::remarks;
   return nb::cast(without_gil([&] { return (traced.*show)(call.arguments()); }));
+}
+
+}  // namespace
+
+nb::object Plan::call(nb::handle compiler, std::span<PyObject* const> objects, Action action) {
+  const auto key_of = [&](Call& call) {
+    for (std::size_t position = 0; position < objects.size(); ++position) {
+      try {
+        call.add(parameters[position], objects[position]);
+      } catch (const Error& error) {
+        reject(compiler, nb::int_(position), error);
+        throw;
+      }
+    }
+    return call.finish_key();
+  };
+  const auto find = [&](const nb::bytes& key) { return nb::borrow(PyDict_GetItem(programs.ptr(), key.ptr())); };
+
+  Call call(*this, action, shares_fields);
+  const nb::bytes key = key_of(call);
+  if (const nb::object program = find(key)) return perform(action, program, call, compiler, returns_scalar);
+  if (!shares_fields) {
+    // Fields that were given a shared trace keep it, and so the values that it took from Python.
+    Call shared(*this, action, true);
+    if (const nb::object program = find(key_of(shared))) {
+      return perform(action, program, shared, compiler, returns_scalar);
+    }
+  }
+  const nb::object program = compiler.attr("specialise")(programs, key, call.twin_key(), list_of(objects),
+                                                         call.identities(), call.fields(), call.device());
+  if (!program.is_none()) return perform(action, program, call, compiler, returns_scalar);
+  // The kernel asks which field it was given, so from now on no trace is shared.
+  shares_fields = false;
+  return this->call(compiler, objects, action);
 }
 
 void bind_plan(nb::module_& module) {

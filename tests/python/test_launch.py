@@ -194,6 +194,20 @@ def test_a_new_field_sees_what_has_changed_in_python(cpu, tmp_path, source):
     assert (old[None], new[None]) == (1, 2)
 
 
+def test_a_field_keeps_its_trace_after_the_kernel_stops_sharing(cpu):
+    @ti.kernel
+    def paint(cells: ti.template()):
+        cells[0] = number
+
+    number, dense, sparse = 1, ti.field(int, 4), ti.field(int)
+    ti.root.pointer(ti.i, 4).place(sparse)
+    paint(dense)
+    number = 2
+    for cells in sparse, dense:
+        paint(cells)
+    assert (dense[0], sparse[0]) == (1, 2)
+
+
 def test_a_shared_trace_keeps_no_object_alive(cpu):
     @ti.kernel
     def paint(cell: ti.template(), settings: ti.template()):
