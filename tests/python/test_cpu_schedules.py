@@ -211,3 +211,18 @@ def test_a_reversed_range_is_empty_though_the_difference_of_its_bounds_wraps(arc
     assert turns.to_numpy().tolist() == [0, 0]
     count(2**63 - 41, 2**63 - 1)
     assert turns.to_numpy().tolist() == [40, 40]
+
+
+@pytest.mark.parametrize("lanes", [2, 8, 64])
+def test_a_scatter_keeps_the_signs_of_each_lanes_offset_and_value(arch, lanes):
+    keys, values = np.random.default_rng(0).integers(-200, 200, (2, 1 << 14), np.int32)
+    sums = ti.field(int, 400, offset=-200)
+
+    @ti.kernel
+    def scatter(keys: ti.types.ndarray(), values: ti.types.ndarray()):
+        ti.loop_config(lanes=lanes)
+        for i in keys:
+            sums[keys[i]] += values[i]
+
+    scatter(keys, values)
+    assert sums.to_numpy().tolist() == np.bincount(keys + 200, values).tolist()

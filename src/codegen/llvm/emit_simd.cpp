@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "codegen/llvm/emission.h"
+#include "codegen/llvm/x86.h"
 
 namespace raddle::codegen {
 namespace {
@@ -22,6 +23,13 @@ Value* shuffle(llvm::IRBuilder<>& builder, Value* a, Value* b, const std::vector
   }
   Value* result = builder.CreateShuffleVector(a, b, pattern);
   return has_poison ? builder.CreateFreeze(result) : result;
+}
+
+Value* extract(Emission& emission, const ir::Op& op) {
+  Value* vector = emission.operand(op, 0);
+  if (!vector->getType()->isVectorTy()) return vector;
+  Value* paired = emit_x86_extract(emission, op);
+  return paired != nullptr ? paired : emission.builder.CreateExtractElement(vector, op.immediate);
 }
 
 Value* iota(Emission& emission, ir::Type type) {
@@ -84,14 +92,13 @@ void emit_simd(Emission& emission, const ir::Op& op) {
   const ir::Type result = emission.source.type(op.result());
   const auto define = [&](Value* value) { emission.define(op.result(), value); };
   if (op.code == Opcode::iota) return define(iota(emission, result));
+  if (op.code == Opcode::extract) return define(extract(emission, op));
   if (op.code == Opcode::reduce) return define(reduce(emission, op.combiner, emission.source.operand(op, 0)));
   if (op.code == Opcode::mask_bits) return define(mask_bits(emission, emission.source.operand(op, 0)));
 
   Value* first = emission.operand(op, 0);
   if (op.code == Opcode::shuffle) {
     define(shuffle(builder, first, emission.operand(op, 1), emission.source.patterns[op.immediate]));
-  } else if (op.code == Opcode::extract) {
-    define(first->getType()->isVectorTy() ? builder.CreateExtractElement(first, op.immediate) : first);
   } else if (is_mask(result)) {
     Value* part = builder.CreateVectorSplat(emission.part_type(result).lanes, first);
     emission.define_parts(op.result(), Emission::Parts(emission.part_count(result), part));

@@ -1,6 +1,7 @@
 #include "codegen/llvm/x86.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <algorithm>
@@ -42,6 +43,8 @@ Value* in_native_widths(Emission& emission, Operands operands, llvm::function_re
   Value* whole = results.size() == 1 ? results[0] : llvm::concatenateVectors(builder, results);
   return builder.CreateShuffleVector(whole, llvm::createSequentialMask(0, lanes, 0));
 }
+
+bool is_x86(const Emission& emission) { return emission.isa != Isa::generic && !emission.on_gpu(); }
 
 /// The mask that an AVX-512 intrinsic takes.
 Value* every_lane(llvm::IRBuilder<>& builder, Value* vector) {
@@ -87,8 +90,8 @@ Value* emit_x86_extreme(Emission& emission, const ir::Op& op) {
 
 Value* emit_x86_truncation(Emission& emission, Value* whole) {
   auto& builder = emission.builder;
-  const bool is_x86 = emission.isa != Isa::generic && !emission.on_gpu();
-  if (!is_x86 || !whole->getType()->isVectorTy() || !whole->getType()->getScalarType()->isFloatTy()) return nullptr;
+  if (!is_x86(emission) || !whole->getType()->isVectorTy() || !whole->getType()->getScalarType()->isFloatTy())
+    return nullptr;
   return in_native_widths(emission, {whole}, [&](int size, const Operands& x) {
     if (size < 2) {
       return builder.CreateIntrinsic(size == 0 ? intrinsic::x86_sse2_cvttps2dq : intrinsic::x86_avx_cvtt_ps2dq_256,
@@ -98,6 +101,21 @@ Value* emit_x86_truncation(Emission& emission, Value* whole) {
     return builder.CreateIntrinsic(intrinsic::x86_avx512_mask_cvttps2dq_512,
                                    {x[0], zeros, every_lane(builder, x[0]), builder.getInt32(current_rounding)});
   });
+}
+
+Value* emit_x86_extract(Emission& emission, const ir::Op& op) {
+  auto& builder = emission.builder;
+  const ir::Type type = emission.source.type(emission.source.operand(op, 0));
+  if (!is_x86(emission) || type.scalar != Scalar::i32 || type.lanes % 2 != 0) return nullptr;
+  llvm::Type* word = builder.getInt64Ty();
+  Value* pairs = builder.CreateBitCast(emission.operand(op, 0), llvm::FixedVectorType::get(word, type.lanes / 2));
+  // An empty instruction, or LLVM would take the two out separately again.
+  llvm::InlineAsm* hide = llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false), "", "=r,0", false);
+  llvm::CallInst* pair = builder.CreateCall(hide, {builder.CreateExtractElement(pairs, op.immediate / 2)});
+  pair->setDoesNotAccessMemory();
+  pair->setDoesNotThrow();
+  pair->addFnAttr(llvm::Attribute::WillReturn);
+  return builder.CreateTrunc(builder.CreateAShr(pair, 32 * (op.immediate % 2)), builder.getInt32Ty());
 }
 
 }  // namespace raddle::codegen

@@ -15,4 +15,8 @@ llvm::Value* emit_x86_extreme(Emission& emission, const ir::Op& op);
 /// A vector of f32 as i32, with the lowest i32 for all that is out of range; null for other types and processors.
 llvm::Value* emit_x86_truncation(Emission& emission, llvm::Value* whole);
 
+/// A lane of i32, moved to a scalar register with its neighbour. Extending their signs, as offsets need, then also
+/// parts them, so it takes half the moves; null for other types and processors.
+llvm::Value* emit_x86_extract(Emission& emission, const ir::Op& op);
+
 }  // namespace raddle::codegen

@@ -140,7 +140,9 @@ void GangAtomics::accumulate_by_lane(std::vector<Update> updates, Value mask) {
   }
   gang_.for_each_lane(mask, quads.size() + updates.size() == 1, [&](Value lane) {
     const auto at_lane = [&](Value value) {
-      return out_.type(value).is_vector() ? out_.load(spilled[value.index], {&lane, 1}) : value;
+      if (!out_.type(value).is_vector()) return value;
+      const std::optional<Bits> known = out_.function().constant(lane);
+      return known ? out_.extract(value, static_cast<int>(*known)) : out_.load(spilled[value.index], {&lane, 1});
     };
     for (const QuadUpdate& quad : quads) apply_quad(quad, at_lane(quad.first.offset.all), lane);
     for (const Update& update : updates) {
