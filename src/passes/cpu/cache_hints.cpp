@@ -20,6 +20,8 @@ constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{1} << 20;
 /// Longer bursts of prefetches measured slower than none.
 constexpr std::int64_t max_step_bytes = std::int64_t{4} * line_bytes;
 constexpr std::int64_t max_prefetches_a_turn = 12;
+/// With no more ops for each line, the loads in flight already reach as far as the prefetches would.
+constexpr std::int64_t few_ops_a_line = 8;
 
 class Hinter : public Rewriter {
  public:
@@ -74,8 +76,16 @@ class Hinter : public Rewriter {
     }
     std::int64_t lines = 0;
     for (const auto& entry : sweeps) lines += entry.second.lines;
-    if (lines > max_prefetches_a_turn) return;
+    if (lines > max_prefetches_a_turn || runs_ahead_by_itself(body, lines)) return;
     for (const auto& entry : sweeps) lines_to_prefetch_[entry.second.leader] = entry.second.lines;
+  }
+
+  /// A short turn that only reads, as in a sum. Prefetching for one can cost a third of its speed.
+  [[nodiscard]] bool runs_ahead_by_itself(const Region& body, std::int64_t lines) const {
+    return std::ssize(body.ops) <= few_ops_a_line * lines && std::ranges::none_of(body.ops, [&](OpId id) {
+             const Op& op = source[id];
+             return op.regions[0] || (writes_memory(op) && source[op.memory].space != Space::local);
+           });
   }
 
   /// How far the offset moves when the index rises by one; 0 if that is not known.

@@ -193,6 +193,21 @@ TEST(Vectoriser, PrefetchesOnceForEachSweepThroughALargeArray) {
   EXPECT_EQ(prefetches(1 << 10), 0);
 }
 
+TEST(Vectoriser, PrefetchesForASumOnlyIfItsTermsAreLong) {
+  const auto prefetches = [](int factors) {
+    std::string text = R"(
+      @a = argument f32[1048576] slot=0
+      @sum = argument f32[1] slot=1 group=1
+      parallel %i in 0 to 1048576 {
+        %v0 = load @a[%i]
+    )";
+    for (int k = 0; k < factors; ++k) text += fmt::format("%v{} = mul %v{}, %v0\n", k + 1, k);
+    return vectorised(text + fmt::format("%old = atomic.add @sum[0], %v{}\n}}", factors), 64).prefetches;
+  };
+  EXPECT_EQ(prefetches(1), 0);
+  EXPECT_GT(prefetches(30), 0);
+}
+
 TEST(Vectoriser, DoesNotBranchRoundAFewPureOps) {
   const auto branches = [](const std::string& code) {
     return vectorised(R"(
