@@ -55,3 +55,19 @@ def test_a_complement_plus_one_wraps_before_it_is_widened(exact):
     for x, negated in (-128, -128), (-5, 5), (127, -127):
         negate(x, 2)
         assert wide.to_numpy().tolist() == [4 * negated] * 3
+
+
+@pytest.mark.parametrize("channel", range(3))
+def test_sixty_four_bytes_are_spread_over_one_channel(exact, channel):
+    """With AVX-512's VBMI, LLVM 22 could loop for ever over the last, short gang."""
+    grey, pixels = ti.field(ti.u8, 137), ti.Vector.field(3, ti.u8, 137)
+
+    @ti.kernel
+    def paint():
+        ti.loop_config(lanes=64)
+        for i in grey:
+            pixels[i][channel] = grey[i] ^ ti.u8(1)
+
+    grey.from_numpy(levels := np.arange(137, dtype=np.uint8))
+    paint()
+    np.testing.assert_array_equal(pixels.to_numpy(), np.outer(levels ^ 1, np.arange(3) == channel))

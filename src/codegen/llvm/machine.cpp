@@ -95,6 +95,18 @@ class HeedInterrupt final : public llvm::FunctionPass {
   bool& has_emptied_;
 };
 
+/// With VBMI, LLVM 22 never finishes lowering some shuffles of 64 bytes, such as those that interleave RGB.
+void avoid_endless_shuffles(const ir::Function& task, llvm::Module& module, const std::string& features) {
+  const auto is_at_risk = [&](const ir::Op& op) {
+    return op.code == Opcode::shuffle &&
+           std::max(task.type(op.result()).lanes, task.type(task.operand(op, 0)).lanes) >= 64;
+  };
+  if (std::ranges::none_of(task.ops, is_at_risk)) return;
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttr("target-features", features + ",-avx512vbmi");
+  }
+}
+
 /// Our own passes have optimised the code already, so this adds only what they leave to the target. The pass manager
 /// is the one that code generation needs anyway, and it sets up no analysis that these passes do not use.
 void add_optimisations(llvm::legacy::PassManager& passes, Isa isa, const ir::Function& task) {
@@ -216,6 +228,7 @@ TaskCode Machine::run(Job& job, const passes::Task& task, Output output) const {
   module.setDataLayout(machine->createDataLayout());
 
   TaskCode code = emit_task(task, isa_, module);
+  if (isa_ == Isa::avx512) avoid_endless_shuffles(task.function, module, processor_.features);
   const bool has_externals = !task.function.externals.empty();
   if (llvm::raw_string_ostream faults(errors); (verify_ || has_externals) && llvm::verifyModule(module, &faults)) {
     return code;
