@@ -2,6 +2,7 @@
 #include "deploy.h"
 
 #include <fmt/core.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -117,7 +118,7 @@ void bind_deploy(nb::module_& module) {
       .def(nb::init<const Device&, const std::vector<std::string>&, int>())
       .def_ro_static("default_threads", &ModuleBuilder::default_threads)
       .def("add", &ModuleBuilder::add, WithoutGil())
-      .def("save", &ModuleBuilder::save, WithoutGil());
+      .def("save", [](const ModuleBuilder& self, const std::filesystem::path& path) { self.save(path); }, WithoutGil());
 
   nb::class_<deploy::Kernel>(module, "SavedKernel")
       .def("result_types", &deploy::Kernel::result_types)
@@ -125,7 +126,7 @@ void bind_deploy(nb::module_& module) {
 
   nb::class_<deploy::Module>(module, "Module")
       .def("__init__",
-           [](deploy::Module* self, const std::string& path, const std::string& target, int threads,
+           [](deploy::Module* self, const std::filesystem::path& path, const std::string& target, int threads,
               std::uint64_t random_seed, const std::string& gpu) {
              new (self) deploy::Module(path, {target, threads, random_seed, gpu, print_to_python});
            })

@@ -2,6 +2,7 @@
 #include "device.h"
 
 #include <fmt/core.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -23,7 +24,7 @@ thread_local std::vector<Device> entered;
 void bind_options(nb::module_& module) {
   nb::class_<CacheOptions>(module, "CacheOptions")
       .def_rw("enabled", &CacheOptions::enabled)
-      .def_rw("folder", &CacheOptions::folder)
+      .def("set_folder", [](CacheOptions& self, const std::filesystem::path& folder) { self.folder = folder; })
       .def_rw("max_bytes", &CacheOptions::max_bytes);
 
   nb::class_<DeviceOptions>(module, "DeviceOptions")

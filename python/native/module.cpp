@@ -44,7 +44,7 @@ void raise_error(const Error& error) {
   const nb::object type = nb::module_::import_("raddle.errors").attr(class_name(error.kind()));
   // The tracer adds its own locations, which know the whole expression at fault.
   const bool is_late = !Trace::is_active() && !error.locations().empty();
-  PyErr_SetString(type.ptr(), (is_late ? with_source(error) : error.message()).c_str());
+  PyErr_SetObject(type.ptr(), to_text(is_late ? with_source(error) : error.message()).ptr());
 }
 
 }  // namespace

@@ -21,6 +21,12 @@ std::vector<lang::Piece> to_pieces(nb::handle tuples) {
 
 }  // namespace
 
+nb::str to_text(std::string_view message) {
+  PyObject* const text = PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace");
+  if (text == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(text);
+}
+
 void print_to_python(std::string_view text) {
   const nb::gil_scoped_acquire locked;
   nb::module_::import_("sys").attr("stdout").attr("write")(nb::str(text.data(), text.size()));
@@ -31,9 +37,9 @@ void warn_in_python(const std::string& message, const std::vector<SourceLocation
   const nb::object category = nb::module_::import_("raddle.errors").attr("RaddleWarning");
   const nb::module_ warnings = nb::module_::import_("warnings");
   if (locations.empty()) {
-    warnings.attr("warn")(message, category, nb::module_::import_("raddle._frames").attr("level_of_user")());
+    warnings.attr("warn")(to_text(message), category, nb::module_::import_("raddle._frames").attr("level_of_user")());
   } else {
-    warnings.attr("warn_explicit")(message, category, locations[0].file, locations[0].line, locations[0].file);
+    warnings.attr("warn_explicit")(to_text(message), category, locations[0].file, locations[0].line, locations[0].file);
   }
 }
 

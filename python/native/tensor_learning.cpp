@@ -1,5 +1,6 @@
 // Gradients, layers, optimisers and files of tensors.
 #include <fmt/core.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
@@ -120,6 +121,15 @@ void bind_optimisers(nb::module_& module) {
              });
 }
 
+void bind_files(nb::module_& module) {
+  using Path = std::filesystem::path;
+  module.def("save", [](const Path& path, const NamedTensors& tensors, const Metadata& metadata) {
+    save(path, tensors, metadata);
+  });
+  module.def("load", [](const Device& device, const Path& path) { return load(device, path); });
+  module.def("load_metadata", [](const Path& path) { return load_metadata(path); });
+}
+
 }  // namespace
 
 void bind_learning() {
@@ -128,7 +138,7 @@ void bind_learning() {
   bind_layers(module);
   bind_losses(module);
   bind_optimisers(module);
-  module.def("save", save).def("load", load).def("load_metadata", load_metadata);
+  bind_files(module);
 }
 
 }  // namespace raddle::python

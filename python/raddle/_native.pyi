@@ -152,8 +152,8 @@ class Bounds(enum.Enum):
 
 class CacheOptions:
     enabled: bool
-    folder: str
     max_bytes: int
+    def set_folder(self, folder: str, /) -> None: ...
 
 class DeviceOptions:
     fast_math: bool

@@ -96,7 +96,7 @@ def device_options(
     wanted.bounds = _native.Bounds.checked if given.get("check_out_of_bound") else _native.Bounds.unchecked
     caches = given.get("offline_cache")
     wanted.cache.enabled = environment_flag("TI_OFFLINE_CACHE", True) if caches is None else bool(caches)
-    wanted.cache.folder = os.fspath(given.get("offline_cache_file_path", ""))
+    wanted.cache.set_folder(os.fspath(given.get("offline_cache_file_path", "")))
     if given.get("offline_cache_max_size_of_files") is not None:
         wanted.cache.max_bytes = integer("offline_cache_max_size_of_files", 63)
     return wanted

@@ -140,6 +140,15 @@ def test_it_can_be_turned_off(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_folders_name_need_not_be_utf8(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.touch()
+    with pytest.warns(ti.RaddleWarning, match=r"kernels cannot be cached in .*caf\\xe9"):
+        scaled_sum(ti.cpu, folder)
+    folder.unlink()
+    assert [scaled_sum(ti.cpu, folder) for _ in range(2)] == [(9900, True), (9900, False)]
+
+
 def test_a_folder_that_cannot_be_written_is_a_warning(tmp_path):
     (tmp_path / "file").touch()
     with pytest.warns(ti.RaddleWarning, match="kernels cannot be cached in .*file"):

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import os
 import platform
 import struct
 import subprocess
@@ -364,6 +365,16 @@ def test_blocks_recursion_and_local_arrays(cpu, tmp_path):
     builder.save(tmp_path / "mixture")
     assert Module(tmp_path / "mixture", target="cpu")["mixture"](x) == 55
     assert list(x) == list(range(63, -1, -1))
+
+
+def test_a_path_need_not_be_utf8(cpu, tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9")
+    with pytest.raises(ti.RaddleArgumentError, match=r"cannot load .*caf\\xe9"):
+        Module(path)
+    builder = ModuleBuilder("x86-64-v2")
+    builder.add(draw)
+    builder.save(path)
+    assert (path.exists(), Module(path).kernel_names) == (True, ["draw"])
 
 
 def test_a_newer_version_is_refused(tmp_path):

@@ -220,6 +220,14 @@ def test_a_failed_save_leaves_the_old_file(cpu, tmp_path):
     assert (list(tmp_path.iterdir()), xp.load(path)["x"].tolist()) == ([path], [1, 1])
 
 
+def test_a_path_need_not_be_utf8(cpu, tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9")
+    with pytest.raises(ti.RaddleArgumentError, match=r"caf\\xe9"):
+        xp.load(path)
+    xp.save(path, {"x": xp.ones(1)}, {"a": "b"})
+    assert (path.exists(), xp.load(path)["x"].item(), xp.load_metadata(path)) == (True, 1, {"a": "b"})
+
+
 def test_a_save_follows_links_and_keeps_permissions(cpu, tmp_path):
     real, link, pipe = tmp_path / ("r" * 255), tmp_path / "link", tmp_path / "pipe"
     link.symlink_to(real.name)
