@@ -138,6 +138,15 @@ def test_parameters_may_be_parts_of_one_tensor_unless_they_overlap(cpu):
     assert x.tolist() == [[0.5, -1, 0.5]] * 2
 
 
+def test_parameters_may_be_parts_of_one_field_unless_they_overlap(cpu):
+    x = ti.Vector.field(2, float, 3)
+    for parts in [xp.asarray(x), xp.asarray(x)], [xp.asarray(x)[1], xp.asarray(x.get_scalar_field(1))]:
+        with pytest.raises(ti.RaddleArgumentError, match="among the parameters twice"):
+            xp.SGD(parts, 0.5)
+    xp.SGD([xp.asarray(x)[:, 0], xp.asarray(x.get_scalar_field(1))], 0.5).step([xp.ones(3), xp.ones(3) * 4])
+    assert x.to_numpy().tolist() == [[-0.5, -2]] * 3
+
+
 def test_mistakes_change_nothing(cpu):
     a, b = xp.ones(2), xp.ones(3)
     optimiser = xp.SGD({"a": a, "b": b}, 0.5)

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
+#include "driver/view_state.h"
 #include "tensor/trail.h"
 
 namespace raddle::tensor {
@@ -18,6 +20,38 @@ void check_setting(std::string_view name, double value, double limit = HUGE_VAL)
   reject(fmt::format("{} must be at least 0 and less than {}, not {}", name, limit, value));
 }
 
+[[noreturn]] void reject_repeat(const Tensor& parameter) {
+  reject(fmt::format("elements of {} are among the parameters twice", describe(parameter)));
+}
+
+/// In order. The parameter shares its memory with kernels.
+std::vector<runtime::Address> addresses_of(const Tensor& parameter) {
+  const Variable& variable = Graph::variable(parameter);
+  const runtime::Address start = variable.node()->cells.state().address;
+  std::vector<runtime::Address> addresses;
+  for (const std::int64_t number : Graph::numbers_of(parameter).to_vector<std::int64_t>()) {
+    if (number >= 0) addresses.push_back(start + (number * variable.type.bytes()));
+  }
+  std::ranges::sort(addresses);
+  return addresses;
+}
+
+/// Tensors that were made apart may still lie in one field.
+void check_disjoint_in_memory(Tensors parameters) {
+  std::erase_if(parameters, [](const Tensor& parameter) { return !Graph::variable(parameter).is_shared; });
+  for (std::size_t later = 0; later < parameters.size(); ++later) {
+    const Variable& variable = Graph::variable(parameters[later]);
+    for (const Tensor& earlier : std::span(parameters).first(later)) {
+      const Variable& other = Graph::variable(earlier);
+      if (&other == &variable || !driver::may_overlap(other.node()->cells.state(), variable.node()->cells.state()))
+        continue;
+      std::vector<runtime::Address> common;
+      std::ranges::set_intersection(addresses_of(earlier), addresses_of(parameters[later]), std::back_inserter(common));
+      if (!common.empty()) reject_repeat(parameters[later]);
+    }
+  }
+}
+
 /// An element that two parameters share would keep only the later one's update.
 void check_disjoint(const Tensors& parameters) {
   std::map<const Variable*, int> views;
@@ -29,10 +63,11 @@ void check_disjoint(const Tensors& parameters) {
     std::vector<bool>& is_taken = taken.try_emplace(&variable, variable.size).first->second;
     for (const std::int64_t number : Graph::numbers_of(parameter).to_vector<std::int64_t>()) {
       if (number < 0) continue;
-      if (is_taken[number]) reject(fmt::format("elements of {} are among the parameters twice", describe(parameter)));
+      if (is_taken[number]) reject_repeat(parameter);
       is_taken[number] = true;
     }
   }
+  check_disjoint_in_memory(parameters);
 }
 
 Tensor decayed(const Tensor& gradient, const Tensor& parameter, double weight_decay) {
