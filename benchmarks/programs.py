@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-#: With how many frames to run. The renderer's take seconds each.
+#: With how many frames to run on the CPU, where the renderer's take seconds each.
 PROGRAMS = {
     "simulation/mpm99": 20,
     "simulation/mpm3d": 20,
@@ -20,6 +20,7 @@ PROGRAMS = {
     "rendering/sdf_renderer": 2,
 }
 RUNNER = Path(__file__).resolve().parents[1] / "tools/run_taichi_example.py"
+GPU_FRAMES = 20
 FRAME_GOALS = {"cpu": (3, statistics.geometric_mean), "cuda": (1, min)}
 FIRST_FRAME_GOAL = 5
 WARM_SECONDS = 0.5
@@ -45,7 +46,7 @@ def main() -> int:
     frames, first_frames, warm_starts = [], [], []
     print(f"ms, raddle then taichi\n{'':26}{'a frame':>28}{'first frame':>28}{'warm':>10}")
     for program, count in PROGRAMS.items():
-        options = [f"--arch={args.arch}", f"--frames={count}", program]
+        options = [f"--arch={args.arch}", f"--frames={count if args.arch == 'cpu' else GPU_FRAMES}", program]
         ours, theirs = (best_of(args.runs, f"--module={side}", *options) for side in ("raddle", "taichi"))
         warm_starts.append(best_of(args.runs + 1, "--cache", *options)[1])
         frames.append(theirs[0] / ours[0])
