@@ -226,3 +226,33 @@ def test_a_scatter_keeps_the_signs_of_each_lanes_offset_and_value(arch, lanes):
 
     scatter(keys, values)
     assert sums.to_numpy().tolist() == np.bincount(keys + 200, values).tolist()
+
+
+@pytest.mark.parametrize("lanes", [2, 8, 64])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 255), (1, 256), (1, 257), (70, 333), (1, 100_003)])
+def test_a_histogram_of_floats_loses_no_update(arch, lanes, shape):
+    samples = np.random.default_rng(0).integers(-800, 800, shape).astype(np.float32) / 4
+    counts, sums, rows, most = (ti.field(int, 400, offset=-200) for _ in range(4))
+
+    @ti.kernel
+    def tally(samples: ti.types.ndarray(), step: int):
+        ti.loop_config(lanes=lanes)
+        for i, j in samples:
+            counts[ti.floor(samples[i, j], int)] += step
+        ti.loop_config(lanes=lanes)
+        for i, j in samples:
+            for turn in range(step):
+                sums[ti.floor(samples[i, j], int)] += j * turn
+        ti.loop_config(lanes=lanes)
+        for i, j in samples:
+            rows[ti.floor(samples[i, j], int)] += i
+            if j % 3 == 0:
+                ti.atomic_max(most[ti.floor(samples[i, j], int)], j)
+
+    tally(samples, 3)
+    bins, (i, j) = np.floor(samples).astype(int).ravel() + 200, np.indices(shape).reshape(2, -1)
+    for field, weights in (counts, 3 + 0 * i), (sums, 3 * j), (rows, i):
+        assert field.to_numpy().tolist() == np.bincount(bins, weights, 400).tolist()
+    expected = np.zeros(400)
+    np.maximum.at(expected, bins, j * (j % 3 == 0))
+    assert most.to_numpy().tolist() == expected.tolist()

@@ -126,23 +126,33 @@ void GangAtomics::apply_quad(const QuadUpdate& quad, Value offset, Value lane) {
   out_.store_lanes(update.memory, all, offset, out_.apply(update.combiner, {old, terms}), update.displacement);
 }
 
+bool GangAtomics::try_queuing(const Update& update, Value mask) {
+  if (queue_ || !gang_.is_true(mask) || !is_private(update.memory)) return false;
+  if (!UpdateQueue::pays(out_.function(), update.offset.all)) return false;
+  queue_.emplace(out_, gang_, update.offset.all, update.value,
+                 [this, update](Value offset, Value value) { apply_scalar(update, offset, value); });
+  return true;
+}
+
 void GangAtomics::accumulate_by_lane(std::vector<Update> updates, Value mask) {
-  if (updates.empty()) return;
+  if (updates.empty() || (updates.size() == 1 && try_queuing(updates[0], mask))) return;
   const std::vector<QuadUpdate> quads = form_quads(updates);
+  const bool is_unrolled = quads.size() + updates.size() == 1 && gang_.is_true(mask);
   std::map<std::uint32_t, MemoryId> spilled;
   const auto spill = [&](Value value) {
-    if (out_.type(value).is_vector() && !spilled.contains(value.index)) spilled[value.index] = gang_.spill(value);
+    if (is_unrolled || !out_.type(value).is_vector() || spilled.contains(value.index)) return;
+    spilled[value.index] = gang_.spill(value);
   };
   for (const QuadUpdate& quad : quads) spill(quad.first.offset.all);
   for (const Update& update : updates) {
     spill(update.offset.all);
     spill(update.value);
   }
-  gang_.for_each_lane(mask, quads.size() + updates.size() == 1, [&](Value lane) {
+  gang_.for_each_lane(mask, is_unrolled, [&](Value lane) {
     const auto at_lane = [&](Value value) {
       if (!out_.type(value).is_vector()) return value;
       const std::optional<Bits> known = out_.function().constant(lane);
-      return known ? out_.extract(value, static_cast<int>(*known)) : out_.load(spilled[value.index], {&lane, 1});
+      return known ? out_.extract(value, static_cast<int>(*known)) : out_.load(spilled.at(value.index), {&lane, 1});
     };
     for (const QuadUpdate& quad : quads) apply_quad(quad, at_lane(quad.first.offset.all), lane);
     for (const Update& update : updates) {
@@ -163,6 +173,7 @@ void GangAtomics::collect(const Update& update, Value mask) {
 }
 
 void GangAtomics::flush_accumulators() {
+  if (queue_) queue_->flush();
   for (const auto& entry : accumulators_) {
     const Update& update = entry.second.update;
     const Value total = out_.reduce(update.combiner, gang_.load_all(entry.second.lanes));

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <tuple>
 #include <vector>
 
 #include "passes/cpu/gang_memory.h"
+#include "passes/cpu/update_queue.h"
 
 namespace raddle::passes {
 
@@ -31,7 +33,7 @@ class GangAtomics {
   void accumulate_at_one_address(const Update& update, ir::Value mask);
   void accumulate_by_lane(std::vector<Update> updates, ir::Value mask);
 
-  /// Updates of addresses that are fixed for the whole task have been collected in registers. This applies them.
+  /// Applies the updates that were collected in registers, or are still queued.
   void flush_accumulators();
 
  private:
@@ -47,6 +49,7 @@ class GangAtomics {
   };
 
   [[nodiscard]] bool is_private(ir::MemoryId memory) const { return is_alone_ || out_.function()[memory].per_worker; }
+  bool try_queuing(const Update& update, ir::Value mask);
   /// Takes from `updates` those that can be made together.
   std::vector<QuadUpdate> form_quads(std::vector<Update>& updates);
   void apply_quad(const QuadUpdate& quad, ir::Value offset, ir::Value lane);
@@ -59,6 +62,7 @@ class GangAtomics {
   Gang& gang_;
   bool is_alone_;
   std::map<std::tuple<std::uint32_t, std::uint32_t, std::int64_t>, Accumulator> accumulators_;
+  std::optional<UpdateQueue> queue_;
 };
 
 }  // namespace raddle::passes

@@ -22,6 +22,7 @@ struct Census {
   int shuffles = 0;
   int branches = 0;
   int prefetches = 0;
+  int extracts = 0;
   int atomics = 0;
   int atomics_in_loops = 0;
   int divisions_in_gangs = 0;
@@ -37,6 +38,7 @@ struct Census {
       }
       if (op.code == shuffle) ++shuffles;
       if (op.code == prefetch) ++prefetches;
+      if (op.code == extract) ++extracts;
       if (op.code == if_) ++branches;
       if (op.code == atomic) ++(in_loop ? atomics_in_loops : atomics);
       if ((op.code == div || op.code == rem) && code.type(op.result()).is_vector()) ++divisions_in_gangs;
@@ -206,6 +208,23 @@ TEST(Vectoriser, PrefetchesForASumOnlyIfItsTermsAreLong) {
   };
   EXPECT_EQ(prefetches(1), 0);
   EXPECT_GT(prefetches(30), 0);
+}
+
+TEST(Vectoriser, QueuesAScatterOnlyIfItsOffsetsComeFromFloats) {
+  const auto extracts = [](const std::string& type) {
+    return vectorised(fmt::format(R"(
+      @samples = argument {}[65536] slot=0
+      @bins = argument i32[256] slot=1 group=1
+      parallel %i in 0 to 65536 {{
+        %sample = load @samples[%i]
+        %bin:i32 = convert %sample
+        %old = atomic.add @bins[%bin], 1
+      }})",
+                                  type))
+        .extracts;
+  };
+  EXPECT_EQ(extracts("f32"), 0);
+  EXPECT_EQ(extracts("u8"), 8);
 }
 
 TEST(Vectoriser, DoesNotBranchRoundAFewPureOps) {
