@@ -22,7 +22,8 @@ std::vector<lang::Piece> to_pieces(nb::handle tuples) {
 }  // namespace
 
 nb::str to_text(std::string_view message) {
-  PyObject* const text = PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace");
+  PyObject* const text =
+      PyUnicode_DecodeUTF8(message.data(), static_cast<Py_ssize_t>(message.size()), "backslashreplace");
   if (text == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(text);
 }
