@@ -95,6 +95,26 @@ def nearest_centre(gpu: bool) -> Workload:
     return step, sums.to_numpy
 
 
+def nearest_row(gpu: bool) -> Workload:
+    n, centres, length = 1 << (21 if gpu else 15), 32, 16
+    points = filled(ti.field(ti.f32, (n, length)), uniform(n, length))
+    means = filled(ti.field(ti.f32, (centres, length)), uniform(centres, length, seed=1))
+    distances = ti.field(ti.f32, n)
+
+    @ti.kernel
+    def step():
+        for i in distances:
+            least = 1e9
+            for c in range(centres):
+                d = 0.0
+                for axis in range(length):
+                    d += (points[i, axis] - means[c, axis]) ** 2
+                least = ti.min(least, d)
+            distances[i] = least
+
+    return step, distances.to_numpy
+
+
 def pendulums(gpu: bool) -> Workload:
     n = 1 << (21 if gpu else 13)
     start = filled(ti.Vector.field(2, ti.f64, n), uniform(n, 2).astype(np.float64))
@@ -312,6 +332,7 @@ THROUGHPUT = [
     heat3d_f64,
     advect,
     nearest_centre,
+    nearest_row,
     pendulums,
     springs,
     row_sums,

@@ -9,6 +9,7 @@
 #include "passes/cpu/blocks.h"
 #include "passes/cpu/cache_hints.h"
 #include "passes/cpu/gather_stencils.h"
+#include "passes/cpu/keep_rows.h"
 #include "passes/cpu/privatise.h"
 #include "passes/cpu/schedule.h"
 #include "passes/drop_marks.h"
@@ -52,6 +53,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   step("remove_dead_code", remove_dead_code(code));
   step("flatten_branches", flatten_branches(code));
   if (on_cpu) step("privatise_scatters", privatise_scatters(code, target));
+  if (auto kept = on_cpu ? keep_rows(code, target) : std::nullopt) step("keep_rows", std::move(*kept));
 
   SplitKernel split = split_tasks(code);
   Lowered lowered{.frame_bytes = split.frame_bytes, .frame_slot = kernel.slot_count};

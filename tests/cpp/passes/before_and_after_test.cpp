@@ -10,6 +10,7 @@
 #include "ir/verifier.h"
 #include "passes/blocks/blocks.h"
 #include "passes/cpu/gather_stencils.h"
+#include "passes/cpu/keep_rows.h"
 #include "passes/cpu/privatise.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/merge_accesses.h"
@@ -43,6 +44,7 @@ const std::map<std::string, Pass>& passes() {
       {"name_members", [](const ir::Function& f) { return name_members(f, {.kind = Target::Kind::gpu}); }},
       {"merge_accesses", [](const ir::Function& f) { return merge_accesses(f, {}); }},
       {"privatise_scatters", [](const ir::Function& f) { return privatise_scatters(f, small_cpu()); }},
+      {"keep_rows", [](const ir::Function& f) { return keep_rows(f, small_cpu()).value_or(f); }},
   };
   return all;
 }
