@@ -113,8 +113,9 @@ Values GangMemory::gather(const GangAccess& access, const Cluster& cells) {
   Value offsets = access.offset.all;
   const std::int64_t lowest = cells.front().first;
   Value mask = load_mask(access, offsets, lowest, cells.back().first - lowest + 1);
-  // Without the instruction, a masked gather is a branch for each lane.
-  if (const Value harmless = has_fast_gather_ || gang_.is_true(mask) ? Value{} : harmless_offsets(access, lowest)) {
+  // Without the instruction, which no processor has for bytes or shorts, a masked gather is a branch for each lane.
+  const bool has_instruction = has_fast_gather_ && byte_size(out_.function()[access.memory].scalar) >= 4;
+  if (const Value harmless = has_instruction || gang_.is_true(mask) ? Value{} : harmless_offsets(access, lowest)) {
     offsets = harmless;
     mask = gang_.all_on();
   }

@@ -17,6 +17,7 @@ struct Census {
   int width = 1;
   int gathers = 0;
   int guarded_gathers = 0;  ///< In the `else` of a branch.
+  int masked_gathers = 0;
   int vector_loads = 0;
   int scatters = 0;
   int shuffles = 0;
@@ -34,6 +35,7 @@ struct Census {
         const bool by_lane = code.type(code.subscript(op)[0]).is_vector();
         width = std::max<int>(width, code.type(code.operand(op, 0)).lanes);
         if (op.code == load_lanes) ++(by_lane ? (in_else ? guarded_gathers : gathers) : vector_loads);
+        if (op.code == load_lanes && by_lane && !code.constant(code.operand(op, 0))) ++masked_gathers;
         if (op.code == store_lanes && by_lane) ++scatters;
       }
       if (op.code == shuffle) ++shuffles;
@@ -49,7 +51,7 @@ struct Census {
 };
 
 Census vectorised(const std::string& body, int vector_bytes = 32) {
-  const Target target{.workers = 4, .vector_bytes = vector_bytes};
+  const Target target{.workers = 4, .vector_bytes = vector_bytes, .has_fast_gather = vector_bytes == 64};
   const auto check = [](std::string_view /*pass*/, const ir::Function& code) { ir::verify(code); };
   Census census;
   for (const Task& task : lower(ir::from_text("function f {\n" + body + "\n}"), target, check).tasks) {
@@ -225,6 +227,26 @@ TEST(Vectoriser, QueuesAScatterOnlyIfItsOffsetsComeFromFloats) {
   };
   EXPECT_EQ(extracts("f32"), 0);
   EXPECT_EQ(extracts("u8"), 8);
+}
+
+TEST(Vectoriser, MasksAGatherOnlyIfThereIsAnInstructionForIt) {
+  const auto masked_gathers = [](const std::string& type, int vector_bytes) {
+    const std::string body = fmt::format(R"(
+      @places = argument i32[1001] slot=0
+      @table = argument {0}[100] slot=1 group=1
+      @found = argument {0}[1001] slot=2 group=2
+      parallel %i in 0 to 1001 lanes=16 {{
+        %place = load @places[%i]
+        %entry = load @table[%place]
+        store @found[%i], %entry
+      }})",
+                                         type);
+    return vectorised(body, vector_bytes).masked_gathers;
+  };
+  EXPECT_EQ(masked_gathers("f32", 64), 1);
+  EXPECT_EQ(masked_gathers("f32", 32), 0);
+  EXPECT_EQ(masked_gathers("u8", 64), 0);
+  EXPECT_EQ(masked_gathers("i16", 64), 0);
 }
 
 TEST(Vectoriser, DoesNotBranchRoundAFewPureOps) {
