@@ -138,6 +138,26 @@ def pendulums(gpu: bool) -> Workload:
     return step, end.to_numpy
 
 
+def lorenz96(gpu: bool) -> Workload:
+    """Integrates in place, with plain loops over the equations."""
+    n, m = 1 << (21 if gpu else 14), 6
+    start = filled(ti.field(ti.f64, (n, m)), uniform(n, m).astype(np.float64))
+    y, slope = ti.field(ti.f64, (n, m)), ti.field(ti.f64, (n, m))
+
+    @ti.kernel
+    def step():
+        for i in range(n):
+            for k in range(m):
+                y[i, k] = start[i, k]
+            for _ in range(20):
+                for k in range(m):
+                    slope[i, k] = (y[i, (k + 1) % m] - y[i, (k - 2) % m]) * y[i, (k - 1) % m] - y[i, k] + 8
+                for k in range(m):
+                    y[i, k] += 0.01 * slope[i, k]
+
+    return step, y.to_numpy
+
+
 def springs(gpu: bool) -> Workload:
     n = 1 << (22 if gpu else 16)
     first = np.repeat(np.arange(n), 6)
@@ -334,6 +354,7 @@ THROUGHPUT = [
     nearest_centre,
     nearest_row,
     pendulums,
+    lorenz96,
     springs,
     row_sums,
     matrix_product,

@@ -24,4 +24,7 @@ struct Affine {
   bool operator==(const Affine&) const = default;
 };
 
+/// How far an offset moves when a loop's index rises by one; 0 if that is not known.
+std::int64_t step_of(const ir::Function& function, ir::Value offset, ir::Value index);
+
 }  // namespace raddle::passes

@@ -1,6 +1,7 @@
 // The passes that every target shares. Each takes time linear in the function's size; `pipeline.cpp` orders them.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ir/function.h"
@@ -28,6 +29,10 @@ ir::Function sink_atomics(const ir::Function& function);
 /// Every `+=` on an array is atomic in the language, but few need to be. An update of a cell that no other iteration
 /// touches becomes a plain load and store; one that nothing reads until the loop ends becomes `accumulate`.
 ir::Function classify_atomics(const ir::Function& function);
+
+/// A cell that every turn of a `for` loop stores, as in `x[i] += dt * f(x[i])`, is kept in a variable until the loop
+/// ends. Gives nothing if there is none.
+std::optional<ir::Function> carry_cells(const ir::Function& function);
 
 /// Turns subscripts into offsets, in a canonical form: neighbouring cells share one base and differ by a constant
 /// displacement, and the terms that vary least are summed first, where hoisting can reach them.

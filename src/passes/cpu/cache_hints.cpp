@@ -67,7 +67,7 @@ class Hinter : public Rewriter {
       const bool is_small =
           memory.span_bound().value_or(least_bytes_to_prefetch) * byte_size(memory.scalar) < least_bytes_to_prefetch;
       if (memory.space != Space::argument || is_small || source.type(offset).is_vector()) continue;
-      const std::int64_t step = step_of(offset, body.arguments[0]) * byte_size(memory.scalar);
+      const std::int64_t step = step_of(source, offset, body.arguments[0]) * byte_size(memory.scalar);
       if (step <= 0 || step > max_step_bytes) continue;
       Sweep& sweep = sweeps[base_of(op)];
       if (sweep.leader == nullptr || op.immediate > sweep.leader->immediate) {
@@ -86,20 +86,6 @@ class Hinter : public Rewriter {
              const Op& op = source[id];
              return op.regions[0] || (writes_memory(op) && source[op.memory].space != Space::local);
            });
-  }
-
-  /// How far the offset moves when the index rises by one; 0 if that is not known.
-  [[nodiscard]] std::int64_t step_of(Value offset, Value index) const {
-    std::int64_t step = 0;
-    for (const auto& [value, coefficient] : Affine::of(source, offset).terms) {
-      const Op* conversion = source.match(value, Opcode::convert);
-      if ((conversion != nullptr ? source.operand(*conversion, 0) : value) == index) {
-        step += static_cast<std::int32_t>(coefficient);
-      } else if (source[value].region == source[index].region) {
-        return 0;
-      }
-    }
-    return step;
   }
 
   void copy_with_prefetch(const Op& op) {

@@ -13,8 +13,8 @@ struct InnerLoops {
   Remarks remarks;
 };
 
-/// When each iteration of a parallel loop sums along a row, lanes across iterations would gather from far apart. This
-/// lays the lanes along the row instead, in each innermost serial loop that only reads along rows and reduces.
+/// When each iteration of a parallel loop works along a row, lanes across iterations would gather from far apart. This
+/// lays the lanes along the row instead, in each innermost serial loop whose turns are independent but for reductions.
 InnerLoops vectorise_inner_loops(const ir::Function& task, const Target& target);
 
 }  // namespace raddle::passes

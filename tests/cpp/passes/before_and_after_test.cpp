@@ -12,6 +12,7 @@
 #include "passes/cpu/gather_stencils.h"
 #include "passes/cpu/keep_rows.h"
 #include "passes/cpu/privatise.h"
+#include "passes/cpu/unroll_rows.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/merge_accesses.h"
 #include "passes/passes.h"
@@ -28,9 +29,11 @@ const std::map<std::string, Pass>& passes() {
       {"fold", [](const ir::Function& f) { return ir::Rewriter(f).run(); }},
       {"promote_locals", promote_locals},
       {"fuse_loops", fuse_loops},
+      {"unroll_rows", [](const ir::Function& f) { return unroll_rows(f).value_or(f); }},
       {"sink_atomics", sink_atomics},
       {"gather_stencils", [](const ir::Function& f) { return gather_stencils(f).value_or(f); }},
       {"classify_atomics", classify_atomics},
+      {"carry_cells", [](const ir::Function& f) { return carry_cells(f).value_or(f); }},
       {"lower_layouts", lower_layouts},
       {"forward_memory", forward_memory},
       {"flatten_branches", flatten_branches},

@@ -249,6 +249,27 @@ TEST(Vectoriser, MasksAGatherOnlyIfThereIsAnInstructionForIt) {
   EXPECT_EQ(masked_gathers("i16", 64), 0);
 }
 
+TEST(Vectoriser, RunsAlongARowThatItStoresIfTheTurnsKeepApart) {
+  const auto scatters = [](const std::string& read) {
+    return vectorised(fmt::format(R"(
+      @a = argument f32[100, 1000] slot=0
+      @b = argument f32[100, 1000] slot=1 group=1
+      parallel %i in 0 to 100 {{
+        for %j in 1 to 1000 {{
+          %left = add %j, -1
+          %v = load {}
+          %w = sqrt %v
+          store @b[%i, %j], %w
+        }}
+      }})",
+                                  read))
+        .scatters;
+  };
+  EXPECT_EQ(scatters("@a[%i, %left]"), 0);
+  EXPECT_EQ(scatters("@b[%i, %j]"), 0);
+  EXPECT_GT(scatters("@b[%i, %left]"), 0);
+}
+
 TEST(Vectoriser, DoesNotBranchRoundAFewPureOps) {
   const auto branches = [](const std::string& code) {
     return vectorised(R"(

@@ -1,4 +1,4 @@
-"""Loops that read an iteration's own row many times over. The CPU keeps a copy of a short one."""
+"""Inner loops over an iteration's own cells, which the compiler may copy, unroll, keep in registers or run on lanes."""
 
 import numpy as np
 import pytest
@@ -98,3 +98,84 @@ def test_rows_of_vectors_beside_a_scatter_and_a_sum(arch):
     best = np.maximum((points.to_numpy() @ [1, 2, -1])[:, :3] @ weights.to_numpy()[:, :3].T, 0).max(1)
     assert tally(3) == best.sum()
     assert counts.to_numpy().tolist() == np.bincount(best % 5, minlength=5).tolist()
+
+
+@pytest.mark.parametrize("length", [2, 8, 9])
+def test_steps_taken_in_place(arch, length):
+    @ti.kernel
+    def advance(y: ti.types.ndarray(), steps: ti.types.ndarray()):
+        for i in steps:
+            for step in range(steps[i]):
+                for k in range(length):
+                    y[i, k] += y[i, (k + 1) % length] + step
+                if y[i, 0] > 100:
+                    y[i, 1] = 0
+                    break
+
+    y, steps = small_integers(70, length), small_integers(70)
+    expected = y.copy()
+    for row, count in zip(expected, steps, strict=True):
+        for step in range(count):
+            for k in range(length):
+                row[k] += row[(k + 1) % length] + step
+            if row[0] > 100:
+                row[1] = 0
+                break
+    advance(y, steps)
+    assert y.tolist() == expected.tolist()
+
+
+def test_a_cell_that_no_turn_stores_need_not_exist(arch):
+    @ti.kernel
+    def double(cells: ti.types.ndarray(), picks: ti.types.ndarray(), turns: ti.types.ndarray()):
+        for i in picks:
+            pick = picks[i]
+            for _ in range(turns[i]):
+                cells[pick] = 2 * cells[pick]
+
+    cells, turns = np.ones(70, np.int32), small_integers(70) // 3
+    double(cells, np.where(turns > 0, np.arange(70, dtype=np.int32), 1 << 27), turns)
+    assert cells.tolist() == (1 << turns).tolist()
+
+
+def test_two_names_for_a_cell_that_a_loop_updates(arch):
+    @ti.kernel
+    def grow(a: ti.types.ndarray(), b: ti.types.ndarray(), other: int):
+        for i in range(a.shape[0]):
+            for _ in range(3):
+                a[i, 0] = a[i, 0] + b[i, 0]
+            for _ in range(3):
+                a[i, 0] = a[i, 0] + a[i, other]
+
+    a = np.ones((70, 2), np.int32)
+    grow(a, a, 0)
+    assert a.tolist() == [[64, 1]] * 70
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.int64])
+@pytest.mark.parametrize("behind", [-1, 0, 1, 5])
+def test_stores_along_a_row_keep_their_order(arch, dtype, behind):
+    @ti.kernel
+    def sweep(rows: ti.types.ndarray(), others: ti.types.ndarray(), ends: ti.types.ndarray()) -> int:
+        total = 0
+        for i in ends:
+            for j in range(5, ends[i]):
+                rows[i, j] = rows[i, j - behind] + others[i, j + 1]
+            in_row = 0
+            for j in range(ends[i]):
+                if others[i, j] > 0:
+                    others[i, j] = rows[i, j]
+                    in_row += j
+            total += in_row
+        return total
+
+    ends = np.array([0, 5, 6, 16, 20, 21, 22, 37, 69], np.int32)
+    rows, others = small_integers(9, 70, dtype=dtype), small_integers(9, 70, dtype=dtype) % 2
+    expected = rows.copy()
+    for i, end in enumerate(ends):
+        for j in range(5, end):
+            expected[i, j] = expected[i, j - behind] + others[i, j + 1]
+    is_replaced = (others > 0) & (np.arange(70) < ends[:, None])
+    replaced = np.where(is_replaced, expected, others)
+    assert sweep(rows, others, ends) == (is_replaced * np.arange(70)).sum()
+    assert (rows.tolist(), others.tolist()) == (expected.tolist(), replaced.tolist())
