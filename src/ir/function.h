@@ -96,15 +96,19 @@ struct LoopHints {
   bool concurrent = false;  ///< It need not wait for the parallel loop before it.
   /// Its last axis is the threads of a block, `block_size` of them, and the others are the blocks.
   bool cooperative = false;
+  /// Found by a pass, for a loop that holds a `while`: no iteration reads what another writes, so none waits for
+  /// another.
+  bool isolated = false;
 
   [[nodiscard]] std::int64_t pack() const {
-    return (std::int64_t{max_threads} << 32) | (cooperative ? 1 << 25 : 0) | (concurrent ? 1 << 24 : 0) |
-           (lanes << 16) | block_size;
+    return (std::int64_t{max_threads} << 32) | (isolated ? 1 << 26 : 0) | (cooperative ? 1 << 25 : 0) |
+           (concurrent ? 1 << 24 : 0) | (lanes << 16) | block_size;
   }
   static LoopHints unpack(std::int64_t packed) {
     const auto low = static_cast<std::int32_t>(packed);
-    return {low & 0xffff, static_cast<std::int32_t>(packed >> 32), (low >> 16) & 0xff, (low & (1 << 24)) != 0,
-            (low & (1 << 25)) != 0};
+    return {low & 0xffff,           static_cast<std::int32_t>(packed >> 32),
+            (low >> 16) & 0xff,     (low & (1 << 24)) != 0,
+            (low & (1 << 25)) != 0, (low & (1 << 26)) != 0};
   }
 };
 

@@ -337,6 +337,7 @@ class Parser {
       if (accept_setting("lanes")) hints.lanes = in_.number<std::int32_t>();
       if (accept_setting("concurrent")) hints.concurrent = in_.number<std::int32_t>() != 0;
       if (accept_setting("cooperative")) hints.cooperative = in_.number<std::int32_t>() != 0;
+      if (accept_setting("isolated")) hints.isolated = in_.number<std::int32_t>() != 0;
       attributes.immediate = hints.pack();
       const LoopHints kept = LoopHints::unpack(attributes.immediate);
       if (kept.block_size != hints.block_size || kept.lanes != hints.lanes || hints.max_threads < 0) {

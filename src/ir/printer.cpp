@@ -217,6 +217,7 @@ class Printer {
       if (hints.lanes != 0) text_ += fmt::format(" lanes={}", hints.lanes);
       if (hints.concurrent) text_ += " concurrent=1";
       if (hints.cooperative) text_ += " cooperative=1";
+      if (hints.isolated) text_ += " isolated=1";
     }
     print_block(op.regions[0]);
     if (const RegionId other = op.regions[1];

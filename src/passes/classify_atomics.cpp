@@ -23,13 +23,19 @@ class Classifier : public Rewriter {
   enum class Sharing : std::uint8_t { exclusive, unobserved, contended };
 
   void rewrite(const Op& op) override {
-    if (op.code == Opcode::parallel) classify(op);
     if (op.code == Opcode::atomic) return rewrite_atomic(op);
-    copy(op);
-    if (op.code == Opcode::parallel) sharing_.clear();
+    if (op.code != Opcode::parallel) return copy(op);
+    LoopHints hints = LoopHints::unpack(op.immediate);
+    const bool communicates = classify(op);
+    hints.isolated = !communicates && !hints.cooperative && source.holds(op, Opcode::while_);
+    Op marked = op;
+    marked.immediate = hints.pack();
+    copy(marked);
+    sharing_.clear();
   }
 
-  void classify(const Op& loop) {
+  /// Says whether an iteration may read what another writes.
+  bool classify(const Op& loop) {
     std::unordered_map<AliasClass, Accesses> classes;
     bool has_unseen_accesses = false;
     const auto note = [&](const Op& op) {
@@ -42,6 +48,7 @@ class Classifier : public Rewriter {
     if (source.holds(loop, Opcode::call)) {
       for (const auto& entry : source.routines()) source.walk(entry.second->regions[0], note);
     }
+    bool communicates = has_unseen_accesses;
     for (const auto& [which, accesses] : classes) {
       if (has_unseen_accesses && source[accesses[0]->memory].space == Space::argument) {
         sharing_[which] = Sharing::contended;
@@ -49,8 +56,11 @@ class Classifier : public Rewriter {
         sharing_[which] = !LoopHints::unpack(loop.immediate).cooperative && is_unobserved(accesses)
                               ? Sharing::unobserved
                               : Sharing::contended;
+        communicates |= std::ranges::any_of(
+            accesses, [&](const Op* op) { return op->result_count > 0 && effects_.is_used(op->result()); });
       }
     }
+    return communicates;
   }
 
   [[nodiscard]] static bool has_one_memory(const Accesses& accesses) {

@@ -179,3 +179,19 @@ def test_stores_along_a_row_keep_their_order(arch, dtype, behind):
     replaced = np.where(is_replaced, expected, others)
     assert sweep(rows, others, ends) == (is_replaced * np.arange(70)).sum()
     assert (rows.tolist(), others.tolist()) == (expected.tolist(), replaced.tolist())
+
+
+def test_a_while_that_ends_on_the_iterations_own_cells(arch):
+    @ti.kernel
+    def sort_rows(rows: ti.types.ndarray()):
+        for i in range(rows.shape[0]):
+            for j in range(1, rows.shape[1]):
+                k = j
+                while k > 0 and rows[i, k - 1] > rows[i, k]:
+                    rows[i, k - 1], rows[i, k] = rows[i, k], rows[i, k - 1]
+                    k -= 1
+
+    rows = small_integers(70, 9)
+    expected = np.sort(rows)
+    sort_rows(rows)
+    assert rows.tolist() == expected.tolist()

@@ -118,8 +118,9 @@ bool is_update_in_memory(const Function& task, const Op& op) {
   return home && home != Function::body;
 }
 
-std::string_view obstacle_to_lanes(const Function& task, RegionId body) {
-  if (may_wait_for_other_iterations(task, body)) return "a `while` ends on what other iterations may write";
+std::string_view obstacle_to_lanes(const Function& task, RegionId body, LoopHints hints) {
+  if (!hints.isolated && may_wait_for_other_iterations(task, body))
+    return "a `while` ends on what other iterations may write";
   std::string_view obstacle;
   task.walk(body, [&](const Op& op) {
     if (!needs_own_thread(task, op) || is_cold(op)) return;
@@ -139,7 +140,7 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   for (std::size_t axis = shape.lane_axis; !fits_hint && axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
     if (extent(axis) > extent(shape.lane_axis)) shape.lane_axis = axis;
   }
-  shape.obstacle = obstacle_to_lanes(task, loop.regions[0]);
+  shape.obstacle = obstacle_to_lanes(task, loop.regions[0], LoopHints::unpack(loop.immediate));
   if (target.vector_bytes == 0 || !shape.obstacle.empty()) return shape;
 
   int ops = 0;

@@ -20,7 +20,7 @@ struct GangShape {
 };
 
 /// Why the body of a loop must keep to one lane; empty if it need not.
-std::string_view obstacle_to_lanes(const ir::Function& task, ir::RegionId body);
+std::string_view obstacle_to_lanes(const ir::Function& task, ir::RegionId body, ir::LoopHints hints = {});
 
 GangShape choose_gang_shape(const ir::Function& task, const ir::Op& loop, const Target& target);
 

@@ -394,6 +394,27 @@ TEST(Vectoriser, KeepsTheRowsOfASparseMatrixScalar) {
   EXPECT_EQ(code.width, 1);
 }
 
+TEST(Vectoriser, TakesAWhileOnlyIfItEndsOnItsOwnCell) {
+  const auto width = [](const std::string& watched) {
+    return vectorised(fmt::format(R"(
+      @times = argument f32[1001] slot=0
+      parallel %i in 0 to 1000 {{
+        %next = add %i, 1
+        while {{
+          %time = load @times[{}]
+          %is_late = lt 1.0, %time
+          exit %is_late
+          %later = add %time, 0.1
+          store @times[%i], %later
+        }}
+      }})",
+                                  watched))
+        .width;
+  };
+  EXPECT_GT(width("%i"), 1);
+  EXPECT_EQ(width("%next"), 1);
+}
+
 TEST(Vectoriser, KeepsASpinLockScalar) {
   EXPECT_EQ(vectorised(R"(
     @a = argument f32[1000] slot=0
