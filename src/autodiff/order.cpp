@@ -91,7 +91,7 @@ bool Order::misses(Value first, Value second, const Op* loop) const {
 bool Order::may_follow(const Op& first, const Op& second) const {
   if (effects_.class_of(first.memory) != effects_.class_of(second.memory) || !runs_after(first, second)) return false;
   const Memory& memory = function_[first.memory];
-  if (first.memory != second.memory || !(memory.layout.is_static() || memory.contiguous)) return true;
+  if (first.memory != second.memory || !passes::has_distinct_cells(memory)) return true;
   const Op* loop = position(first).loop == position(second).loop ? position(first).loop : nullptr;
   for (std::size_t axis = 0; axis < memory.layout.axes.size(); ++axis) {
     if (misses(function_.subscript(first)[axis], function_.subscript(second)[axis], loop)) return false;

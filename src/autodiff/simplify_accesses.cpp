@@ -86,7 +86,7 @@ class Simplifier : public Rewriter {
   }
 
   [[nodiscard]] bool may_meet(const Known& known, const Values& subscript) const {
-    if (!source[known.memory].layout.is_static() && !source[known.memory].contiguous) return true;
+    if (!passes::has_distinct_cells(source[known.memory])) return true;
     return std::ranges::equal(known.subscript, subscript, [&](Value a, Value b) {
       return out.range(a).low <= out.range(b).high && out.range(b).low <= out.range(a).high;
     });

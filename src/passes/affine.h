@@ -24,7 +24,9 @@ struct Affine {
   bool operator==(const Affine&) const = default;
 };
 
-/// How far an offset moves when a loop's index rises by one; 0 if that is not known.
+/// How far an offset moves when a loop's index rises by one; 0 if that is not known. Turns a gang apart move at least
+/// this far: the step is taken modulo 2^32, and no offset is so narrow that converting the index to its type joins
+/// them.
 std::int64_t step_of(const ir::Function& function, ir::Value offset, ir::Value index);
 
 }  // namespace raddle::passes

@@ -32,7 +32,7 @@ std::vector<std::int64_t> constant_subscripts(const Function& function, const Op
   return constants;
 }
 
-/// Whether the two name one cell, or differ only in constants and so cannot.
+/// Whether the two are of one array, and their subscripts differ in nothing but constants.
 bool are_comparable(const Function& function, const Op& a, const Op& b) {
   return a.memory == b.memory &&
          std::ranges::equal(function.subscript(a), function.subscript(b),
@@ -48,7 +48,7 @@ class CellFinder {
   }
 
   [[nodiscard]] std::map<AliasClass, Cells> cells() const {
-    // To read or write a cell that the loop would not could fault, or race.
+    // To touch a cell that the loop would not could fault, and to write one that it would only read could race.
     const auto is_sure = [](const auto& entry) {
       return entry.second.sure_access != nullptr && entry.second.is_stored == entry.second.is_surely_stored;
     };
@@ -81,12 +81,10 @@ class CellFinder {
   }
 
   void note(const Op& op, bool is_sure) {
-    const Memory& memory = function_[op.memory];
     const auto moves = [&](Value index) { return std::ranges::count(inside_, function_[index].region) > 0; };
     Use& use = uses_.try_emplace(effects_.class_of(op.memory), Use{&op}).first->second;
-    // Strides that arrive at launch may make two subscripts name one cell.
     use.is_fixed = use.is_fixed && (op.code == Opcode::load || op.code == Opcode::store) &&
-                   (memory.layout.is_static() || memory.contiguous) && are_comparable(function_, op, *use.first) &&
+                   has_distinct_cells(function_[op.memory]) && are_comparable(function_, op, *use.first) &&
                    std::ranges::none_of(function_.subscript(op), moves);
     if (!use.is_fixed) return;
     Cell& cell = use.cells[constant_subscripts(function_, op)];

@@ -45,10 +45,11 @@ class Classifier : public Rewriter {
       }
     };
     source.walk(loop.regions[0], note);
-    if (source.holds(loop, Opcode::call)) {
+    const bool calls = source.holds(loop, Opcode::call);
+    if (calls) {
       for (const auto& entry : source.routines()) source.walk(entry.second->regions[0], note);
     }
-    bool communicates = has_unseen_accesses;
+    bool communicates = has_unseen_accesses || calls;
     for (const auto& [which, accesses] : classes) {
       if (has_unseen_accesses && source[accesses[0]->memory].space == Space::argument) {
         sharing_[which] = Sharing::contended;
@@ -76,7 +77,7 @@ class Classifier : public Rewriter {
     }
     if (alike) return true;
     // A bounding box keeps a minimum and a maximum in cells of one field.
-    if (!has_one_memory(accesses) || !source[accesses[0]->memory].layout.is_static()) return false;
+    if (!has_one_memory(accesses) || !has_distinct_cells(source[accesses[0]->memory])) return false;
     std::map<std::vector<Bits>, Opcode> cells;
     for (const Op* op : accesses) {
       std::vector<Bits> cell;

@@ -5,7 +5,7 @@
 
 namespace raddle::passes {
 
-/// How many times a loop's body runs: exact for constant bounds, and otherwise a guess.
+/// About how many times a loop's body runs; a guess unless the bounds are constant.
 double estimate_turns(const ir::Function& function, const ir::Op& loop);
 
 /// A generous bound, in bytes, on the stack that one call of any of the routines takes; 0 if there are none.

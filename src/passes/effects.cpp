@@ -1,6 +1,7 @@
 #include "passes/effects.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <unordered_map>
 
 namespace raddle::passes {
@@ -20,6 +21,23 @@ std::vector<std::uint32_t> count_uses(const Function& function) {
 
 bool is_in_bounds(const Memory& memory, Interval offset, std::int64_t displacement) {
   return memory.layout.is_static() && offset.within({-displacement, memory.layout.span() - 1 - displacement});
+}
+
+bool has_distinct_cells(const Memory& memory) {
+  if (!memory.layout.is_static()) return memory.contiguous;
+  std::vector<Layout::Digit> digits;
+  for (const Layout::Axis& axis : memory.layout.axes) {
+    for (const auto [extent, stride] : axis.digits) {
+      if (extent > 1) digits.push_back({extent, std::abs(stride)});
+    }
+  }
+  std::ranges::sort(digits, {}, &Layout::Digit::stride);
+  std::int64_t span = 1;
+  for (const auto [extent, stride] : digits) {
+    if (stride < span) return false;
+    span += (extent - 1) * stride;
+  }
+  return true;
 }
 
 Effects::Effects(const Function& function)

@@ -31,6 +31,9 @@ std::vector<std::uint32_t> count_uses(const ir::Function& function);
 /// Whether a scalar access to flat memory is in range wherever its offset is visible, so that it may run speculatively.
 bool is_in_bounds(const ir::Memory& memory, ir::Interval offset, std::int64_t displacement);
 
+/// Whether different subscripts surely name different scalars. Another library's strides may give one several names.
+bool has_distinct_cells(const ir::Memory& memory);
+
 class Effects {
  public:
   explicit Effects(const ir::Function& function);

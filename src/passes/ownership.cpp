@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/affine.h"
+#include "passes/effects.h"
 
 namespace raddle::passes {
 namespace {
@@ -30,11 +31,9 @@ std::optional<Ownership::Rule> find_rule(const Function& function, Value index, 
 
 std::optional<Ownership> find_ownership(const Function& function, const Op& loop, std::span<const Op* const> accesses) {
   Ownership ownership{accesses[0]->memory, {}};
-  const Memory& memory = function[ownership.memory];
   const bool has_one_memory =
       std::ranges::all_of(accesses, [&](const Op* op) { return op->memory == ownership.memory; });
-  // Strides that arrive at launch may make two subscripts name one cell.
-  if (!has_one_memory || !(memory.layout.is_static() || memory.contiguous)) return std::nullopt;
+  if (!has_one_memory || !has_distinct_cells(function[ownership.memory])) return std::nullopt;
   for (const Value index : function[loop.regions[0]].arguments) {
     const std::optional<Ownership::Rule> rule = find_rule(function, index, accesses);
     if (!rule) return std::nullopt;

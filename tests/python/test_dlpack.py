@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 import raddle as ti
 from raddle import _native
@@ -177,3 +178,25 @@ def test_the_gradient_of_part_of_a_shared_array_does_not_serve_the_whole(cpu):
     assert _native.find_derivative(whole, gradient) is None
     with pytest.raises(ti.RaddleArgumentError, match="give one to the whole array first"):
         _native.add_derivative(whole, gradient)
+
+
+@pytest.mark.parametrize("host", [ti.interpreter, ti.cpu], ids=str)
+def test_a_shared_array_may_give_a_cell_several_subscripts(host):
+    ti.init(host, verify_ir=True)
+    memory = np.zeros(100, np.int32)
+    diagonals = ti.from_dlpack(as_strided(memory, (2, 2), (4, 4)))
+    repeated = ti.from_dlpack(as_strided(memory[3:], (1000,), (0,)))
+    windows = ti.from_dlpack(as_strided(memory[4:], (90, 2), (4, 4)))
+
+    @ti.kernel
+    def count(turns: int):
+        ti.loop_config(serialize=True)
+        for _ in range(turns):
+            diagonals[0, 1] = diagonals[1, 0] + 1
+        for i in repeated:
+            repeated[i] += 1
+        for i, j in windows:
+            windows[i, j] += 1
+
+    count(10)
+    assert memory[:96].tolist() == [0, 10, 0, 1000, 1] + [2] * 89 + [1, 0]

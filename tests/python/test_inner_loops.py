@@ -195,3 +195,31 @@ def test_a_while_that_ends_on_the_iterations_own_cells(arch):
     expected = np.sort(rows)
     sort_rows(rows)
     assert rows.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("first", [2**53, 2**60, -(2**63)])
+def test_a_short_loop_far_from_zero(arch, first):
+    y = ti.field(int, (2, 6))
+
+    @ti.kernel
+    def mark():
+        for i in range(2):
+            for j in range(ti.i64(first), ti.i64(first + 3)):
+                y[i, j - ti.i64(first)] = 1
+
+    mark()
+    assert y.to_numpy().tolist() == [[1, 1, 1, 0, 0, 0]] * 2
+
+
+def test_a_while_that_waits_for_an_activation_keeps_to_one_lane(cpu):
+    blocks = ti.root.pointer(ti.i, 64)
+    blocks.dense(ti.i, 1).place(ti.field(int))
+
+    @ti.kernel
+    def relay():
+        for i in range(64):
+            while i > 0 and not ti.is_active(blocks, [i - 1]):
+                pass
+            ti.activate(blocks, [i])
+
+    assert "a `while` ends on what other iterations may write" in ti.remarks(relay)

@@ -131,16 +131,22 @@ std::string_view obstacle_to_lanes(const Function& task, RegionId body, LoopHint
   return obstacle;
 }
 
-GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& target) {
+std::size_t choose_lane_axis(const Function& task, const Op& loop) {
   // The last axis is the contiguous one. It is given up only if it is known to be short, and no hint fits it.
   const int wanted = LoopHints::unpack(loop.immediate).lanes;
-  GangShape shape{.lane_axis = (loop.operand_count / 2) - 1};
+  std::size_t best = (loop.operand_count / 2) - 1;
   const auto extent = [&](std::size_t axis) { return largest_extent(task, loop, axis); };
-  const bool fits_hint = wanted / 2 < extent(shape.lane_axis) && extent(shape.lane_axis) <= wanted;
-  for (std::size_t axis = shape.lane_axis; !fits_hint && axis-- > 0 && extent(shape.lane_axis) < min_useful_extent;) {
-    if (extent(axis) > extent(shape.lane_axis)) shape.lane_axis = axis;
+  const bool fits_hint = wanted / 2 < extent(best) && extent(best) <= wanted;
+  for (std::size_t axis = best; !fits_hint && axis-- > 0 && extent(best) < min_useful_extent;) {
+    if (extent(axis) > extent(best)) best = axis;
   }
-  shape.obstacle = obstacle_to_lanes(task, loop.regions[0], LoopHints::unpack(loop.immediate));
+  return best;
+}
+
+GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& target) {
+  const LoopHints hints = LoopHints::unpack(loop.immediate);
+  GangShape shape{.lane_axis = choose_lane_axis(task, loop)};
+  shape.obstacle = obstacle_to_lanes(task, loop.regions[0], hints);
   if (target.vector_bytes == 0 || !shape.obstacle.empty()) return shape;
 
   int ops = 0;
@@ -170,8 +176,8 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   // Vectors narrower than a cache line also gain from going in pairs, unless scatters take the lanes one at a time.
   const bool gains_from_pairs = target.vector_bytes < line_bytes && ops <= max_ops_to_pair && !scatters;
   if (waits_on_chains || gains_from_pairs) shape.width *= 2;
-  if (wanted > 0) shape.width = wanted;
-  const auto enough = std::bit_ceil(static_cast<std::uint64_t>(extent(shape.lane_axis)));
+  if (hints.lanes > 0) shape.width = hints.lanes;
+  const auto enough = std::bit_ceil(static_cast<std::uint64_t>(largest_extent(task, loop, shape.lane_axis)));
   shape.width = static_cast<int>(std::min<std::uint64_t>(shape.width, enough));
   while (shape.width > 1 && shape.width * local_bytes > max_local_bytes) shape.width /= 2;
   shape.band_height = choose_band_height(task, loop, shape.lane_axis);

@@ -22,6 +22,7 @@ struct GangShape {
 /// Why the body of a loop must keep to one lane; empty if it need not.
 std::string_view obstacle_to_lanes(const ir::Function& task, ir::RegionId body, ir::LoopHints hints = {});
 
+std::size_t choose_lane_axis(const ir::Function& task, const ir::Op& loop);
 GangShape choose_gang_shape(const ir::Function& task, const ir::Op& loop, const Target& target);
 
 /// An atomic, or an accumulation whose address changes in the loop, so that no register can hold it.

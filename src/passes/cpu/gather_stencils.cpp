@@ -87,15 +87,11 @@ class StencilFinder {
 
   /// Whether no two iterations, nor any one, bring the accesses to one cell: as with `x[t, i]` and `x[t - 1, j]`.
   [[nodiscard]] bool are_apart(const Op& first, const Op& second) const {
-    if (first.memory != second.memory || !has_distinct_cells(first.memory)) return false;
+    if (first.memory != second.memory || !has_distinct_cells(function_[first.memory])) return false;
     return !std::ranges::equal(subscript_of(first), subscript_of(second), [&](const Affine& a, const Affine& b) {
       const bool is_fixed = std::ranges::all_of(a.terms, [&](const Affine::Term& term) { return is_invariant(term); });
       return !is_fixed || a.terms != b.terms || static_cast<std::uint8_t>(a.constant - b.constant) == 0;
     });
-  }
-
-  [[nodiscard]] bool has_distinct_cells(MemoryId memory) const {
-    return function_[memory].layout.is_static() || function_[memory].contiguous;
   }
 
   [[nodiscard]] bool is_update(const Op& op) const { return op.code == Opcode::atomic && !effects_.synchronises(op); }
@@ -155,7 +151,7 @@ class StencilFinder {
   bool add_updates(const Accesses& updates) {
     const Op& first = *updates[0];
     const std::optional<std::vector<std::size_t>> axes = moving_axes(first);
-    if (!axes || !has_distinct_cells(first.memory)) return false;
+    if (!axes || !has_distinct_cells(function_[first.memory])) return false;
     const std::vector<Affine> model = subscript_of(first);
     std::vector<Shift> shifts;
     Shift least(axes->size());

@@ -15,14 +15,14 @@ namespace {
 using namespace ir;
 
 /// For each loop whose turns are to run on lanes, the combiners of its carried values.
-using Reductions = std::map<const Op*, std::vector<Opcode>>;
+using Combiners = std::map<const Op*, std::vector<Opcode>>;
 
 class InnerLoopRewriter : public Rewriter {
  public:
-  InnerLoopRewriter(const Function& task, const Reductions& reductions, std::span<const GangBody> bodies, int width,
+  InnerLoopRewriter(const Function& task, const Combiners& loops, std::span<const GangBody> bodies, int width,
                     const Target& target)
       : Rewriter(task),
-        reductions_(reductions),
+        loops_(loops),
         width_(width),
         vectoriser_(task, bodies, width, target, out, [this](Value old) { return map(old); }) {}
 
@@ -39,8 +39,8 @@ class InnerLoopRewriter : public Rewriter {
  private:
   void rewrite(const Op& op) override {
     using enum Opcode;
-    const auto found = reductions_.find(&op);
-    if (found == reductions_.end()) return copy(op);
+    const auto found = loops_.find(&op);
+    if (found == loops_.end()) return copy(op);
     const std::vector<Opcode>& combiners = found->second;
     const Values operands = map(source.operands(op));
     const Scalar type = out.type(operands[0]).scalar;
@@ -73,7 +73,7 @@ class InnerLoopRewriter : public Rewriter {
     }
   }
 
-  const Reductions& reductions_;
+  const Combiners& loops_;
   int width_;
   Vectoriser vectoriser_;
 };
@@ -83,21 +83,21 @@ class InnerLoopRewriter : public Rewriter {
 InnerLoops vectorise_inner_loops(const Function& task, const Target& target) {
   const int width = target.vector_bytes / 4;
   const Effects effects(task);
-  Reductions reductions;
+  Combiners loops;
   task.walk(Function::body, [&](const Op& op) {
     if (op.code != Opcode::for_ || width == 0 || estimate_turns(task, op) < width) return;
-    if (auto combiners = find_independent_turns(task, effects, op)) reductions[&op] = std::move(*combiners);
+    if (auto combiners = find_independent_turns(task, effects, op)) loops[&op] = std::move(*combiners);
   });
   // What lanes save is known by trying them. A loop's saving does not depend on the others, so this ends in two rounds.
-  while (!reductions.empty()) {
+  while (!loops.empty()) {
     std::vector<GangBody> bodies;
-    for (const auto& entry : reductions) bodies.push_back({entry.first->regions[0], 0});
-    InnerLoopRewriter rewriter(task, reductions, bodies, width, target);
+    for (const auto& entry : loops) bodies.push_back({entry.first->regions[0], 0});
+    InnerLoopRewriter rewriter(task, loops, bodies, width, target);
     InnerLoops result{rewriter.run()};
-    if (std::erase_if(reductions, [&](const auto& entry) { return rewriter.saving(*entry.first) <= 0; }) > 0) continue;
-    result.saving = estimate(task, Function::body,
-                             [&](const Op& op) { return reductions.contains(&op) ? rewriter.saving(op) : 0; });
-    for (const auto& entry : reductions) {
+    if (std::erase_if(loops, [&](const auto& entry) { return rewriter.saving(*entry.first) <= 0; }) > 0) continue;
+    result.saving =
+        estimate(task, Function::body, [&](const Op& op) { return loops.contains(&op) ? rewriter.saving(op) : 0; });
+    for (const auto& entry : loops) {
       result.remarks.push_back({entry.first->location, "this loop's turns run on " + std::to_string(width) + " lanes"});
     }
     return result;

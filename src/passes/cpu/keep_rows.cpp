@@ -18,14 +18,16 @@ namespace {
 
 using namespace ir;
 
-// Lanes are better spent along rows that are longer than this, or read less often, or fewer.
+/// Lanes are better spent along a longer row.
 constexpr int most_bytes_in_a_row = 256;
+/// A copy is repaid after this many readings, and a long one after a reading for every few scalars.
 constexpr int fewest_readings = 4;
-constexpr int most_scalars_a_reading = 4;
+constexpr int scalars_repaid_by_a_reading = 4;
+/// Fewer would not fill the lanes.
 constexpr std::int64_t fewest_iterations_a_worker = 16;
-
 /// For all of a lane's rows, so that a gang's stay in the L1 cache.
 constexpr std::int64_t most_bytes = 1024;
+constexpr std::size_t most_rows = 16;
 constexpr std::size_t longest_recipe = 32;
 
 Value index_of(const Function& function, const Op& loop) { return function[loop.regions[0]].arguments[0]; }
@@ -89,8 +91,8 @@ class RowFinder {
       const Op& load = kernel_[id];
       if (load.code != Opcode::load || kernel_[load.memory].space != Space::argument) continue;
       if (effects_.changes(outer, effects_.class_of(load.memory))) continue;
-      const int longest =
-          std::min(most_bytes_in_a_row / byte_size(kernel_[load.memory].scalar), most_scalars_a_reading * readings);
+      const int longest = std::min(most_bytes_in_a_row / byte_size(kernel_[load.memory].scalar),
+                                   scalars_repaid_by_a_reading * readings);
       if (estimate_turns(kernel_, inner) > longest) continue;
       Recipe offset;
       if (extend(offset, kernel_, kernel_.subscript(load)[0], is_same_each_turn) && !offset.empty()) {
@@ -102,6 +104,14 @@ class RowFinder {
   const Function& kernel_;
   const Effects& effects_;
 };
+
+/// Errs towards no, so as to look at this loop alone.
+bool can_have_lanes(const Function& kernel, const Op& loop, const Target& target) {
+  const LoopHints hints = LoopHints::unpack(loop.immediate);
+  return target.vector_bytes > 0 && hints.lanes != 1 && !hints.cooperative &&
+         (hints.isolated || !kernel.holds(loop, Opcode::while_)) &&
+         obstacle_to_lanes(kernel, loop.regions[0], {.isolated = true}).empty();
+}
 
 /// Whether neighbouring lanes' offsets are neither equal nor consecutive.
 bool lies_apart(const Function& kernel, Value offset, Value lane_index, const Divergence& divergence) {
@@ -152,6 +162,7 @@ class RowKeeper : public Rewriter {
     const Value count = product_of_extents(out, axes_of(out, map(source.operands(loop))));
     const Value has_enough = out.apply(le, {out.integer(Scalar::i64, fewest_iterations_a_worker * workers_), count});
     const Value pays = out.apply(bit_and, {fits, has_enough});
+    // A second form is not worth compiling for the count alone, and would come between concurrent loops.
     const bool always_fits = out.function().constant(fits) == 1;
     if (out.function().constant(pays) == 0 || (!always_fits && LoopHints::unpack(loop.immediate).concurrent)) {
       kept_.clear();
@@ -169,6 +180,7 @@ class RowKeeper : public Rewriter {
     if (!always_fits) run_if(out.apply(bit_not, {pays}), loop);
   }
 
+  /// A parallel loop cannot stand in a branch, so its range is emptied instead.
   void run_if(Value condition, const Op& loop) {
     Values bounds = map(source.operands(loop));
     bounds[1] = out.select(condition, bounds[1], bounds[0]);
@@ -211,12 +223,11 @@ std::optional<Function> keep_rows(const Function& kernel, const Target& target) 
   std::vector<GangBody> bodies;
   for (const OpId id : kernel[Function::body].ops) {
     const Op& loop = kernel[id];
-    if (loop.code != Opcode::parallel || LoopHints::unpack(loop.immediate).cooperative) continue;
+    if (loop.code != Opcode::parallel) continue;
     std::vector<Row> found = RowFinder(kernel, effects).in(loop);
-    const GangShape shape = found.empty() ? GangShape{} : choose_gang_shape(kernel, loop, target);
-    if (shape.width == 1) continue;
+    if (found.empty() || !can_have_lanes(kernel, loop, target)) continue;
     rows[loop.regions[0].index] = std::move(found);
-    bodies.push_back({loop.regions[0], shape.lane_axis});
+    bodies.push_back({loop.regions[0], choose_lane_axis(kernel, loop)});
   }
   if (rows.empty()) return std::nullopt;
 
@@ -225,7 +236,7 @@ std::optional<Function> keep_rows(const Function& kernel, const Target& target) 
     std::erase_if(rows[region.index], [&, lane_index = kernel[region].arguments[lane_axis]](const Row& row) {
       return !lies_apart(kernel, kernel.subscript(*row.load)[0], lane_index, divergence);
     });
-    if (rows[region.index].empty()) rows.erase(region.index);
+    if (rows[region.index].empty() || rows[region.index].size() > most_rows) rows.erase(region.index);
   }
   if (rows.empty()) return std::nullopt;
   return RowKeeper(kernel, rows, target).run();

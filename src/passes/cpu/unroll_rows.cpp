@@ -1,10 +1,10 @@
 #include "passes/cpu/unroll_rows.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "ir/rewriter.h"
-#include "passes/cost.h"
 #include "passes/effects.h"
 
 namespace raddle::passes {
@@ -15,15 +15,21 @@ using namespace ir;
 constexpr int most_turns = 8;
 constexpr int most_ops = 256;
 
-bool is_short_loop_along_a_row(const Function& kernel, const Op& loop) {
-  const auto is_constant = [&](Value value) { return kernel.constant(value).has_value(); };
-  if (loop.code != Opcode::for_ || !std::ranges::all_of(kernel.operands(loop).first(2), is_constant)) return false;
-  const double turns = estimate_turns(kernel, loop);
-  if (turns > most_turns) return false;
+/// Nothing unless the bounds are constant, and close.
+std::optional<int> few_turns_of(const Function& kernel, const Op& loop) {
+  const Value begin = kernel.operand(loop, 0);
+  const Value end = kernel.operand(loop, 1);
+  if (!kernel.constant(begin) || !kernel.constant(end) || kernel[end].range.low <= kernel[begin].range.high)
+    return std::nullopt;
+  const std::uint64_t turns =
+      static_cast<std::uint64_t>(kernel[end].range.low) - static_cast<std::uint64_t>(kernel[begin].range.high);
+  return turns <= most_turns ? std::optional(static_cast<int>(turns)) : std::nullopt;
+}
 
+bool is_light_loop_along_a_row(const Function& kernel, const Op& loop, int turns) {
   std::set<std::uint32_t> from_index{kernel[loop.regions[0]].arguments[0].index};
   const auto is_from_index = [&](Value value) { return from_index.contains(value.index); };
-  const auto becomes_constant = [&](Value value) { return is_constant(value) || is_from_index(value); };
+  const auto becomes_constant = [&](Value value) { return kernel.constant(value) || is_from_index(value); };
   int ops = 0;
   bool is_straight = true;
   bool walks_a_row = false;
@@ -42,17 +48,18 @@ bool is_short_loop_along_a_row(const Function& kernel, const Op& loop) {
   return is_straight && walks_a_row && turns * ops <= most_ops;
 }
 
+using Turns = std::map<const Op*, int>;
+
 class Unroller : public Rewriter {
  public:
-  Unroller(const Function& kernel, const std::set<const Op*>& loops) : Rewriter(kernel), loops_(loops) {}
+  Unroller(const Function& kernel, const Turns& loops) : Rewriter(kernel), loops_(loops) {}
 
  private:
   void rewrite(const Op& op) override {
     if (!loops_.contains(&op)) return copy(op);
     const Values operands = map(source.operands(op));
     Values carried(operands.begin() + 2, operands.end());
-    const auto turns = static_cast<int>(estimate_turns(source, op));
-    for (int turn = 0; turn < turns; ++turn) {
+    for (int turn = 0; turn < loops_.at(&op); ++turn) {
       bind(source[op.regions[0]].arguments[0], out.apply(Opcode::add, operands[0], turn));
       bind(source.carried(op), carried);
       carried = rewrite_region(op.regions[0]);
@@ -60,17 +67,18 @@ class Unroller : public Rewriter {
     bind(op.results(), carried);
   }
 
-  const std::set<const Op*>& loops_;
+  const Turns& loops_;
 };
 
 }  // namespace
 
 std::optional<Function> unroll_rows(const Function& kernel) {
-  std::set<const Op*> loops;
+  Turns loops;
   for (const OpId id : kernel[Function::body].ops) {
     if (kernel[id].code != Opcode::parallel || LoopHints::unpack(kernel[id].immediate).cooperative) continue;
     kernel.walk(kernel[id].regions[0], [&](const Op& op) {
-      if (is_short_loop_along_a_row(kernel, op)) loops.insert(&op);
+      const std::optional<int> turns = op.code == Opcode::for_ ? few_turns_of(kernel, op) : std::nullopt;
+      if (turns && is_light_loop_along_a_row(kernel, op, *turns)) loops[&op] = *turns;
     });
   }
   if (loops.empty()) return std::nullopt;

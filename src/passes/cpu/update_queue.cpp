@@ -10,6 +10,7 @@ namespace {
 using namespace ir;
 using enum Opcode;
 
+/// A power of two, and no less than the widest gang, so that gangs fill it exactly.
 constexpr int capacity = 256;
 constexpr int updates_a_turn = 8;
 
