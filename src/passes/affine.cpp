@@ -51,13 +51,17 @@ void Affine::add(Value value, std::uint64_t coefficient) {
   terms.push_back({value, coefficient});
 }
 
+bool is_index(const Function& function, Value term, Value index) {
+  const Op* conversion = function.match(term, Opcode::convert);
+  return (conversion != nullptr ? function.operand(*conversion, 0) : term) == index;
+}
+
 std::int64_t step_of(const Function& function, Value offset, Value index) {
   // Regions are numbered as they are opened, so a visible one that is no older than the loop's is inside the loop.
   const auto is_in_loop = [&](RegionId region) { return region && region.index >= function[index].region.index; };
   std::int64_t step = 0;
   for (const auto& [value, coefficient] : Affine::of(function, offset).terms) {
-    const Op* conversion = function.match(value, Opcode::convert);
-    if ((conversion != nullptr ? function.operand(*conversion, 0) : value) == index) {
+    if (is_index(function, value, index)) {
       step += static_cast<std::int32_t>(coefficient);
     } else if (is_in_loop(function[value].region)) {
       return 0;

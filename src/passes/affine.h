@@ -24,6 +24,9 @@ struct Affine {
   bool operator==(const Affine&) const = default;
 };
 
+/// Whether a term is a loop's index, perhaps converted to the type of an offset.
+bool is_index(const ir::Function& function, ir::Value term, ir::Value index);
+
 /// How far an offset moves when a loop's index rises by one; 0 if that is not known. Turns a gang apart move at least
 /// this far: the step is taken modulo 2^32, and no offset is so narrow that converting the index to its type joins
 /// them.

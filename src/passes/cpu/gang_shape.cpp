@@ -20,6 +20,7 @@ constexpr int max_ops_to_emit_twice = 600;
 constexpr int max_ops_to_pair = 600;
 constexpr int max_ops_to_widen = 1200;
 constexpr std::int64_t line_bytes = 64;
+constexpr int cache_ways = 8;
 
 std::int64_t largest_extent(const Function& task, const Op& loop, std::size_t axis) {
   constexpr std::int64_t plenty = std::int64_t{1} << 32;
@@ -78,19 +79,16 @@ bool is_mostly_short_chains(const Function& task, RegionId body, int max_ops) {
 
 /// How many rows share the cache lines that an access visits, if it runs down a column as the lanes run along a row.
 std::int64_t rows_sharing_lines(const Function& task, const Op& access, Value row, Value column) {
-  const auto is = [&](Value value, Value index) {
-    const Op* conversion = task.match(value, Opcode::convert);
-    return (conversion != nullptr ? task.operand(*conversion, 0) : value) == index;
-  };
   const std::int64_t scalars_in_line = line_bytes / byte_size(task[access.memory].scalar);
   std::int64_t rows = 1;
   bool leaps = false;
   for (const auto& [value, coefficient] : Affine::of(task, task.subscript(access)[0]).terms) {
     const std::int64_t step = std::abs(std::int64_t{static_cast<std::int32_t>(coefficient)});
-    if (is(value, row) && step > 0) rows = scalars_in_line / step;
-    leaps |= is(value, column) && step >= scalars_in_line;
+    if (is_index(task, value, row) && step > 0) rows = scalars_in_line / step;
+    leaps |= is_index(task, value, column) && step >= scalars_in_line;
     if (const Op* product = task.match(value, Opcode::mul)) {
-      leaps |= std::ranges::any_of(task.operands(*product), [&](Value factor) { return is(factor, column); });
+      leaps |=
+          std::ranges::any_of(task.operands(*product), [&](Value factor) { return is_index(task, factor, column); });
     }
   }
   return leaps ? rows : 1;
@@ -108,6 +106,22 @@ int choose_band_height(const Function& task, const Op& loop, std::size_t lane_ax
     height = std::max(height, rows_sharing_lines(task, op, body.arguments[lane_axis - 1], body.arguments[lane_axis]));
   });
   return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(height)));
+}
+
+/// Whether much of the work is accesses whose lanes lie whole pages apart. More lanes than ways evict each other's
+/// lines.
+bool lanes_share_a_cache_set(const Function& task, RegionId body, std::size_t lane_axis) {
+  constexpr std::uint64_t way_bytes = 4096;
+  constexpr double cost_of_a_miss = 20;
+  const double misses = estimate(task, body, [&](const Op& op) {
+    if (!touches_memory(op) || task[op.memory].space != Space::argument) return 0;
+    const auto leaps_pages = [&](const Affine::Term& term) {
+      return is_index(task, term.value, task[body].arguments[lane_axis]) &&
+             term.coefficient * byte_size(task[op.memory].scalar) % way_bytes == 0;
+    };
+    return std::ranges::any_of(Affine::of(task, task.subscript(op)[0]).terms, leaps_pages) ? 1 : 0;
+  });
+  return misses * cost_of_a_miss > estimate_cost(task, body);
 }
 
 }  // namespace
@@ -176,6 +190,7 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
   // Vectors narrower than a cache line also gain from going in pairs, unless scatters take the lanes one at a time.
   const bool gains_from_pairs = target.vector_bytes < line_bytes && ops <= max_ops_to_pair && !scatters;
   if (waits_on_chains || gains_from_pairs) shape.width *= 2;
+  if (lanes_share_a_cache_set(task, loop.regions[0], shape.lane_axis)) shape.width = std::min(shape.width, cache_ways);
   if (hints.lanes > 0) shape.width = hints.lanes;
   const auto enough = std::bit_ceil(static_cast<std::uint64_t>(largest_extent(task, loop, shape.lane_axis)));
   shape.width = static_cast<int>(std::min<std::uint64_t>(shape.width, enough));

@@ -116,9 +116,7 @@ bool can_have_lanes(const Function& kernel, const Op& loop, const Target& target
 /// Whether neighbouring lanes' offsets are neither equal nor consecutive.
 bool lies_apart(const Function& kernel, Value offset, Value lane_index, const Divergence& divergence) {
   return std::ranges::any_of(Affine::of(kernel, offset).terms, [&](const Affine::Term& term) {
-    const Op* conversion = kernel.match(term.value, Opcode::convert);
-    const Value value = conversion != nullptr ? kernel.operand(*conversion, 0) : term.value;
-    return divergence.varies(value) && (value != lane_index || term.coefficient != 1);
+    return divergence.varies(term.value) && (!is_index(kernel, term.value, lane_index) || term.coefficient != 1);
   });
 }
 

@@ -415,6 +415,24 @@ TEST(Vectoriser, TakesAWhileOnlyIfItEndsOnItsOwnCell) {
   EXPECT_EQ(width("%next"), 1);
 }
 
+TEST(Vectoriser, NarrowsAGangWhoseLanesLieWholePagesApart) {
+  const auto width = [](int side) {
+    return vectorised(fmt::format(R"(
+      @a = argument f32[{0}, {0}] slot=0
+      @b = argument f32[{0}, {0}] slot=1 group=1
+      parallel %i in 0 to {0}, %j in 0 to {0} {{
+        %v = load @a[%i, %j]
+        %w = sqrt %v
+        store @b[%j, %i], %w
+      }})",
+                                  side),
+                      64)
+        .width;
+  };
+  EXPECT_EQ(width(1000), 16);
+  EXPECT_EQ(width(1024), 8);
+}
+
 TEST(Vectoriser, KeepsASpinLockScalar) {
   EXPECT_EQ(vectorised(R"(
     @a = argument f32[1000] slot=0
