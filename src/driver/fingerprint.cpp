@@ -33,9 +33,9 @@ static auto members(const Op& op) {
 
 static auto members(const Memory& memory) {
   const auto& [space, scalar, tile, layout, slot, byte_offset, alias_group, contiguous, compact, alignment, max_span,
-               per_worker] = memory;
+               per_worker, stand_in] = memory;
   return std::tie(space, scalar, tile, layout.axes, slot, byte_offset, alias_group, contiguous, compact, alignment,
-                  max_span, per_worker);
+                  max_span, per_worker, stand_in);
 }
 
 }  // namespace ir

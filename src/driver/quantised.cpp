@@ -138,7 +138,7 @@ lang::ArrayRef driver::QuantisedCaptures::add(const View& view, lang::Context& c
     const QuantisedPart& other = *known.state().quantised;
     if (&other == &part || (other.components.empty() && part.components.empty())) return reference;
   }
-  const lang::ArrayRef reference = context.add_field(view.element_type(), view.layout());
+  const lang::ArrayRef reference = context.add_stand_in(view.element_type(), view.layout());
   if (part.components.empty()) fields_.word_loop = reference.memory();
   for (const auto& [words, packing, member, cells] : part.components) {
     fields_.components[reference.memory().index].push_back(

@@ -108,7 +108,7 @@ lang::ArrayRef SparseCaptures::add(const View& view, lang::Context& context) {
     if (known.state().sparse->meaning == view.state().sparse->meaning && known.layout() == view.layout())
       return reference;
   }
-  return views_.emplace_back(view, context.add_field(view.element_type(), view.layout())).second;
+  return views_.emplace_back(view, context.add_stand_in(view.element_type(), view.layout())).second;
 }
 
 std::optional<ir::LocationId> SparseCaptures::lower(

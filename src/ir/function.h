@@ -76,6 +76,8 @@ struct Memory {
 
   /// No two threads touch the same scalar within a task, so updates need no atomics.
   bool per_worker = false;
+  /// A sparse or quantised field as traced, whose accesses a pass will replace. Its strides mean nothing.
+  bool stand_in = false;
 
   [[nodiscard]] Type cell() const { return {scalar, tile}; }
   [[nodiscard]] std::uint32_t extent_slot(std::uint32_t digit) const { return slot + 1 + (2 * digit); }

@@ -194,6 +194,8 @@ class Parser {
       memory.compact = true;
     } else if (in_.accept("per_worker")) {
       memory.per_worker = true;
+    } else if (in_.accept("stand_in")) {
+      memory.stand_in = true;
     } else {
       in_.fail("unknown fact `" + std::string(in_.word("a fact")) + '`');
     }

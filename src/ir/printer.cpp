@@ -83,6 +83,7 @@ std::string memory_text(const Memory& memory) {
   if (memory.contiguous) text += " contiguous";
   if (memory.compact) text += " compact";
   if (memory.per_worker) text += " per_worker";
+  if (memory.stand_in) text += " stand_in";
   return text;
 }
 

@@ -50,6 +50,12 @@ ArrayRef Context::add_field(const ValueType& element, const Layout& layout) {
   return add_argument(element, layout, extent_type);
 }
 
+ArrayRef Context::add_stand_in(const ValueType& element, const Layout& layout) {
+  const ArrayRef array = add_field(element, layout);
+  builder.function().memories[array.memory().index].stand_in = true;
+  return array;
+}
+
 ArrayRef Context::add_array(const ValueType& element, int rank, Scalar extent_type) {
   Layout layout{std::vector<Layout::Axis>(rank, {.digits = {{dynamic, dynamic}}})};
   if (element.shape.rank > 0) layout.axes.push_back({.digits = {{element.shape.rows, dynamic}}});

@@ -46,6 +46,8 @@ class Context {
   Expr add_parameter(const ValueType& type);
   /// An array whose layout is fixed in the code. It takes one slot, for the address.
   ArrayRef add_field(const ValueType& element, const Layout& layout);
+  /// The same, for a sparse or quantised field: see `ir::Memory::stand_in`.
+  ArrayRef add_stand_in(const ValueType& element, const Layout& layout);
   /// An array whose extents and strides arrive with its address: see `ir::Memory::slot`.
   ArrayRef add_array(const ValueType& element, int rank, Scalar extent_type = Scalar::i32);
   /// The slot that each launch fills with a fresh 64-bit key, if the kernel draws random numbers.

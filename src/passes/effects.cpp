@@ -24,6 +24,7 @@ bool is_in_bounds(const Memory& memory, Interval offset, std::int64_t displaceme
 }
 
 bool has_distinct_cells(const Memory& memory) {
+  if (memory.stand_in) return true;
   if (!memory.layout.is_static()) return memory.contiguous;
   std::vector<Layout::Digit> digits;
   for (const Layout::Axis& axis : memory.layout.axes) {
