@@ -34,6 +34,7 @@ LEFTOVERS = {
     "simulation/implicit_fem": ["F_mul_ans", "F_p0", "F_r0"],
     "autodiff/minimization": ["L"],
     "algorithm/mgpcg": ["p", *(f"z[{level}]" for level in range(4))],
+    "algorithm/mgpcg_advanced": ["solver.z[3]"],
 }
 #: One field depends on the time of day, and the other on what lies past the edge of a field.
 UNDEFINED = {"simulation/initial_value_problem": ["dirs"], "simulation/eulerfluid2d": ["divField"]}
@@ -45,6 +46,8 @@ FEWEST_FRAMES = {"simulation/fem99": 60, "simulation/fem128": 60}
 PACKAGES = {"matplotlib", "mpl_toolkits", "numpy", "taichi", *sys.stdlib_module_names}
 UNSUPPORTED = re.compile(r"RaddleUnsupportedError: (.*)")
 
+#: From 0, some examples end far from where its other seeds lead.
+TAICHIS_SEED = 1
 FEWEST_SEEDS, MOST_SEEDS = 3, 8
 # With the most seeds, Student's t puts a right figure this many deviations out about once in a thousand times.
 MOST_DEVIATIONS = 6
@@ -96,7 +99,7 @@ def run_taichi(example: str, args: argparse.Namespace) -> Report:
         if match := UNSUPPORTED.match(run(example, "raddle", args.arch, frames=1).get("error", "")):
             raise SkipError(match[1])
         frames = MOST_FRAMES.get(example, max(args.frames, FEWEST_FRAMES.get(example, 0)))
-        report = run(example, "taichi", args.arch, frames=frames, seconds=args.seconds, seed=0)
+        report = run(example, "taichi", args.arch, frames=frames, seconds=args.seconds, seed=TAICHIS_SEED)
         if report["status"] != "ok":  # Not kept, since the cure may be to install something.
             raise SkipError(f"on Taichi, {report.get('error', report['status'])}")
         kept.parent.mkdir(parents=True, exist_ok=True)
