@@ -32,6 +32,8 @@ std::int64_t largest_extent(const Function& task, const Op& loop, std::size_t ax
 
 /// Lanes in lockstep would deadlock if one spun on memory that another has yet to write.
 bool may_wait_for_other_iterations(const Function& task, RegionId body) {
+  const auto holds_while = [&](OpId id) { return task.holds(task[id], Opcode::while_); };
+  if (std::ranges::none_of(task[body].ops, holds_while)) return false;
   const Effects effects(task);
   const auto sees_others = [&](const Op& op) {
     const bool reads = op.code == Opcode::load || (op.code == Opcode::atomic && effects.is_used(op.result()));

@@ -110,7 +110,7 @@ bool can_have_lanes(const Function& kernel, const Op& loop, const Target& target
   const LoopHints hints = LoopHints::unpack(loop.immediate);
   return target.vector_bytes > 0 && hints.lanes != 1 && !hints.cooperative &&
          (hints.isolated || !kernel.holds(loop, Opcode::while_)) &&
-         obstacle_to_lanes(kernel, loop.regions[0], {.isolated = true}).empty();
+         obstacle_to_lanes(kernel, loop.regions[0], hints).empty();
 }
 
 /// Whether neighbouring lanes' offsets are neither equal nor consecutive.
