@@ -23,6 +23,10 @@ inline bool is_named(const ir::Function& function, const ir::Op& loop) {
   return loop.location && (*function.locations)[loop.location].label != 0;
 }
 
+/// Unrolls a short inner loop along a row, as in `y[i, k]`, so that the row is treated as a vector would be: its cells
+/// are loaded together, and can be kept in registers. Gives nothing if there is no such loop.
+std::optional<ir::Function> unroll_rows(const ir::Function& kernel);
+
 /// `y[i] += ...` in an inner loop becomes a sum in a variable, and one update after the loop.
 ir::Function sink_atomics(const ir::Function& function);
 

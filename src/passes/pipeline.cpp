@@ -12,7 +12,6 @@
 #include "passes/cpu/keep_rows.h"
 #include "passes/cpu/privatise.h"
 #include "passes/cpu/schedule.h"
-#include "passes/cpu/unroll_rows.h"
 #include "passes/drop_marks.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/schedule.h"
@@ -46,7 +45,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   step("remove_dead_code", remove_dead_code(code));
   if (has_blocks(code)) step("form_blocks", form_blocks(code, target));
   step("fuse_loops", fuse_loops(code));
-  if (auto unrolled = on_cpu ? unroll_rows(code) : std::nullopt) step("unroll_rows", std::move(*unrolled));
+  if (auto unrolled = unroll_rows(code)) step("unroll_rows", std::move(*unrolled));
   step("sink_atomics", sink_atomics(code));
   if (auto gathered = on_cpu ? gather_stencils(code) : std::nullopt) step("gather_stencils", std::move(*gathered));
   step("classify_atomics", classify_atomics(code));

@@ -12,7 +12,6 @@
 #include "passes/cpu/gather_stencils.h"
 #include "passes/cpu/keep_rows.h"
 #include "passes/cpu/privatise.h"
-#include "passes/cpu/unroll_rows.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/merge_accesses.h"
 #include "passes/passes.h"

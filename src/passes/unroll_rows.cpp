@@ -1,11 +1,10 @@
-#include "passes/cpu/unroll_rows.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "ir/rewriter.h"
 #include "passes/effects.h"
+#include "passes/passes.h"
 
 namespace raddle::passes {
 namespace {
