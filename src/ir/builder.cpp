@@ -24,15 +24,15 @@ Values joined(std::initializer_list<Value> first, std::span<const Value> rest) {
 
 }  // namespace
 
-std::size_t Builder::KeyHash::operator()(const Key& key) const noexcept {
-  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  std::uint64_t hash = (std::uint64_t{key.type.lanes} << 16) | (static_cast<std::uint64_t>(key.type.scalar) << 8) |
-                       static_cast<std::uint64_t>(key.code);
-  for (const Value operand : key.operands) hash = (hash * golden_ratio) + operand.index;
-  return (hash * golden_ratio) + static_cast<std::uint64_t>(key.immediate);
-}
-
 Builder::Builder(Function& function) : function_(function), open_{Function::body}, region_depths_{0} {}
+
+void Builder::reserve_like(const Function& other) {
+  const auto roomy = [](std::size_t count) { return count + (count / 4); };
+  function_.ops.reserve(roomy(other.ops.size()));
+  function_.values.reserve(roomy(other.values.size()));
+  function_.operand_pool.reserve(roomy(other.operand_pool.size()));
+  numbered_.reserve(roomy(other.values.size()));
+}
 
 Value Builder::constant(Type type, Bits bits) {
   return pure(Opcode::constant, type, {}, {.immediate = static_cast<std::int64_t>(bits)});
@@ -41,7 +41,7 @@ Value Builder::constant(Type type, Bits bits) {
 Value Builder::param(Scalar type, std::uint32_t slot) { return pure(Opcode::param, type, {}, {.immediate = slot}); }
 
 Value Builder::pure(Opcode code, Type result, std::span<const Value> operands, const Attributes& attributes) {
-  Key key{code, attributes.combiner, result, {}, attributes.immediate};
+  Numbering::Key key{code, attributes.combiner, result, {}, attributes.immediate};
   std::ranges::copy(operands, key.operands.begin());
   operands = {key.operands.data(), operands.size()};
   if (!simplifies && !is_leaf(code)) return emit(code, {&result, 1}, operands, attributes).result();
@@ -50,7 +50,7 @@ Value Builder::pure(Opcode code, Type result, std::span<const Value> operands, c
     const auto order = [&](Value value) { return std::pair(function_.constant(value).has_value(), value.index); };
     if (order(key.operands[1]) < order(key.operands[0])) std::swap(key.operands[0], key.operands[1]);
   }
-  if (const Value* found = numbered_.find(key); found != nullptr && is_visible(*found)) return *found;
+  if (const Value found = numbered_.find(key); found && is_visible(found)) return found;
   Value value = fold(*this, code, result, operands, attributes);
   if (!value) {
     const Interval range = result_range(code, result, operands, attributes);
@@ -58,7 +58,7 @@ Value Builder::pure(Opcode code, Type result, std::span<const Value> operands, c
                 ? integer(result, range.low)
                 : emit(code, {&result, 1}, operands, attributes).result();
   }
-  numbered_[key] = value;
+  numbered_.set(key, value);
   return value;
 }
 

@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/flat_map.h"
 #include "ir/function.h"
+#include "ir/numbering.h"
 
 namespace raddle::ir {
 
@@ -17,6 +17,8 @@ class Builder {
  public:
   /// Appends to the body of a function that has no code yet.
   explicit Builder(Function& function);
+  /// Makes room for about as much code as the other has. In a long kernel, growing costs more than filling.
+  void reserve_like(const Function& other);
 
   [[nodiscard]] Function& function() const { return function_; }
   [[nodiscard]] Type type(Value value) const { return function_.type(value); }
@@ -121,18 +123,6 @@ class Builder {
   };
 
  private:
-  struct Key {
-    Opcode code;
-    Opcode combiner;
-    Type type;
-    std::array<Value, 3> operands;
-    std::int64_t immediate;
-    bool operator==(const Key&) const = default;
-  };
-  struct KeyHash {
-    std::size_t operator()(const Key& key) const noexcept;
-  };
-
   Value add_value(Type type, OpId op, RegionId region);
   Values add_arguments(const Values& like);
   [[nodiscard]] Interval result_range(Opcode code, Type result, std::span<const Value> operands,
@@ -144,7 +134,7 @@ class Builder {
   std::vector<int> region_depths_;
   int insertion_depth_ = 0;
   int root_depth_ = 0;
-  FlatMap<Key, Value, KeyHash> numbered_;
+  Numbering numbered_;
   std::unordered_map<std::string, std::int64_t> pattern_numbers_;
 };
 

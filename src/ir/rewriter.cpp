@@ -9,6 +9,7 @@ Rewriter::Rewriter(const Function& source)
     : source(source), result_(source.without_code()), replacements_(source.values.size()), out(result_) {}
 
 Function Rewriter::run() {
+  out.reserve_like(source);
   rewrite_region(Function::body);
   return finish();
 }

@@ -2,6 +2,7 @@
 // searching for those entries would be quadratic. So entries carry the time they were made, each alias class carries
 // the time it was last written, and stale entries are recognised when they are looked up. The one refinement is that
 // scalar stores from the same base at other displacements are known to miss.
+#include "ir/flat_map.h"
 #include "ir/rewriter.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
