@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 #include <unordered_map>
 
 namespace raddle::passes {
@@ -26,19 +27,15 @@ bool is_in_bounds(const Memory& memory, Interval offset, std::int64_t displaceme
 bool has_distinct_cells(const Memory& memory) {
   if (memory.stand_in) return true;
   if (!memory.layout.is_static()) return memory.contiguous;
-  std::vector<Layout::Digit> digits;
-  for (const Layout::Axis& axis : memory.layout.axes) {
-    for (const auto [extent, stride] : axis.digits) {
-      if (extent > 1) digits.push_back({extent, std::abs(stride)});
+  const auto digits = memory.layout.axes | std::views::transform(&Layout::Axis::digits) | std::views::join;
+  return std::ranges::all_of(digits, [&](const Layout::Digit& digit) {
+    std::int64_t span_of_finer = 1;
+    for (const Layout::Digit& other : digits) {
+      if (&other != &digit && other.extent > 1 && std::abs(other.stride) <= std::abs(digit.stride))
+        span_of_finer += (other.extent - 1) * std::abs(other.stride);
     }
-  }
-  std::ranges::sort(digits, {}, &Layout::Digit::stride);
-  std::int64_t span = 1;
-  for (const auto [extent, stride] : digits) {
-    if (stride < span) return false;
-    span += (extent - 1) * stride;
-  }
-  return true;
+    return digit.extent <= 1 || std::abs(digit.stride) >= span_of_finer;
+  });
 }
 
 Effects::Effects(const Function& function)
