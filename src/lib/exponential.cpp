@@ -70,7 +70,7 @@ Expr expm1(const Expr& x) {
 Expr tanh(const Expr& x) {
   const Expr size = abs(x);
   const Expr small = odd_tail(format_of(x).coefficients.tanh, size, size);
-  const Expr large = 1.0 - (2.0 / (quick_exp(size * 2.0) + 1.0));
+  const Expr large = fma(1.0 / (quick_exp(size * 2.0) + 1.0), -2.0, 1.0);
   const Expr result = where(size < 0.625, small, large);
   return flip_sign(result, sign_of(x));
 }

@@ -66,7 +66,22 @@ Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
   return multiply_add(builder.CreateFMul(estimate, constant(0.5)), residual, estimate);
 }
 
-/// Division stays exact. The approximate forms save little, and with them `x / x` may be less than 1.
+/// Division stays exact, since with the approximate forms `x / x` may be less than 1. But where nothing is subnormal, a
+/// reciprocal takes the same steps as the exact one, without the branch round its slow path.
+Value* ptx_quotient(Emission& emission, const ir::Op& op) {
+  const ir::Function& source = emission.source;
+  const std::optional<Bits> dividend = source.constant(source.operand(op, 0));
+  if (!dividend || bits_to_double(Scalar::f32, *dividend) != 1 || may_be_subnormal(source, source.operand(op, 1)))
+    return nullptr;
+  auto& builder = emission.builder;
+  Value* one = emission.operand(op, 0);
+  Value* x = emission.operand(op, 1);
+  Value* estimate = builder.CreateIntrinsic(intrinsic::nvvm_rcp_approx_ftz_f, {x});
+  // For 0 and infinity the estimate is exact and the residual NaN; as 1, it leaves the estimate as it was.
+  Value* residual = builder.CreateMinNum(builder.CreateFMA(builder.CreateFNeg(x), estimate, one), one);
+  return builder.CreateFMA(estimate, residual, estimate);
+}
+
 Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) {
   auto& builder = emission.builder;
   Value* x = emission.operand(op, 0);
@@ -77,6 +92,8 @@ Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) 
     return builder.CreateFMul(value, llvm::ConstantFP::get(value->getType(), factor));
   };
   switch (op.code) {
+    case Opcode::div:
+      return ptx_quotient(emission, op);
     case Opcode::sqrt:
       return call(intrinsic::nvvm_sqrt_approx_f, intrinsic::nvvm_sqrt_approx_ftz_f);
     case Opcode::rsqrt:
@@ -88,7 +105,7 @@ Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) 
     case Opcode::log:
       return scale(call(intrinsic::nvvm_lg2_approx_f, intrinsic::nvvm_lg2_approx_ftz_f), std::numbers::ln2);
     case Opcode::exp:
-      return builder.CreateUnaryIntrinsic(intrinsic::nvvm_ex2_approx, scale(x, std::numbers::log2e));
+      return builder.CreateUnaryIntrinsic(intrinsic::nvvm_ex2_approx_ftz, scale(x, std::numbers::log2e));
     default:
       return nullptr;
   }

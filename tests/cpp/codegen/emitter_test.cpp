@@ -1,5 +1,6 @@
 // Each op, on every type, against the meaning in the op table.
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "codegen/bench.h"
@@ -211,13 +212,32 @@ TEST_P(Emit, ApproximationsAreCloseAndKeepSpecialValues) {
       const double x = std::abs(bits_to_double(Scalar::f32, column[row]));
       const double wanted = bits_to_double(Scalar::f32, wanted_bits);
       double tolerance = 0x1p-21 * std::abs(wanted);
-      if (code == exp) tolerance *= 1 + x;
+      if (code == exp) tolerance = (tolerance * (1 + x)) + std::numeric_limits<float>::min();
       if (code == log) tolerance += 0x1p-21;
       if (code == sin || code == cos) tolerance = 0x1p-20 * (1 + x);
       return std::isfinite(wanted) && std::abs(bits_to_double(Scalar::f32, actual_bits) - wanted) <= tolerance;
     };
     bench.expect(label(code, Scalar::f32), bench.out.apply(code, {input}), meaning, is_close);
   }
+  bench.run();
+}
+
+TEST_P(Emit, QuickReciprocalsAreExactUnlessSubnormal) {
+  Column column = awkward_values(Scalar::f32);
+  for (int step = -4000; step < 4000; ++step) column.push_back(bits_from_double(Scalar::f32, step / 100.0));
+  Bench bench(GetParam(), column.size(), true);
+  const Bits one = bits_from_double(Scalar::f32, 1);
+  const ir::Value unit = bench.out.constant(Scalar::f32, one);
+  const ir::Value divisor = bench.out.apply(add, {bench.input(Scalar::f32, column), unit});
+  const auto meaning = [&](std::size_t row) {
+    return ir::evaluate(div, Scalar::f32,
+                        std::array{one, ir::evaluate(add, Scalar::f32, std::array{column[row], one})});
+  };
+  const auto is_flushed = [](std::size_t, Bits wanted, Bits actual) {
+    return std::abs(bits_to_double(Scalar::f32, wanted)) < std::numeric_limits<float>::min() &&
+           bits_to_double(Scalar::f32, actual) == 0;
+  };
+  bench.expect("reciprocal", bench.out.apply(div, {unit, divisor}), meaning, is_flushed);
   bench.run();
 }
 
