@@ -8,7 +8,7 @@
 
 Each shape of kernel is unrolled to about 1,000, 10,000 and 100,000 traced ops, as the body of a parallel loop and as
 serial code. A time is the processor time of every thread, from the Python source to loaded code, with the disk caches
-off. It is the best of a few tries, each in a fresh `init`.
+off. It is the best of a few tries, each in a fresh `init`. The last two ratios are those of the time that passes.
 """
 
 import argparse
@@ -202,14 +202,19 @@ def repeats_for(shape: Callable[[int], Any], ops: int) -> int:
     return max(1, round(ops * 10 / (longer - short)))
 
 
-def compile_seconds(kernel: Any, arch: str) -> float:
+def compile_seconds(kernel: Any, arch: str) -> tuple[float, float]:
+    """Of the processors, and by the clock."""
     fields = start("interpreter" if arch == "ptx" else arch)
-    began = time.process_time()
+    began, began_by_clock = time.process_time(), time.perf_counter()
     if arch == "ptx":
         _native.describe(kernel, fields, _native.Action.show_ptx)
     else:
         kernel(*fields)
-    return time.process_time() - began
+    return time.process_time() - began, time.perf_counter() - began_by_clock
+
+
+def growth_of(times: list[float]) -> list[float]:
+    return [longer / shorter for shorter, longer in itertools.pairwise(times)]
 
 
 def main() -> int:
@@ -225,18 +230,24 @@ def main() -> int:
         parser.error(f"no such shape: {', '.join(sorted(unknown))}")
     os.environ["CUDA_CACHE_DISABLE"] = "1"
 
-    print(f"{'ms at':22}" + "".join(f"{args.ops // part:>10,}" for part in (100, 10, 1)) + f"{'ratios':>16}")
+    print(
+        f"{'ms at':22}"
+        + "".join(f"{args.ops // part:>10,}" for part in (100, 10, 1))
+        + f"{'ratios':>16}{'by the clock':>16}"
+    )
     too_slow = []
     for name in names:
-        shortest, times = repeats_for(SHAPES[name], args.ops // 100), []
+        shortest, times, waits = repeats_for(SHAPES[name], args.ops // 100), [], []
         for n in shortest, 10 * shortest, 100 * shortest:
-            times.append(min(compile_seconds(SHAPES[name](n), args.arch) for _ in range(args.tries)))
+            tries = [compile_seconds(SHAPES[name](n), args.arch) for _ in range(args.tries)]
+            times.append(min(seconds for seconds, _ in tries))
+            waits.append(min(seconds for _, seconds in tries))
             if args.steps:
                 ti.profiler.print_scoped_profiler_info()
-        ratios = [longer / shorter for shorter, longer in itertools.pairwise(times)]
-        row = "".join(f"{seconds * 1e3:10.0f}" for seconds in times) + "".join(f"{ratio:8.1f}" for ratio in ratios)
+        row = "".join(f"{seconds * 1e3:10.0f}" for seconds in times)
+        row += "".join(f"{ratio:8.1f}" for ratio in growth_of(times) + growth_of(waits))
         print(f"{name:22}{row}", flush=True)
-        if max(ratios) > LIMIT:
+        if max(growth_of(times)) > LIMIT:
             too_slow.append(name)
     if too_slow:
         print(f"more than {LIMIT} times:", ", ".join(too_slow))

@@ -21,6 +21,7 @@ std::string describe(const Api& api, Status status) {
 template <class Bind>
 void bind_essentials(Api& api, const Bind& bind) {
   bind(api.init, "cuInit");
+  bind(api.driver_version, "cuDriverGetVersion");
   bind(api.error_string, "cuGetErrorString");
   bind(api.device_get, "cuDeviceGet");
   bind(api.device_name, "cuDeviceGetName");
@@ -91,6 +92,7 @@ Api load() {
 
   int device = 0;
   Status status = api.init(0);
+  if (status == success) status = api.driver_version(&api.version);
   if (status == success) status = api.device_get(&device, 0);
   if (status != success) api.problem = describe(api, status);
   return api;

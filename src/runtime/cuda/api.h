@@ -37,7 +37,7 @@ enum class Attribute : int {
 };
 enum class FunctionAttribute : int { most_dynamic_shared_bytes = 8 };
 enum class JitInput : int { ptx = 1 };
-enum class JitOption : int { max_registers = 0, error_log = 5, error_log_size = 6 };
+enum class JitOption : int { max_registers = 0, error_log = 5, error_log_size = 6, threads = 34 };
 enum class Limit : int { stack_size = 0 };
 // NOLINTEND(performance-enum-size)
 
@@ -67,6 +67,8 @@ struct Api {
 
   /// Why there is no GPU to use; empty if there is one, and only then may the rest be called.
   std::string problem;
+  /// As in 13000 for CUDA 13.0.
+  int version = 0;
 
   /// Throws unless the call succeeded. `action` completes "CUDA could not...".
   void check(Status status, std::string_view action) const {
@@ -75,6 +77,7 @@ struct Api {
   [[noreturn]] void fail(Status status, std::string_view action) const;
 
   Status (*init)(unsigned flags);
+  Status (*driver_version)(int* version);
   Status (*error_string)(Status, const char** text);
   Status (*device_get)(int* device, int ordinal);
   Status (*device_name)(char* name, int size, int device);

@@ -99,7 +99,7 @@ std::unique_ptr<Executable> CudaBackend::load(CompiledKernel kernel) {
                   fmt::format("the GPU cannot give each thread {} bytes of stack; lower max_call_depth", needed));
     }
   }
-  return std::make_unique<CudaExecutable>(default_stream_, std::move(kernel));
+  return std::make_unique<CudaExecutable>(default_stream_, kernel);
 }
 
 }  // namespace

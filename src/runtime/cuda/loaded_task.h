@@ -12,8 +12,7 @@ namespace raddle::runtime::cuda {
 /// A task whose PTX the driver has assembled.
 class LoadedTask {
  public:
-  /// Assembling takes longer than all of our own compiling, so the tasks are loaded side by side.
-  static std::vector<LoadedTask> load(const Gpu& gpu, std::vector<CompiledTask> tasks);
+  static std::vector<LoadedTask> load(const Gpu& gpu, std::span<const CompiledTask> tasks);
 
   void launch(const Api& api, std::span<Bits> slots, Stream stream) const;
   /// The same launch, for a graph. It points into `parameters`, which point into `slots`.
@@ -23,13 +22,9 @@ class LoadedTask {
   std::vector<std::uint32_t> parameter_slots;
 
  private:
-  struct Unload {
-    void operator()(Module module) const;
-  };
+  LoadedTask(const Gpu& gpu, const CompiledTask& task, std::shared_ptr<OpaqueModule> module, const std::string& symbol);
 
-  void assemble(const Gpu& gpu, CompiledTask task);
-
-  std::unique_ptr<OpaqueModule, Unload> module_;
+  std::shared_ptr<OpaqueModule> module_;
   Function function_ = nullptr;
   int shared_bytes_ = 0;
   std::int64_t resident_blocks_ = 1;

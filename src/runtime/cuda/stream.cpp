@@ -7,11 +7,11 @@
 
 namespace raddle::runtime::cuda {
 
-CudaExecutable::CudaExecutable(CudaStream& default_stream, CompiledKernel kernel)
+CudaExecutable::CudaExecutable(CudaStream& default_stream, const CompiledKernel& kernel)
     : default_stream(default_stream),
       frame_bytes(kernel.frame_bytes),
       frame_slot(kernel.frame_slot),
-      tasks(LoadedTask::load(Gpu::get(), std::move(kernel.tasks))) {}
+      tasks(LoadedTask::load(Gpu::get(), kernel.tasks)) {}
 
 void CudaExecutable::launch(std::span<Bits> slots) const { default_stream.launch(*this, slots); }
 std::vector<double> CudaExecutable::time(std::span<Bits> slots) const { return default_stream.time(*this, slots); }

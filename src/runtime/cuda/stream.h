@@ -14,7 +14,7 @@ namespace raddle::runtime::cuda {
 class CudaStream;
 
 struct CudaExecutable final : Executable {
-  CudaExecutable(CudaStream& default_stream, CompiledKernel kernel);
+  CudaExecutable(CudaStream& default_stream, const CompiledKernel& kernel);
   void launch(std::span<Bits> slots) const override;
   [[nodiscard]] std::vector<double> time(std::span<Bits> slots) const override;
 
