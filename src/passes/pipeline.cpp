@@ -45,8 +45,11 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   step("remove_dead_code", remove_dead_code(code));
   if (has_blocks(code)) step("form_blocks", form_blocks(code, target));
   step("fuse_loops", fuse_loops(code));
-  if (auto unrolled = unroll_rows(code)) step("unroll_rows", std::move(*unrolled));
   step("sink_atomics", sink_atomics(code));
+  if (auto unrolled = unroll_rows(code)) {
+    step("unroll_rows", std::move(*unrolled));
+    step("sink_atomics", sink_atomics(code));  // Each cell of a row now has an update of its own.
+  }
   if (auto gathered = on_cpu ? gather_stencils(code) : std::nullopt) step("gather_stencils", std::move(*gathered));
   step("classify_atomics", classify_atomics(code));
   if (auto carried = carry_cells(code)) step("carry_cells", std::move(*carried));

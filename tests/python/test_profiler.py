@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import raddle as ti
+from raddle import _native
 
 
 def test_counts_each_task_by_its_line_and_name(compiled_arch, capsys):
@@ -104,6 +105,20 @@ def test_remarks_name_slow_lines(compiled_arch):
         assert "threads a block" in found[0][1]
         assert found[1:] == [(4, "atomic in device memory"), (7, "serial loop, on one thread")]
     assert found[0][0] == 2
+
+
+def test_updates_of_one_cell_along_a_short_row_are_one_atomic(cpu):
+    rows, totals = ti.field(float, (99, 8)), ti.field(float, 1 << 20)
+
+    @ti.kernel
+    def scatter(k: ti.types.ndarray()):
+        for i in k:
+            target = k[i]
+            for column in range(8):
+                totals[target] += rows[i, column]
+
+    (ptx,) = _native.describe(scatter, (np.zeros(99, np.int32),), _native.Action.show_ptx)
+    assert len(re.findall(r"\b(?:atom|red)\.", ptx)) == 1
 
 
 def test_remarks_say_why_a_loop_is_scalar(cpu):
