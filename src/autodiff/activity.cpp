@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "autodiff/rules.h"
 #include "passes/effects.h"
@@ -27,6 +29,41 @@ Activity::Activity(const Function& function, const Arrays& arrays)
   function.walk(Function::body, [&](const Op& op) {
     if (chooses(op.code) && is_active(op.result())) unchosen_.assume(op.first_result);
   });
+  find_skippable(Function::body);
+}
+
+/// Control flow may skip every use of a value, and so discard it as a `select` does. Returns the values that only the
+/// region's yields are sure to use.
+std::set<std::uint32_t> Activity::find_skippable(RegionId region) {
+  // Each value with no sure use so far, and what is discarded if it gets none.
+  std::map<std::uint32_t, Value> unused;
+  const auto give_up = [&] {
+    for (const auto& [value, discarded] : std::exchange(unused, {})) unchosen_.assume(discarded.index);
+  };
+  for (const Value argument : function_[region].arguments) {
+    if (is_active(argument)) unused[argument.index] = argument;
+  }
+  for (const OpId id : function_[region].ops) {
+    const Op& op = function_[id];
+    if (op.code == Opcode::exit) give_up();
+    std::set<std::uint32_t> only_yielded;
+    for (const RegionId inner : op.owned_regions()) only_yielded = find_skippable(inner);
+    bool is_use = op.memory && function_[op.memory].space == Space::argument && is_active(op.memory);
+    for (std::uint32_t k = 0; k < op.result_count; ++k) {
+      if (!is_active(op.result(k))) continue;
+      is_use = true;
+      // If each turn uses what it yields, a loop's result is lost only when there is no turn.
+      const bool is_used_inside = op.is_loop() && !only_yielded.contains(function_[op.regions[0]].yields[k].index);
+      unused[op.result(k).index] = is_used_inside ? function_.operands(op).last(op.result_count)[k] : op.result(k);
+    }
+    for (const Value operand : is_use ? function_.operands(op) : std::span<const Value>{}) unused.erase(operand.index);
+  }
+  std::set<std::uint32_t> only_yielded;
+  for (const Value value : function_[region].yields) {
+    if (unused.erase(value.index) > 0) only_yielded.insert(value.index);
+  }
+  give_up();
+  return only_yielded;
 }
 
 bool Activity::is_constant(MemoryId memory) const {

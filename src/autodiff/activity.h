@@ -22,7 +22,7 @@ class Activity {
   [[nodiscard]] bool needs_twin(ir::MemoryId memory) const {
     return is_active(memory) || deactivated_.contains(memory.index);
   }
-  /// Whether a `select`, a minimum or a maximum gives it, or may discard it or something made from it.
+  /// Whether a `select`, a minimum or a maximum gives it, or they or a branch may discard it or something made from it.
   [[nodiscard]] bool may_be_unchosen(ir::Value value) const { return unchosen_.holds(value.index); }
   /// Whether the op bears on the twin of its memory.
   [[nodiscard]] bool reaches_twin(const ir::Op& op) const;
@@ -44,6 +44,7 @@ class Activity {
   void flow(std::span<const ir::Value> values, const ir::Op& to_results_of);
   void connect(ir::RegionId region, const ir::Op* owner);
   void connect_memory(const ir::Op& op);
+  std::set<std::uint32_t> find_skippable(ir::RegionId region);
   [[nodiscard]] std::vector<Slot> sources_of(ir::MemoryId memory) const;
   void check_write(const ir::Op& op) const;
   void check_frozen(const ir::Op& mark) const;

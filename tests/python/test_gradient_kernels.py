@@ -328,6 +328,57 @@ def test_a_nan_that_is_not_chosen_stays_out_of_the_gradient_through_loops(arch, 
     assert x.grad.to_numpy().tolist() == [6, 0]
 
 
+@pytest.mark.parametrize(
+    "route", ["branch", "variable", "continue", "break", "no turns", "overwritten", "last", "array"]
+)
+def test_a_nan_whose_uses_are_skipped_stays_out_of_the_gradient(arch, route):
+    x, y, loss = ti.field(float, 2, needs_grad=True), ti.field(float, 2), ti.field(float, (), needs_grad=True)
+    x.fill(1)
+    y.from_numpy(np.array([4, -4], np.float32))
+
+    @ti.kernel
+    def compute(turns: int):
+        for i in x:
+            term = x[i] * ti.sqrt(y[i])
+            if ti.static(route == "branch"):
+                if y[i] > 0:
+                    loss[None] += term
+            elif ti.static(route == "variable"):
+                if y[i] < 0:
+                    term = 0.0
+                loss[None] += term
+            elif ti.static(route == "continue"):
+                if y[i] < 0:
+                    continue
+                loss[None] += term
+            elif ti.static(route == "break"):
+                for _ in range(turns):
+                    inner = x[i] * ti.sqrt(y[i])
+                    if y[i] < 0:
+                        break
+                    loss[None] += inner / turns
+            elif ti.static(route == "no turns"):
+                for _ in range(int(y[i])):
+                    loss[None] += term / 4
+            elif ti.static(route == "overwritten"):
+                for k in range(turns):
+                    term = x[i] * ti.sqrt(y[i] + 2 * k * (y[i] < 0))
+                loss[None] += term
+            elif ti.static(route == "last"):
+                spare = x[i]
+                for k in range(turns):
+                    loss[None] += spare * (y[i] > 0) * (k == 2)
+                    spare = x[i] * ti.sqrt(y[i] + 4 * (k < 2) * (y[i] < 0))
+            else:
+                terms = ti.Vector.zero(float, 40)
+                terms[turns + (y[i] < 0)] = term
+                loss[None] += terms[turns]
+
+    with ti.ad.Tape(loss):
+        compute(3)
+    assert x.grad.to_numpy().tolist() == pytest.approx([2, 0])
+
+
 def test_stop_grad_refuses_an_array_of_another_kernel(cpu):
     leaked = []
 
