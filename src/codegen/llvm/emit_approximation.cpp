@@ -66,8 +66,8 @@ Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
   return multiply_add(builder.CreateFMul(estimate, constant(0.5)), residual, estimate);
 }
 
-/// Division stays exact, since with the approximate forms `x / x` may be less than 1. But where nothing is subnormal, a
-/// reciprocal takes the same steps as the exact one, without the branch round its slow path.
+/// Division stays exact, since with the approximate forms `x / x` may be less than 1. But the reciprocal of a normal
+/// number takes the exact one's steps without the branch to its slow path, which is for a subnormal result: that is 0.
 Value* ptx_quotient(Emission& emission, const ir::Op& op) {
   const ir::Function& source = emission.source;
   const std::optional<Bits> dividend = source.constant(source.operand(op, 0));

@@ -28,6 +28,9 @@ struct JitSettings {
       add(JitOption::threads, std::min<std::size_t>(functions, cpu::usable_processors()));
   }
 
+  JitSettings(const JitSettings&) = delete;
+  JitSettings& operator=(const JitSettings&) = delete;
+
   void add(JitOption option, std::size_t value) {
     options.push_back(option);
     values.push_back(host_pointer(value));
