@@ -38,6 +38,10 @@ ir::Function classify_atomics(const ir::Function& function);
 /// ends. Gives nothing if there is none.
 std::optional<ir::Function> carry_cells(const ir::Function& function);
 
+/// A turn of a `for` loop that loads what the last one stored, as in `x[i, j] = f(x[i, j - 1])`, takes it from a
+/// variable instead. Gives nothing if there is none.
+std::optional<ir::Function> carry_recurrences(const ir::Function& function);
+
 /// Turns subscripts into offsets, in a canonical form: neighbouring cells share one base and differ by a constant
 /// displacement, and the terms that vary least are summed first, where hoisting can reach them.
 ir::Function lower_layouts(const ir::Function& function);

@@ -223,3 +223,34 @@ def test_a_while_that_waits_for_an_activation_keeps_to_one_lane(cpu):
             ti.activate(blocks, [i])
 
     assert "a `while` ends on what other iterations may write" in ti.remarks(relay)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_turn_sees_what_earlier_turns_stored(compiled_arch, seed):
+    random = np.random.default_rng(seed)
+    step = int(random.choice([1, -1, 2]))
+    # Each is the lag and the component of a store, then those of its load, and when it is made.
+    choices = [0] * 7 + [1], [0, 1], [1, 1, 1, 0, 2], [0, 1], ["always"] * 9 + ["if even", "after a break"]
+    statements = [[options[random.integers(len(options))] for options in choices] for _ in range(3)]
+
+    @ti.pyfunc
+    def sweep(x: ti.template(), i, turns):
+        for turn in range(turns):
+            j = 20 + step * turn
+            for lag, to, load_lag, source, when in ti.static(statements):
+                if when == "after a break" and x[i, j, 0] % 7 == 0:
+                    return
+                if when != "if even" or x[i, j, 1] % 2 == 0:
+                    x[i, j - step * lag, to] = (3 * x[i, j - step * load_lag, source] + x[i, j, to] + turn) % 101
+
+    @ti.kernel
+    def sweep_rows(x: ti.types.ndarray()):
+        for i in range(x.shape[0]):
+            sweep(x, i, i % 9)
+
+    x = small_integers(67, 40, 2)
+    expected = x.copy()
+    for i in range(len(x)):
+        sweep(expected, i, i % 9)
+    sweep_rows(x)
+    assert x.tolist() == expected.tolist()
