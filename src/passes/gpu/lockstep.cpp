@@ -44,6 +44,12 @@ int width_to_fill_the_bus(const Function& task, const Op& loop) {
   return 3 * bytes_loaded > 2 * bytes_in_flight ? 2 : max_lockstep;
 }
 
+int iterations_to_repay_a_start(const Function& task, const Op& loop) {
+  constexpr int heavy_cost = 600;
+  const bool is_brief = !task.holds(loop, Opcode::for_) && size_of(task, loop.regions[0]) <= heavy_cost;
+  return is_brief && allows_lockstep(task, loop) ? 4 : 1;
+}
+
 int width_to_share_loads(const Function& task, const Op& loop, std::size_t axis) {
   constexpr int heavy_cost = 600;
   constexpr int fewest_turns = 16;

@@ -12,6 +12,9 @@ inline constexpr int max_lockstep = 4;
 /// A thread with one short iteration has too few loads in flight to fill the memory bus. This many have enough.
 int width_to_fill_the_bus(const ir::Function& task, const ir::Op& loop);
 
+/// Starting a thread takes about as long as a brief iteration. Where they are all alike, it runs this many in turn.
+int iterations_to_repay_a_start(const ir::Function& task, const ir::Op& loop);
+
 /// An inner loop that loads the same values whatever the index on this axis, as when each body meets every other, is
 /// limited by its loads. This many iterations should share them; 1 if there is no such loop.
 int width_to_share_loads(const ir::Function& task, const ir::Op& loop, std::size_t axis);

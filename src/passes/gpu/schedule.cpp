@@ -86,7 +86,7 @@ class Scheduler : public LockstepRewriter {
         emit_shared_barrier(out);
       });
     } else {
-      const int together = shape_.iterations_per_thread;
+      const int together = std::min(width, shape_.iterations_per_thread);
       stride_over(together > 1 ? stride_over(first, together, run_all) : first, 1, run_all);
     }
     out.location = loop.location;
@@ -115,6 +115,10 @@ class Scheduler : public LockstepRewriter {
       if (stage_stores(loop, bytes_per_thread) || !atomics_->empty()) return 1;
       width = width_to_fill_the_bus(source, loop);
       shape_.block_size = block_size(hints, width > 1);
+      if (width == 1) {
+        shape_.iterations_per_thread = iterations_to_repay_a_start(source, loop);
+        return 1;
+      }
     }
 
     const bool is_flat = loop.operand_count == 2;

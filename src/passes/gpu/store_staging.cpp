@@ -6,8 +6,10 @@
 #include <set>
 
 #include "passes/affine.h"
+#include "passes/cost.h"
 #include "passes/effects.h"
 #include "passes/gpu/shared_barrier.h"
+#include "passes/loops.h"
 
 namespace raddle::passes {
 namespace {
@@ -63,10 +65,26 @@ bool steps_by(const Function& source, const Op& loop, Value offset, std::uint64_
                             [&](const Affine::Term& term) { return source[term.value].region; }) == 1;
 }
 
+/// What every iteration surely does, in instructions. A load holds the cache up for about a dozen.
+double least_work(const Function& source, RegionId region) {
+  double work = 0;
+  for (const OpId id : source[region].ops) {
+    const Op& op = source[id];
+    work += op.code == Opcode::load && source[op.memory].space == Space::argument ? 12 : 1;
+    const bool has_known_turns = op.code == Opcode::for_ && !has_exit(source, op) &&
+                                 source.constant(source.operand(op, 0)) && source.constant(source.operand(op, 1));
+    if (has_known_turns) work += estimate_turns(source, op) * least_work(source, op.regions[0]);
+  }
+  return work;
+}
+
 }  // namespace
 
 StoreStaging::StoreStaging(const Function& source, const Op& loop, std::int64_t bytes_per_thread, Builder& out)
     : source_(source), out_(out) {
+  constexpr double instructions_per_sector = 9;
+  constexpr std::int64_t lanes = 32;
+  double unstaged_work = 0;
   for (const auto& [which, group] : find_deferrable_stores(source, loop.regions[0])) {
     const Op& store = *group.stores.front();
     const Memory& memory = source[store.memory];
@@ -80,6 +98,12 @@ StoreStaging::StoreStaging(const Function& source, const Op& loop, std::int64_t 
     run.follows_on = steps_by(source, loop, run.offset, run.length);
     for (const Op* op : group.stores) run_of_[op] = runs_.size();
     runs_.push_back(run);
+    unstaged_work += instructions_per_sector * static_cast<double>(run.length * std::min(bytes, lanes));
+  }
+  // Enough other work hides the partial writes, and would only lose by the barrier and the smaller cache.
+  if (least_work(source, loop.regions[0]) >= unstaged_work) {
+    runs_.clear();
+    run_of_.clear();
   }
 }
 
