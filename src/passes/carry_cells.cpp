@@ -127,20 +127,22 @@ class Carrier : public Rewriter {
         }
       }
     };
-    const auto run = [&] {
-      for_each_cell([&](Cell& cell, MemoryId memory, const Values& subscript) {
-        cell.variable = out.add_memory({.scalar = source[memory].scalar});
+    for_each_cell([&](Cell& cell, MemoryId memory, const Values&) {
+      cell.variable = out.add_memory({.scalar = source[memory].scalar});
+    });
+    // The loop stays outside these tests, where later passes look for it.
+    const Value runs = out.apply(Opcode::lt, map(source.operands(loop).first(2)));
+    out.if_(runs, [&] {
+      for_each_cell([&](const Cell& cell, MemoryId memory, const Values& subscript) {
         out.store(cell.variable, {}, out.load(memory, subscript));
       });
-      copy(loop);
+    });
+    copy(loop);
+    out.if_(runs, [&] {
       for_each_cell([&](const Cell& cell, MemoryId memory, const Values& subscript) {
         if (cell.is_stored) out.store(memory, subscript, out.load(cell.variable, {}));
       });
-      return map(loop.results());
-    };
-    const Values operands = map(source.operands(loop));
-    const Value runs = out.apply(Opcode::lt, {operands[0], operands[1]});
-    bind(loop.results(), out.if_(runs, run, [&] { return Values(operands.begin() + 2, operands.end()); }));
+    });
     for (const AliasClass which : classes) carried_.erase(which);
   }
 

@@ -67,6 +67,7 @@ class Finder {
       if (relation == Relation::unknown) return nullptr;
       if (relation == Relation::feeds) last = store;
     }
+    // The ops of a region lie in the order in which they run.
     return last != nullptr && &load < last ? last : nullptr;
   }
 
@@ -81,8 +82,7 @@ class Finder {
       const Affine loaded = Affine::of(function_, from);
       const int width = bit_width(function_.type(from).scalar);
       const std::optional<std::uint64_t> step = step_along(loaded);
-      if (!step || width < 32 || function_.type(to) != function_.type(from) || stored.terms != loaded.terms)
-        return Relation::unknown;
+      if (!step || function_.type(to) != function_.type(from) || stored.terms != loaded.terms) return Relation::unknown;
       const auto is_zero = [&](std::uint64_t number) { return number << (64 - width) == 0; };
       const std::uint64_t gap = stored.constant - loaded.constant;
       if (is_zero(*step) && !is_zero(gap)) return Relation::misses;
@@ -127,18 +127,15 @@ class Carrier : public Rewriter {
   }
 
   void rewrite_loop(const Op& loop) {
-    const Values operands = map(source.operands(loop));
-    const auto run = [&] {
-      bind(source[loop.regions[0]].arguments[0], operands[0]);
+    const Values bounds = map(source.operands(loop).first(2));
+    bind(source[loop.regions[0]].arguments[0], bounds[0]);
+    out.if_(out.apply(Opcode::lt, bounds), [&] {
       for (const auto [load, store] : loops_.at(&loop)) {
         if (!variables_.contains(store)) variables_[store] = variable_for(*load);
         variables_[load] = variables_[store];
       }
-      copy(loop);
-      return map(loop.results());
-    };
-    const Value runs = out.apply(Opcode::lt, {operands[0], operands[1]});
-    bind(loop.results(), out.if_(runs, run, [&] { return Values(operands.begin() + 2, operands.end()); }));
+    });
+    copy(loop);
   }
 
   /// It starts with what the first turn would load.

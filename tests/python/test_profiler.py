@@ -121,6 +121,19 @@ def test_updates_of_one_cell_along_a_short_row_are_one_atomic(cpu):
     assert len(re.findall(r"\b(?:atom|red)\.", ptx)) == 1
 
 
+@pytest.mark.parametrize("stride", [0, 1])
+def test_remarks_name_a_serial_loop_that_keeps_a_cell_in_a_register(compiled_arch, stride):
+    x = ti.field(int, 100)
+
+    @ti.kernel
+    def scan(count: int):
+        ti.loop_config(serialize=True)
+        for j in range(1, count):
+            x[j * stride] = 3 * x[(j - 1) * stride] + 1
+
+    assert remarks_by_line(scan, 9) == [(3, "serial loop, on one thread")]
+
+
 def test_remarks_say_why_a_loop_is_scalar(cpu):
     x = ti.field(int, 100)
 

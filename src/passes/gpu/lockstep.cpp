@@ -11,6 +11,10 @@ namespace {
 
 using namespace ir;
 
+/// Of an iteration. Memory bounds a light one, and starting its thread is a fair part of a brief one.
+constexpr int light_cost = 200;
+constexpr int brief_cost = 600;
+
 /// Iterations in one thread cannot wait for each other, and would share its local arrays.
 bool allows_lockstep(const Function& task, const Op& loop) {
   bool allows = true;
@@ -31,9 +35,8 @@ int size_of(const Function& task, RegionId region) {
 }  // namespace
 
 int width_to_fill_the_bus(const Function& task, const Op& loop) {
-  constexpr int heavy_cost = 200;
   constexpr int bytes_in_flight = 32;
-  if (!allows_lockstep(task, loop) || task.holds(loop, Opcode::for_) || size_of(task, loop.regions[0]) > heavy_cost) {
+  if (!allows_lockstep(task, loop) || task.holds(loop, Opcode::for_) || size_of(task, loop.regions[0]) > light_cost) {
     return 1;
   }
   int bytes_loaded = 0;
@@ -45,17 +48,16 @@ int width_to_fill_the_bus(const Function& task, const Op& loop) {
 }
 
 int iterations_to_repay_a_start(const Function& task, const Op& loop) {
-  constexpr int heavy_cost = 600;
-  const bool is_brief = !task.holds(loop, Opcode::for_) && size_of(task, loop.regions[0]) <= heavy_cost;
-  return is_brief && allows_lockstep(task, loop) ? 4 : 1;
+  constexpr int iterations = 4;
+  const bool is_brief = !task.holds(loop, Opcode::for_) && size_of(task, loop.regions[0]) <= brief_cost;
+  return is_brief && allows_lockstep(task, loop) ? iterations : 1;
 }
 
 int width_to_share_loads(const Function& task, const Op& loop, std::size_t axis) {
-  constexpr int heavy_cost = 600;
   constexpr int fewest_turns = 16;
   constexpr int registers_to_carry = 12;
   const Region& body = task[loop.regions[0]];
-  if (!allows_lockstep(task, loop) || size_of(task, loop.regions[0]) > heavy_cost) return 1;
+  if (!allows_lockstep(task, loop) || size_of(task, loop.regions[0]) > brief_cost) return 1;
 
   std::vector<bool> differs(task.values.size());
   differs[body.arguments[axis].index] = true;

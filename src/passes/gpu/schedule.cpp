@@ -86,6 +86,7 @@ class Scheduler : public LockstepRewriter {
         emit_shared_barrier(out);
       });
     } else {
+      // A thread may also have several iterations that it runs in turn, or one tile that is several.
       const int together = std::min(width, shape_.iterations_per_thread);
       stride_over(together > 1 ? stride_over(first, together, run_all) : first, 1, run_all);
     }
