@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "ir/rewriter.h"
 #include "passes/effects.h"
@@ -15,7 +16,9 @@ constexpr std::size_t most_cells = 64;
 
 /// What a loop does to one cell. A sure access is made on every turn that begins.
 struct Cell {
-  const Op* sure_access = nullptr;
+  const Op* access = nullptr;
+  bool is_sure = false;
+  bool is_read = false;
   bool is_stored = false;
   bool is_surely_stored = false;
   MemoryId variable;
@@ -39,25 +42,26 @@ bool are_comparable(const Function& function, const Op& a, const Op& b) {
                             [&](Value x, Value y) { return x == y || (function.constant(x) && function.constant(y)); });
 }
 
-/// The cells that variables can stand for while a `for` loop runs.
+bool is_in_range(const Function& function, const Op& access) {
+  const Layout& layout = function[access.memory].layout;
+  return layout.is_static() &&
+         std::ranges::equal(function.subscript(access), layout.axes, [&](Value index, const Layout::Axis& axis) {
+           return function[index].range.within({axis.origin, axis.origin + axis.extent() - 1});
+         });
+}
+
+/// The cells that variables can stand for while a loop runs. A `while` must be in an `isolated` parallel loop.
 class CellFinder {
  public:
   CellFinder(const Function& function, const Effects& effects, const Op& loop)
-      : function_(function), effects_(effects) {
+      : function_(function), effects_(effects), is_while_(loop.code == Opcode::while_) {
     visit(loop.regions[0], true);
   }
 
   [[nodiscard]] std::map<AliasClass, Cells> cells() const {
-    // To touch a cell that the loop would not could fault, and to write one that it would only read could race.
-    const auto is_sure = [](const auto& entry) {
-      return entry.second.sure_access != nullptr && entry.second.is_stored == entry.second.is_surely_stored;
-    };
-    const auto is_stored = [](const auto& entry) { return entry.second.is_stored; };
     std::map<AliasClass, Cells> found;
     for (const auto& [which, use] : uses_) {
-      if (!use.is_fixed || use.cells.size() > most_cells) continue;
-      if (std::ranges::all_of(use.cells, is_sure) && std::ranges::any_of(use.cells, is_stored))
-        found[which] = use.cells;
+      if (use.is_fixed && use.cells.size() <= most_cells && can_carry(use.cells)) found[which] = use.cells;
     }
     return found;
   }
@@ -68,6 +72,18 @@ class CellFinder {
     bool is_fixed = true;
     Cells cells;
   };
+
+  /// To touch a cell that the loop would not could fault, and to write one that it would only read could race.
+  [[nodiscard]] bool can_carry(const Cells& by_subscript) const {
+    const auto cells = std::views::values(by_subscript);
+    // Isolated iterations can both read and write an array only if each keeps to cells of its own.
+    const bool are_owned = is_while_ && std::ranges::any_of(cells, &Cell::is_read);
+    const auto is_safe = [&](const Cell& cell) {
+      return is_while_ ? are_owned && (cell.is_sure || is_in_range(function_, *cell.access))
+                       : cell.is_sure && cell.is_stored == cell.is_surely_stored;
+    };
+    return std::ranges::any_of(cells, &Cell::is_stored) && std::ranges::all_of(cells, is_safe);
+  }
 
   void visit(RegionId region, bool is_sure) {
     inside_.push_back(region);
@@ -88,24 +104,41 @@ class CellFinder {
                    std::ranges::none_of(function_.subscript(op), moves);
     if (!use.is_fixed) return;
     Cell& cell = use.cells[constant_subscripts(function_, op)];
-    if (is_sure) cell.sure_access = &op;
+    cell.access = &op;
+    cell.is_sure |= is_sure;
+    cell.is_read |= op.code == Opcode::load && effects_.is_used(op.result());
     cell.is_stored |= op.code == Opcode::store;
     cell.is_surely_stored |= op.code == Opcode::store && is_sure;
   }
 
   const Function& function_;
   const Effects& effects_;
+  bool is_while_;
   std::vector<RegionId> inside_;
   std::map<AliasClass, Use> uses_;
 };
 
+using Loops = std::map<const Op*, std::map<AliasClass, Cells>>;
+
+void find_loops(const Function& function, const Effects& effects, RegionId region, bool is_isolated, Loops& loops) {
+  for (const OpId id : function[region].ops) {
+    const Op& op = function[id];
+    if (op.code == Opcode::for_ ? !effects.synchronises(op) : op.code == Opcode::while_ && is_isolated) {
+      if (auto cells = CellFinder(function, effects, op).cells(); !cells.empty()) loops[&op] = std::move(cells);
+    }
+    const bool isolates = op.code == Opcode::parallel ? LoopHints::unpack(op.immediate).isolated : is_isolated;
+    for (const RegionId inner : op.owned_regions()) find_loops(function, effects, inner, isolates, loops);
+  }
+}
+
 class Carrier : public Rewriter {
  public:
-  Carrier(const Function& function, const Effects& effects) : Rewriter(function), effects_(effects) {}
+  Carrier(const Function& function, const Effects& effects, const Loops& loops)
+      : Rewriter(function), effects_(effects), loops_(loops) {}
 
  private:
   void rewrite(const Op& op) override {
-    if (op.code == Opcode::for_ && !effects_.synchronises(op)) return rewrite_loop(op);
+    if (loops_.contains(&op)) return rewrite_loop(op);
     const auto found = touches_memory(op) ? carried_.find(effects_.class_of(op.memory)) : carried_.end();
     if (found == carried_.end()) return copy(op);
     const MemoryId variable = found->second.at(constant_subscripts(source, op)).variable;
@@ -115,14 +148,14 @@ class Carrier : public Rewriter {
 
   void rewrite_loop(const Op& loop) {
     std::vector<AliasClass> classes;
-    for (auto& [which, cells] : CellFinder(source, effects_, loop).cells()) {
-      if (carried_.try_emplace(which, std::move(cells)).second) classes.push_back(which);
+    for (const auto& [which, cells] : loops_.at(&loop)) {
+      if (carried_.try_emplace(which, cells).second) classes.push_back(which);
     }
     if (classes.empty()) return copy(loop);
     const auto for_each_cell = [&](const auto& action) {
       for (const AliasClass which : classes) {
         for (auto& entry : carried_[which]) {
-          const Op& access = *entry.second.sure_access;
+          const Op& access = *entry.second.access;
           action(entry.second, access.memory, map(source.subscript(access)));
         }
       }
@@ -131,7 +164,8 @@ class Carrier : public Rewriter {
       cell.variable = out.add_memory({.scalar = source[memory].scalar});
     });
     // The loop stays outside these tests, where later passes look for it.
-    const Value runs = out.apply(Opcode::lt, map(source.operands(loop).first(2)));
+    const Value runs =
+        loop.code == Opcode::while_ ? out.boolean(true) : out.apply(Opcode::lt, map(source.operands(loop).first(2)));
     out.if_(runs, [&] {
       for_each_cell([&](const Cell& cell, MemoryId memory, const Values& subscript) {
         out.store(cell.variable, {}, out.load(memory, subscript));
@@ -147,6 +181,7 @@ class Carrier : public Rewriter {
   }
 
   const Effects& effects_;
+  const Loops& loops_;
   std::map<AliasClass, Cells> carried_;
 };
 
@@ -154,12 +189,10 @@ class Carrier : public Rewriter {
 
 std::optional<Function> carry_cells(const Function& function) {
   const Effects effects(function);
-  bool has_any = false;
-  function.walk(Function::body, [&](const Op& op) {
-    has_any = has_any || (op.code == Opcode::for_ && !CellFinder(function, effects, op).cells().empty());
-  });
-  if (!has_any) return std::nullopt;
-  return promote_locals(Carrier(function, effects).run());
+  Loops loops;
+  find_loops(function, effects, Function::body, false, loops);
+  if (loops.empty()) return std::nullopt;
+  return promote_locals(Carrier(function, effects, loops).run());
 }
 
 }  // namespace raddle::passes

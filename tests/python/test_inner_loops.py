@@ -254,3 +254,41 @@ def test_a_turn_sees_what_earlier_turns_stored(compiled_arch, seed):
         sweep(expected, i, i % 9)
     sweep_rows(x)
     assert x.tolist() == expected.tolist()
+
+
+def test_a_while_works_on_the_members_of_its_own_cell(compiled_arch):
+    walkers = ti.Struct.field({"value": int, "counts": ti.math.ivec2, "peak": int}, shape=POINTS)
+    last_odd = ti.field(int, ())
+
+    @ti.kernel
+    def walk():
+        for i in walkers:
+            walkers[i].value = i
+            while walkers[i].value > 1:
+                if walkers[i].value % 2 == 0:
+                    walkers[i].value //= 2
+                    walkers[i].counts.x += 1
+                    continue
+                walkers[i].value = 3 * walkers[i].value + 1
+                walkers[i].counts.y += 1
+                if i == 7:
+                    last_odd[None] = walkers[i].value
+                if walkers[i].value > 500:
+                    walkers[i].peak += walkers[i].value
+                    break
+
+    def expected(value):
+        counts = [0, 0]
+        while value > 1:
+            counts[value % 2] += 1
+            is_odd, value = value % 2, 3 * value + 1 if value % 2 else value // 2
+            if is_odd and value > 500:
+                return value, counts, value - 1
+        return value, counts, -1
+
+    walkers.peak.fill(-1)
+    walk()
+    found = walkers.to_numpy()
+    members = [found[name].tolist() for name in ("value", "counts", "peak")]
+    assert list(zip(*members, strict=True)) == [expected(i) for i in range(POINTS)]
+    assert last_odd[None] == 16
