@@ -152,3 +152,18 @@ def test_a_narrowing_store_by_one_last_lane_spares_its_neighbours(narrow, lanes)
 
     narrowed()
     assert cells.to_numpy().tolist() == [[2 * i if i < count else 99 for i in range(130)] for count in counts]
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
+def test_abs_of_the_least_integer_stays_negative(dtype):
+    @ti.kernel
+    def rectify(x: ti.types.ndarray(), wide: ti.types.ndarray()):
+        for i in x:
+            size = abs(x[i])
+            wide[i] = size
+            x[i] = ti.max(size, x[i] - x[i])
+
+    least = np.iinfo(dtype).min
+    x, wide = np.array([least, -3], dtype), np.zeros(2, np.int64)
+    rectify(x, wide)
+    assert (x.tolist(), wide.tolist()) == ([0, 3], [least, 3])

@@ -70,7 +70,7 @@ class Arithmetic {
     if (is_any(popcount, clz, ctz, reverse) && range(0).within({0, 0xffff})) hide_operand(0);
     const Bits right = op_.operand_count > 1 ? source_.constant(source_.operand(op_, 1)).value_or(0) : 0;
     // It fuses a negation into instructions that then ignore or misapply it.
-    const bool negates = op_.code == neg || (op_.code == mul && right == bits_from_integer(scalar_, -1)) ||
+    const bool negates = is_any(neg, abs) || (op_.code == mul && right == bits_from_integer(scalar_, -1)) ||
                          (op_.code == sub && source_.constant(source_.operand(op_, 0)) == 0) ||
                          (op_.code == add && source_.match(source_.operand(op_, 0), bit_not) != nullptr);
     // A product or difference becomes one if the driver works out an operand that we cannot.
