@@ -187,12 +187,10 @@ class Carrier : public Rewriter {
 
 }  // namespace
 
-std::optional<Function> carry_cells(const Function& function, const Target& target) {
+std::optional<Function> carry_cells(const Function& function) {
   const Effects effects(function);
   Loops loops;
   find_loops(function, effects, Function::body, false, loops);
-  if (target.kind != Target::Kind::cpu)
-    std::erase_if(loops, [](const auto& entry) { return entry.first->code == Opcode::while_; });
   if (loops.empty()) return std::nullopt;
   return promote_locals(Carrier(function, effects, loops).run());
 }

@@ -52,7 +52,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   }
   if (auto gathered = on_cpu ? gather_stencils(code) : std::nullopt) step("gather_stencils", std::move(*gathered));
   step("classify_atomics", classify_atomics(code));
-  if (auto carried = carry_cells(code, target)) step("carry_cells", std::move(*carried));
+  if (auto carried = carry_cells(code)) step("carry_cells", std::move(*carried));
   if (auto carried = carry_recurrences(code)) step("carry_recurrences", std::move(*carried));
   step("lower_layouts", lower_layouts(code));
   step("forward_memory", forward_memory(code));

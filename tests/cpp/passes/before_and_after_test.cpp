@@ -32,7 +32,7 @@ const std::map<std::string, Pass>& passes() {
       {"sink_atomics", sink_atomics},
       {"gather_stencils", [](const ir::Function& f) { return gather_stencils(f).value_or(f); }},
       {"classify_atomics", classify_atomics},
-      {"carry_cells", [](const ir::Function& f) { return carry_cells(f, small_cpu()).value_or(f); }},
+      {"carry_cells", [](const ir::Function& f) { return carry_cells(f).value_or(f); }},
       {"carry_recurrences", [](const ir::Function& f) { return carry_recurrences(f).value_or(f); }},
       {"lower_layouts", lower_layouts},
       {"forward_memory", forward_memory},
