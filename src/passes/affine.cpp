@@ -51,23 +51,30 @@ void Affine::add(Value value, std::uint64_t coefficient) {
   terms.push_back({value, coefficient});
 }
 
+std::optional<std::uint64_t> Affine::step_along(const Function& function, Value index) const {
+  // Regions are numbered as they are opened, so a visible one that is no older than the loop's is inside the loop.
+  const auto is_in_loop = [&](RegionId region) { return region && region.index >= function[index].region.index; };
+  std::uint64_t step = 0;
+  for (const auto& [value, coefficient] : terms) {
+    if (value == index) {
+      step = coefficient;
+    } else if (is_in_loop(function[value].region)) {
+      return std::nullopt;
+    }
+  }
+  return step;
+}
+
 bool is_index(const Function& function, Value term, Value index) {
   const Op* conversion = function.match(term, Opcode::convert);
   return (conversion != nullptr ? function.operand(*conversion, 0) : term) == index;
 }
 
 std::int64_t step_of(const Function& function, Value offset, Value index) {
-  // Regions are numbered as they are opened, so a visible one that is no older than the loop's is inside the loop.
-  const auto is_in_loop = [&](RegionId region) { return region && region.index >= function[index].region.index; };
-  std::int64_t step = 0;
-  for (const auto& [value, coefficient] : Affine::of(function, offset).terms) {
-    if (is_index(function, value, index)) {
-      step += static_cast<std::int32_t>(coefficient);
-    } else if (is_in_loop(function[value].region)) {
-      return 0;
-    }
-  }
-  return step;
+  Affine sum;
+  for (const auto& [value, coefficient] : Affine::of(function, offset).terms)
+    sum.add(is_index(function, value, index) ? index : value, coefficient);
+  return static_cast<std::int32_t>(sum.step_along(function, index).value_or(0));
 }
 
 }  // namespace raddle::passes

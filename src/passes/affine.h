@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "ir/function.h"
@@ -21,6 +22,8 @@ struct Affine {
   /// Looks through a bounded number of sums, differences and products with constants.
   static Affine of(const ir::Function& function, ir::Value value);
   void add(ir::Value value, std::uint64_t coefficient);
+  /// What multiplies a loop's index, unless something else in the loop moves the sum too.
+  [[nodiscard]] std::optional<std::uint64_t> step_along(const ir::Function& function, ir::Value index) const;
   bool operator==(const Affine&) const = default;
 };
 

@@ -81,7 +81,7 @@ class Finder {
       const Affine stored = Affine::of(function_, to);
       const Affine loaded = Affine::of(function_, from);
       const int width = bit_width(function_.type(from).scalar);
-      const std::optional<std::uint64_t> step = step_along(loaded);
+      const std::optional<std::uint64_t> step = loaded.step_along(function_, turn_);
       if (!step || function_.type(to) != function_.type(from) || stored.terms != loaded.terms) return Relation::unknown;
       const auto is_zero = [&](std::uint64_t number) { return number << (64 - width) == 0; };
       const std::uint64_t gap = stored.constant - loaded.constant;
@@ -90,16 +90,6 @@ class Finder {
       is_one_turn_ahead &= is_zero(gap - *step);
     }
     return moves && is_one_turn_ahead ? Relation::feeds : Relation::unknown;
-  }
-
-  /// How far a subscript moves in a turn, if only the turn moves it.
-  [[nodiscard]] std::optional<std::uint64_t> step_along(const Affine& subscript) const {
-    std::uint64_t step = 0;
-    for (const auto& [value, coefficient] : subscript.terms) {
-      if (value != turn_ && function_[value].region == body_) return std::nullopt;
-      if (value == turn_) step = coefficient;
-    }
-    return step;
   }
 
   const Function& function_;

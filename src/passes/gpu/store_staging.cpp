@@ -58,11 +58,7 @@ std::map<AliasClass, Group> find_deferrable_stores(const Function& source, Regio
 
 bool steps_by(const Function& source, const Op& loop, Value offset, std::uint64_t step) {
   const Values& indices = source[loop.regions[0]].arguments;
-  const Affine::Term wanted{indices[0], step};
-  const std::vector<Affine::Term> terms = Affine::of(source, offset).terms;
-  return indices.size() == 1 && std::ranges::find(terms, wanted) != terms.end() &&
-         std::ranges::count(terms, loop.regions[0],
-                            [&](const Affine::Term& term) { return source[term.value].region; }) == 1;
+  return indices.size() == 1 && Affine::of(source, offset).step_along(source, indices[0]) == step;
 }
 
 /// What every iteration surely does, in instructions. A load holds the cache up for about a dozen.
@@ -101,7 +97,7 @@ StoreStaging::StoreStaging(const Function& source, const Op& loop, std::int64_t 
     unstaged_work += instructions_per_sector * static_cast<double>(run.length * std::min(bytes, lanes));
   }
   // Enough other work hides the partial writes, and would only lose by the barrier and the smaller cache.
-  if (least_work(source, loop.regions[0]) >= unstaged_work) {
+  if (!runs_.empty() && least_work(source, loop.regions[0]) >= unstaged_work) {
     runs_.clear();
     run_of_.clear();
   }

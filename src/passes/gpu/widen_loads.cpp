@@ -1,5 +1,6 @@
 #include "passes/gpu/widen_loads.h"
 
+#include <algorithm>
 #include <optional>
 #include <unordered_map>
 
@@ -39,14 +40,13 @@ class LoadWidener : public Rewriter {
   [[nodiscard]] std::optional<std::int64_t> step_of(const Op& load, RegionId body) const {
     const Memory& memory = source[load.memory];
     if (memory.alignment == 0 || byte_size(memory.scalar) > 4) return std::nullopt;
-    std::optional<std::int64_t> step;
-    for (const auto& [value, coefficient] : Affine::of(source, source.operand(load, 0)).terms) {
-      if (value == source[body].arguments[0] && coefficient <= max_step) {
-        step = coefficient;
-      } else if (source[value].region == body || coefficient % turns != 0) {
-        return std::nullopt;
-      }
-    }
+    const Value turn = source[body].arguments[0];
+    const Affine offset = Affine::of(source, source.operand(load, 0));
+    const std::uint64_t step = offset.step_along(source, turn).value_or(0);
+    const auto stays_aligned = [&](const Affine::Term& term) {
+      return term.value == turn || term.coefficient % turns == 0;
+    };
+    if (step == 0 || step > max_step || !std::ranges::all_of(offset.terms, stays_aligned)) return std::nullopt;
     return step;
   }
 

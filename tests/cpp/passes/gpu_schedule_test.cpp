@@ -1,0 +1,45 @@
+// The choices that the GPU scheduler makes for speed alone, which no answer shows.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "ir/text.h"
+#include "passes/pipeline.h"
+
+namespace raddle::passes {
+namespace {
+
+/// A loop whose body leaves `%v{steps}`, after that many multiplications, and then does `ending`.
+Task scheduled(int iterations, int steps, const std::string& ending) {
+  std::string body = "%v0 = load @x[%i]\n";
+  for (int k = 0; k < steps; ++k) body += fmt::format("%v{} = mul %v{}, %v0\n", k + 1, k);
+  const std::string text = fmt::format(
+      "function f {{\n@x = argument f32[{0}] slot=0\n@y = argument f32[{0}, 3] slot=1 group=1\n"
+      "parallel %i in 0 to {0} {{\n{1}{2}}}\n}}",
+      iterations, body, fmt::format(fmt::runtime(ending), fmt::format("%v{}", steps)));
+  return std::move(lower(ir::from_text(text), {.kind = Target::Kind::gpu}).tasks.at(0));
+}
+
+constexpr int many = 1 << 20;
+
+TEST(GpuSchedule, AThreadRunsSeveralBriefIterationsIfThereAreEnough) {
+  const auto each = [](int iterations, int steps) {
+    return scheduled(iterations, steps, "store @x[%i], {0}\n").shape.iterations_per_thread;
+  };
+  EXPECT_EQ(each(many, 150), 4);
+  EXPECT_EQ(each(many, 2000), 1);
+  EXPECT_EQ(each(1000, 150), 1);
+}
+
+TEST(GpuSchedule, StoresOfVectorsAreStagedUnlessOtherWorkHidesThem) {
+  const auto is_staged = [](int steps) {
+    const Task task = scheduled(many, steps, "store @y[%i, 0], {0}\nstore @y[%i, 1], {0}\nstore @y[%i, 2], {0}\n");
+    return std::ranges::count(task.function.memories, ir::Space::shared, &ir::Memory::space) > 0;
+  };
+  EXPECT_TRUE(is_staged(10));
+  EXPECT_FALSE(is_staged(1000));
+}
+
+}  // namespace
+}  // namespace raddle::passes
