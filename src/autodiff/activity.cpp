@@ -11,8 +11,19 @@
 #include "passes/effects.h"
 
 namespace raddle::autodiff {
+namespace {
 
 using namespace ir;
+
+/// What is lost if nothing uses a result. If each turn uses what it yields, a loop's result is lost only when there is
+/// no turn.
+Value discarded_with(const Function& function, const Op& op, std::uint32_t result,
+                     const std::set<std::uint32_t>& only_yielded) {
+  const bool is_used_inside = op.is_loop() && !only_yielded.contains(function[op.regions[0]].yields[result].index);
+  return is_used_inside ? function.operands(op).last(op.result_count)[result] : op.result(result);
+}
+
+}  // namespace
 
 void refuse(const Function& function, const Op& op, const std::string& message) {
   throw Error(ErrorKind::syntax, "cannot differentiate " + message, function.locations->chain(op.location));
@@ -48,15 +59,11 @@ std::set<std::uint32_t> Activity::find_skippable(RegionId region) {
     if (op.code == Opcode::exit) give_up();
     std::set<std::uint32_t> only_yielded;
     for (const RegionId inner : op.owned_regions()) only_yielded = find_skippable(inner);
-    bool is_use = op.memory && function_[op.memory].space == Space::argument && is_active(op.memory);
     for (std::uint32_t k = 0; k < op.result_count; ++k) {
-      if (!is_active(op.result(k))) continue;
-      is_use = true;
-      // If each turn uses what it yields, a loop's result is lost only when there is no turn.
-      const bool is_used_inside = op.is_loop() && !only_yielded.contains(function_[op.regions[0]].yields[k].index);
-      unused[op.result(k).index] = is_used_inside ? function_.operands(op).last(op.result_count)[k] : op.result(k);
+      if (is_active(op.result(k))) unused[op.result(k).index] = discarded_with(function_, op, k, only_yielded);
     }
-    for (const Value operand : is_use ? function_.operands(op) : std::span<const Value>{}) unused.erase(operand.index);
+    if (!passes_on_derivatives(op)) continue;
+    for (const Value operand : function_.operands(op)) unused.erase(operand.index);
   }
   std::set<std::uint32_t> only_yielded;
   for (const Value value : function_[region].yields) {
@@ -64,6 +71,11 @@ std::set<std::uint32_t> Activity::find_skippable(RegionId region) {
   }
   give_up();
   return only_yielded;
+}
+
+bool Activity::passes_on_derivatives(const Op& op) const {
+  return (op.memory && function_[op.memory].space == Space::argument && is_active(op.memory)) ||
+         std::ranges::any_of(op.results(), [&](Value result) { return is_active(result); });
 }
 
 bool Activity::is_constant(MemoryId memory) const {

@@ -45,6 +45,8 @@ class Activity {
   void connect(ir::RegionId region, const ir::Op* owner);
   void connect_memory(const ir::Op& op);
   std::set<std::uint32_t> find_skippable(ir::RegionId region);
+  /// To a result, or to one of the kernel's arrays.
+  [[nodiscard]] bool passes_on_derivatives(const ir::Op& op) const;
   [[nodiscard]] std::vector<Slot> sources_of(ir::MemoryId memory) const;
   void check_write(const ir::Op& op) const;
   void check_frozen(const ir::Op& mark) const;

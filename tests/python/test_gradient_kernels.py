@@ -304,11 +304,18 @@ def test_what_has_no_derivative_is_a_located_error(cpu, make, message):
     make(x, loss)()
 
 
-@pytest.mark.parametrize("route", ["result", "carried", "array"])
-def test_a_nan_that_is_not_chosen_stays_out_of_the_gradient_through_loops(arch, route):
+@pytest.fixture
+def one_negative(arch):
+    """Fields for which `x * sqrt(y)` is NaN in the second cell."""
     x, y, loss = ti.field(float, 2, needs_grad=True), ti.field(float, 2), ti.field(float, (), needs_grad=True)
     x.fill(1)
     y.from_numpy(np.array([4, -4], np.float32))
+    return x, y, loss
+
+
+@pytest.mark.parametrize("route", ["result", "carried", "array"])
+def test_a_nan_that_is_not_chosen_stays_out_of_the_gradient_through_loops(one_negative, route):
+    x, y, loss = one_negative
 
     @ti.kernel
     def compute(turns: int):
@@ -331,10 +338,8 @@ def test_a_nan_that_is_not_chosen_stays_out_of_the_gradient_through_loops(arch, 
 @pytest.mark.parametrize(
     "route", ["branch", "variable", "continue", "break", "no turns", "overwritten", "last", "array"]
 )
-def test_a_nan_whose_uses_are_skipped_stays_out_of_the_gradient(arch, route):
-    x, y, loss = ti.field(float, 2, needs_grad=True), ti.field(float, 2), ti.field(float, (), needs_grad=True)
-    x.fill(1)
-    y.from_numpy(np.array([4, -4], np.float32))
+def test_a_nan_whose_uses_are_skipped_stays_out_of_the_gradient(one_negative, route):
+    x, y, loss = one_negative
 
     @ti.kernel
     def compute(turns: int):
