@@ -66,20 +66,40 @@ Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
   return multiply_add(builder.CreateFMul(estimate, constant(0.5)), residual, estimate);
 }
 
-/// Division stays exact, since with the approximate forms `x / x` may be less than 1. But the reciprocal of a normal
-/// number takes the exact one's steps without the branch to its slow path, which is for a subnormal result: that is 0.
-Value* ptx_quotient(Emission& emission, const ir::Op& op) {
-  const ir::Function& source = emission.source;
-  const std::optional<Bits> dividend = source.constant(source.operand(op, 0));
-  if (!dividend || bits_to_double(Scalar::f32, *dividend) != 1 || may_be_subnormal(source, source.operand(op, 1)))
-    return nullptr;
-  auto& builder = emission.builder;
-  Value* one = emission.operand(op, 0);
-  Value* x = emission.operand(op, 1);
+/// `1 - x * estimate`. For 0 and infinity the estimate is exact and this would be NaN; as 1, it does no harm.
+Value* reciprocal_residual(llvm::IRBuilder<>& builder, Value* x, Value* estimate) {
+  Value* one = llvm::ConstantFP::get(x->getType(), 1);
+  return builder.CreateMinNum(builder.CreateFMA(builder.CreateFNeg(x), estimate, one), one);
+}
+
+/// The exact one's steps, for a normal number, without the branch to its slow path. A subnormal result is 0.
+Value* ptx_reciprocal(llvm::IRBuilder<>& builder, Value* x) {
   Value* estimate = builder.CreateIntrinsic(intrinsic::nvvm_rcp_approx_ftz_f, {x});
-  // For 0 and infinity the estimate is exact and the residual NaN; as 1, it leaves the estimate as it was.
-  Value* residual = builder.CreateMinNum(builder.CreateFMA(builder.CreateFNeg(x), estimate, one), one);
-  return builder.CreateFMA(estimate, residual, estimate);
+  return builder.CreateFMA(estimate, reciprocal_residual(builder, x, estimate), estimate);
+}
+
+/// The hardware's approximations are biased, and with them `x / x` may be less than 1. Its exact division branches, and
+/// shares no work with another by the same divisor. This holds the reciprocal in two floats, to 42 bits, so a quotient
+/// that f32 can hold is exact, and all but the last three instructions depend on the divisor alone.
+Value* ptx_quotient(llvm::IRBuilder<>& builder, Value* dividend, Value* divisor) {
+  // A power of two near `rsqrt(divisor)`. It keeps both floats normal, and takes the dividend only towards the result.
+  Value* inverted = builder.CreateNot(builder.CreateBitCast(divisor, builder.getInt32Ty()));
+  Value* half_exponent = builder.CreateLShr(builder.CreateAnd(inverted, 0x7f000000), 1);
+  Value* scale =
+      builder.CreateBitCast(builder.CreateAdd(half_exponent, builder.getInt32(63 << 23)), divisor->getType());
+  dividend = builder.CreateFMul(dividend, scale);
+  divisor = builder.CreateFMul(divisor, scale);
+
+  // The first falls short, so that both have one sign and an infinite dividend stays infinite.
+  Value* estimate = builder.CreateIntrinsic(intrinsic::nvvm_rcp_approx_ftz_f, {divisor});
+  Value* high = builder.CreateFMul(estimate, llvm::ConstantFP::get(divisor->getType(), 1 - 0x1p-21));
+  Value* low = builder.CreateFMul(estimate, reciprocal_residual(builder, divisor, high));
+  return builder.CreateFMA(dividend, high, builder.CreateFMul(dividend, low));
+}
+
+bool is_reciprocal_of_normal(const ir::Function& source, const ir::Op& division) {
+  return source.constant(source.operand(division, 0)) == bits_from_double(Scalar::f32, 1) &&
+         !may_be_subnormal(source, source.operand(division, 1));
 }
 
 Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) {
@@ -93,7 +113,8 @@ Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) 
   };
   switch (op.code) {
     case Opcode::div:
-      return ptx_quotient(emission, op);
+      return is_reciprocal_of_normal(emission.source, op) ? ptx_reciprocal(builder, emission.operand(op, 1))
+                                                          : ptx_quotient(builder, x, emission.operand(op, 1));
     case Opcode::sqrt:
       return call(intrinsic::nvvm_sqrt_approx_f, intrinsic::nvvm_sqrt_approx_ftz_f);
     case Opcode::rsqrt:

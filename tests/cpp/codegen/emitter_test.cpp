@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <random>
 
 #include "codegen/bench.h"
 
@@ -197,6 +198,11 @@ TEST_P(EmitScalars, LoadsThatAreNotReachedTouchNoMemory) {
   }
 }
 
+bool is_flushed(std::size_t /*row*/, Bits wanted, Bits actual) {
+  return std::abs(bits_to_double(Scalar::f32, wanted)) < std::numeric_limits<float>::min() &&
+         bits_to_double(Scalar::f32, actual) == 0;
+}
+
 TEST_P(Emit, ApproximationsAreCloseAndKeepSpecialValues) {
   const Column column = awkward_values(Scalar::f32);
   Bench bench(GetParam(), column.size(), true);
@@ -212,7 +218,8 @@ TEST_P(Emit, ApproximationsAreCloseAndKeepSpecialValues) {
       const double x = std::abs(bits_to_double(Scalar::f32, column[row]));
       const double wanted = bits_to_double(Scalar::f32, wanted_bits);
       double tolerance = 0x1p-21 * std::abs(wanted);
-      if (code == exp) tolerance = (tolerance * (1 + x)) + std::numeric_limits<float>::min();
+      if (code == exp && is_flushed(row, wanted_bits, actual_bits)) return true;
+      if (code == exp) tolerance *= 1 + x;
       if (code == log) tolerance += 0x1p-21;
       if (code == sin || code == cos) tolerance = 0x1p-20 * (1 + x);
       return std::isfinite(wanted) && std::abs(bits_to_double(Scalar::f32, actual_bits) - wanted) <= tolerance;
@@ -233,12 +240,37 @@ TEST_P(Emit, QuickReciprocalsAreExactUnlessSubnormal) {
     return ir::evaluate(div, Scalar::f32,
                         std::array{one, ir::evaluate(add, Scalar::f32, std::array{column[row], one})});
   };
-  const auto is_flushed = [](std::size_t, Bits wanted, Bits actual) {
-    return std::abs(bits_to_double(Scalar::f32, wanted)) < std::numeric_limits<float>::min() &&
-           bits_to_double(Scalar::f32, actual) == 0;
-  };
   bench.expect("reciprocal", bench.out.apply(div, {unit, divisor}), meaning, is_flushed);
   bench.run();
+}
+
+TEST_P(Emit, QuickQuotientsAreWithinAnUlpAndExactWhereTheyCanBe) {
+  if (GetParam().arch == Arch::vulkan) GTEST_SKIP() << "its drivers bound division only over part of the range";
+  std::array<Column, 3> columns = awkward_rows(Scalar::f32);
+  std::mt19937 random(1);
+  for (int row = 0; row < 100'000; ++row) {
+    // Half of these have few enough bits for their product to be exact.
+    const Bits mask = row % 2 == 0 ? 0xffff'f000 : 0xffff'ffff;
+    const std::array factors{random() & mask, random() & mask};
+    columns[0].push_back(ir::evaluate(mul, Scalar::f32, factors));
+    columns[1].push_back(factors[1]);
+  }
+  Bench bench(GetParam(), columns[0].size(), true);
+  const std::array inputs{bench.input(Scalar::f32, columns[0]), bench.input(Scalar::f32, columns[1])};
+  const auto meaning = [&](std::size_t row) {
+    return ir::evaluate(div, Scalar::f32, std::array{columns[0][row], columns[1][row]});
+  };
+  int misrounded = 0;
+  const auto is_close = [&](std::size_t row, Bits wanted, Bits actual) {
+    const double quotient = bits_to_double(Scalar::f32, wanted);
+    const double product = quotient * bits_to_double(Scalar::f32, columns[1][row]);
+    if (product == bits_to_double(Scalar::f32, columns[0][row]) || !std::isfinite(product)) return false;
+    misrounded += std::abs(quotient) > 0x1p-100 ? 1 : 0;
+    return actual == wanted + 1 || actual + 1 == wanted;
+  };
+  bench.expect("quotient", bench.out.apply(div, inputs), meaning, is_close);
+  bench.run();
+  EXPECT_LE(misrounded, 3);
 }
 
 TEST_P(EmitVectors, LanesThatAreOffTouchNoMemory) {
