@@ -98,8 +98,7 @@ struct LoopHints {
   bool concurrent = false;  ///< It need not wait for the parallel loop before it.
   /// Its last axis is the threads of a block, `block_size` of them, and the others are the blocks.
   bool cooperative = false;
-  /// Found by a pass, for a loop that holds a `while`: no iteration reads what another writes, so none waits for
-  /// another.
+  /// Found by a pass, for a loop that holds another: no iteration reads what another writes, so none waits.
   bool isolated = false;
 
   [[nodiscard]] std::int64_t pack() const {

@@ -50,11 +50,11 @@ bool is_in_range(const Function& function, const Op& access) {
          });
 }
 
-/// The cells that variables can stand for while a loop runs. A `while` must be in an `isolated` parallel loop.
+/// The cells that variables can stand for while a loop runs.
 class CellFinder {
  public:
-  CellFinder(const Function& function, const Effects& effects, const Op& loop)
-      : function_(function), effects_(effects), is_while_(loop.code == Opcode::while_) {
+  CellFinder(const Function& function, const Effects& effects, const Op& loop, bool is_isolated)
+      : function_(function), effects_(effects), is_isolated_(is_isolated) {
     visit(loop.regions[0], true);
   }
 
@@ -77,9 +77,9 @@ class CellFinder {
   [[nodiscard]] bool can_carry(const Cells& by_subscript) const {
     const auto cells = std::views::values(by_subscript);
     // Isolated iterations can both read and write an array only if each keeps to cells of its own.
-    const bool are_owned = is_while_ && std::ranges::any_of(cells, &Cell::is_read);
+    const bool are_owned = is_isolated_ && std::ranges::any_of(cells, &Cell::is_read);
     const auto is_safe = [&](const Cell& cell) {
-      return is_while_ ? are_owned && (cell.is_sure || is_in_range(function_, *cell.access))
+      return are_owned ? cell.is_sure || is_in_range(function_, *cell.access)
                        : cell.is_sure && cell.is_stored == cell.is_surely_stored;
     };
     return std::ranges::any_of(cells, &Cell::is_stored) && std::ranges::all_of(cells, is_safe);
@@ -113,7 +113,7 @@ class CellFinder {
 
   const Function& function_;
   const Effects& effects_;
-  bool is_while_;
+  bool is_isolated_;
   std::vector<RegionId> inside_;
   std::map<AliasClass, Use> uses_;
 };
@@ -123,8 +123,10 @@ using Loops = std::map<const Op*, std::map<AliasClass, Cells>>;
 void find_loops(const Function& function, const Effects& effects, RegionId region, bool is_isolated, Loops& loops) {
   for (const OpId id : function[region].ops) {
     const Op& op = function[id];
+    // Otherwise a `while` may be waiting for another iteration.
     if (op.code == Opcode::for_ ? !effects.synchronises(op) : op.code == Opcode::while_ && is_isolated) {
-      if (auto cells = CellFinder(function, effects, op).cells(); !cells.empty()) loops[&op] = std::move(cells);
+      if (auto cells = CellFinder(function, effects, op, is_isolated).cells(); !cells.empty())
+        loops[&op] = std::move(cells);
     }
     const bool isolates = op.code == Opcode::parallel ? LoopHints::unpack(op.immediate).isolated : is_isolated;
     for (const RegionId inner : op.owned_regions()) find_loops(function, effects, inner, isolates, loops);

@@ -27,7 +27,8 @@ class Classifier : public Rewriter {
     if (op.code != Opcode::parallel) return copy(op);
     LoopHints hints = LoopHints::unpack(op.immediate);
     const bool communicates = classify(op);
-    hints.isolated = !communicates && !hints.cooperative && source.holds(op, Opcode::while_);
+    const bool has_inner_loop = source.holds(op, Opcode::while_) || source.holds(op, Opcode::for_);
+    hints.isolated = has_inner_loop && !communicates && !hints.cooperative;
     Op marked = op;
     marked.immediate = hints.pack();
     copy(marked);
