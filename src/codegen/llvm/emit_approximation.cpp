@@ -83,10 +83,10 @@ Value* ptx_reciprocal(llvm::IRBuilder<>& builder, Value* x) {
 /// that f32 can hold is exact, and all but the last three instructions depend on the divisor alone.
 Value* ptx_quotient(llvm::IRBuilder<>& builder, Value* dividend, Value* divisor) {
   // A power of two near `rsqrt(divisor)`. It keeps both floats normal, and takes the dividend only towards the result.
-  Value* inverted = builder.CreateNot(builder.CreateBitCast(divisor, builder.getInt32Ty()));
-  Value* half_exponent = builder.CreateLShr(builder.CreateAnd(inverted, 0x7f000000), 1);
+  Value* bits = builder.CreateBitCast(divisor, builder.getInt32Ty());
+  Value* half_exponent = builder.CreateLShr(builder.CreateAnd(bits, 0x7f000000), 1);
   Value* scale =
-      builder.CreateBitCast(builder.CreateAdd(half_exponent, builder.getInt32(63 << 23)), divisor->getType());
+      builder.CreateBitCast(builder.CreateSub(builder.getInt32(190 << 23), half_exponent), divisor->getType());
   dividend = builder.CreateFMul(dividend, scale);
   divisor = builder.CreateFMul(divisor, scale);
 
