@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
@@ -135,6 +136,14 @@ llvm::Function* home_of(llvm::Value* value) {
 }
 
 llvm::CallInst* call_of(llvm::Function& part) { return llvm::cast<llvm::CallInst>(part.user_back()); }
+
+/// The value of the task that moves an address. Accesses that can merge have the same.
+const llvm::Value* offset_in(const llvm::Value* address) {
+  while (const auto* step = llvm::dyn_cast_or_null<llvm::GetElementPtrInst>(address))
+    address = step->getOperand(step->hasAllConstantIndices() ? 0 : 1);
+  const auto* widened = llvm::dyn_cast_or_null<llvm::CastInst>(address);
+  return widened != nullptr ? widened->getOperand(0) : address;
+}
 
 class Frame {
  public:
@@ -281,12 +290,21 @@ void connect_parts(llvm::Function& entry, std::span<llvm::Function* const> parts
 }
 
 void limit_scheduling_windows(llvm::Function& function, int max_accesses) {
+  // Only a GPU's accesses are merged. It is unrelated addresses, as of gathers, that are slow to compare.
+  constexpr unsigned max_offsets = 32;
+  const bool merges = function.getParent()->getTargetTriple().isNVPTX();
   auto* signature = llvm::FunctionType::get(llvm::Type::getVoidTy(function.getContext()), false);
   llvm::InlineAsm* barrier = llvm::InlineAsm::get(signature, "", "~{memory}", true);
   for (llvm::BasicBlock& block : function) {
-    for (int accesses = 0; llvm::Instruction& instruction : block) {
-      if (!instruction.mayReadOrWriteMemory() || ++accesses % max_accesses != 0) continue;
+    int accesses = 0;
+    llvm::SmallPtrSet<const llvm::Value*, max_offsets> offsets;
+    for (llvm::Instruction& instruction : block) {
+      if (!instruction.mayReadOrWriteMemory()) continue;
+      if (merges) offsets.insert(offset_in(llvm::getLoadStorePointerOperand(&instruction)));
+      if (++accesses < max_accesses && offsets.size() <= max_offsets) continue;
       llvm::IRBuilder<>(&instruction).CreateCall(barrier);
+      accesses = 0;
+      offsets.clear();
     }
   }
 }
