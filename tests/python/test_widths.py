@@ -155,11 +155,12 @@ def test_a_narrowing_store_by_one_last_lane_spares_its_neighbours(narrow, lanes)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
-def test_abs_of_the_least_integer_stays_negative(dtype):
+@pytest.mark.parametrize("takes_abs", [True, False])
+def test_abs_and_negation_of_the_least_integer_stay_negative(dtype, takes_abs):
     @ti.kernel
     def rectify(x: ti.types.ndarray(), wide: ti.types.ndarray()):
         for i in x:
-            size = abs(x[i])
+            size = abs(x[i]) if ti.static(takes_abs) else -x[i]
             wide[i] = size
             x[i] = ti.max(size, x[i] - x[i])
 

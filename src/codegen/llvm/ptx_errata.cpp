@@ -15,6 +15,16 @@ std::string negation(std::string_view operands) {
   return fmt::format("\tnot.b32 \t{};\n\tadd.s32 \t{}, {}, 1;\n", operands, target, target);
 }
 
+/// CUDA 13.0 does a short's `neg` or `abs` in 32 bits and takes it never to wrap, so -32768 can become 32768. It heeds
+/// a narrowing that is spelt out.
+std::string through_32_bits(std::string_view operation, std::string_view operands) {
+  const std::size_t comma = operands.find(',');
+  return fmt::format(
+      "\t{{\n\t.reg .b32 %wide;\n\tcvt.s32.s16 \t%wide{};\n{}32 \t%wide, %wide;\n"
+      "\tcvt.u16.u32 \t{}, %wide;\n\t}}\n",
+      operands.substr(comma), operation, operands.substr(0, comma));
+}
+
 int register_width(std::string_view name) {
   if (name.starts_with("%rq")) return 128;
   return name.starts_with("%rd") ? 64 : name.starts_with("%rs") ? 16 : 32;
@@ -47,10 +57,12 @@ std::string avoid_ptx_errata(std::string_view ptx) {
     const std::string_view operands = instruction.substr(std::min(gap + 2, instruction.size()));
     if (mnemonic == "\tneg.s32") {
       result += negation(operands);
-      continue;
+    } else if (mnemonic == "\tneg.s16" || mnemonic == "\tabs.s16") {
+      result += avoid_ptx_errata(through_32_bits(mnemonic.substr(0, mnemonic.find("16")), operands));
+    } else {
+      if (mnemonic.starts_with("\tst.") && !operands.empty()) result += moves_before_store(mnemonic, operands);
+      result += line;
     }
-    if (mnemonic.starts_with("\tst.") && !operands.empty()) result += moves_before_store(mnemonic, operands);
-    result += line;
   }
   return result;
 }

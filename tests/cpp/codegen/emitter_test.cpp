@@ -58,6 +58,26 @@ TEST_P(Emit, ElementwiseOps) {
   }
 }
 
+// GPUs compute these in wider registers, where a driver may forget to wrap them.
+TEST_P(EmitScalars, IntegersWrapBeforeTheyAreWidened) {
+  for (const Scalar type : {Scalar::i8, Scalar::u8, Scalar::i16, Scalar::u16, Scalar::i32}) {
+    const std::array<Column, 3> columns = awkward_rows(type);
+    for (const Opcode code : {neg, abs, add, sub, mul, div, rem, min, max, bit_not, shl, shr, reverse}) {
+      Bench bench(GetParam(), columns[0].size());
+      const std::array inputs{bench.input(type, columns[0]), bench.input(type, columns[1])};
+      const auto count = static_cast<std::size_t>(ir::info(code).operand_count);
+      const ir::Value result = bench.out.apply(code, std::span(inputs).first(count));
+      for (const Scalar to : {Scalar::i32, Scalar::i64, Scalar::f32}) {
+        bench.expect(label(code, type), bench.out.convert(result, to), [&, to](std::size_t row) {
+          const std::array operands{columns[0][row], columns[1][row]};
+          return ir::evaluate_convert(type, to, ir::evaluate(code, type, std::span(operands).first(count)));
+        });
+      }
+      bench.run();
+    }
+  }
+}
+
 TEST_P(Emit, DivisionByConstants) {
   for (const Scalar type : {Scalar::i8, Scalar::i32, Scalar::u32, Scalar::i64}) {
     const Column column = awkward_values(type);
