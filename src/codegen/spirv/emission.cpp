@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <ranges>
 #include <utility>
 
 #include "codegen/memory_rules.h"
@@ -19,15 +19,18 @@ using runtime::vulkan::Grid;
 
 constexpr int grid_members = sizeof(Grid) / sizeof(std::uint32_t);
 
-std::vector<std::uint32_t> used_slots(const ir::Function& source, const std::vector<std::uint32_t>& uses) {
-  std::set<std::uint32_t> slots;
+/// How much of each slot that is used must be read. NVIDIA's driver is less often wrong if nothing has to be narrowed.
+std::map<std::uint32_t, Scalar> slot_words(const ir::Function& source, const std::vector<std::uint32_t>& uses) {
+  std::map<std::uint32_t, Scalar> words;
   for (const ir::Op& op : source.ops) {
-    if (op.code == Opcode::param && uses[op.result().index] > 0) slots.insert(op.immediate);
+    if (op.code != Opcode::param || uses[op.result().index] == 0) continue;
+    Scalar& word = words.try_emplace(op.immediate, Scalar::u32).first->second;
+    if (bit_width(source.type(op.result()).scalar) == 64) word = Scalar::u64;
   }
   source.walk(ir::Function::body, [&](const ir::Op& op) {
-    if (passes::touches_memory(op) && comes_in_slot(source[op.memory])) slots.insert(source[op.memory].slot);
+    if (passes::touches_memory(op) && comes_in_slot(source[op.memory])) words[source[op.memory].slot] = Scalar::u64;
   });
-  return {slots.begin(), slots.end()};
+  return words;
 }
 
 }  // namespace
@@ -37,8 +40,13 @@ Emission::Emission(const ir::Function& source, const Capabilities& device, int b
       device(device),
       block_size(block_size),
       uses(passes::count_uses(source)),
-      parameter_slots(used_slots(source, uses)),
-      values_(source.values.size()) {}
+      values_(source.values.size()),
+      slot_words_(slot_words(source, uses)) {}
+
+std::vector<std::uint32_t> Emission::parameter_slots() const {
+  const auto numbers = std::views::keys(slot_words_);
+  return {numbers.begin(), numbers.end()};
+}
 
 Scalar Emission::holder(Scalar scalar) const {
   if (bit_width(scalar) == 8) return device.has(Feature::int8) ? Scalar::u8 : Scalar::u32;
@@ -103,7 +111,7 @@ Id Emission::leaf(ir::Value value) {
   const ir::Op& op = source[source[value].op];
   if (wanted.tile) return module.constant(OpConstantNull, type(wanted));
   if (op.code == Opcode::constant) return constant(wanted.scalar, op.immediate);
-  return in_prologue([&] { return from_word(*this, slot(op.immediate), Scalar::u64, wanted.scalar); });
+  return in_prologue([&] { return from_word(*this, slot(op.immediate), slot_words_.at(op.immediate), wanted.scalar); });
 }
 
 Id Emission::emit(spv::Op op, Id type, const Words& operands) {
@@ -172,10 +180,12 @@ Id Emission::built_in(spv::BuiltIn which, bool is_vector) {
 Id Emission::push_constant(int member, Scalar scalar) {
   constexpr auto storage = spv::StorageClass::PushConstant;
   if (push_constants_ == 0) {
-    const std::size_t count = parameter_slots.size();
-    const int slots = runtime::vulkan::pushes_parameters(count, device) ? static_cast<int>(count) : 1;
     Words members(grid_members, type(Scalar::u32));
-    members.insert(members.end(), slots, type(Scalar::u64));
+    if (runtime::vulkan::pushes_parameters(slot_words_.size(), device)) {
+      for (const auto& entry : slot_words_) members.push_back(type(entry.second));
+    } else {
+      members.push_back(type(Scalar::u64));
+    }
     const Id block = module.distinct_type(OpTypeStruct, members);
     module.decorate(block, {spv::Decoration::Block});
     for (std::size_t offset = 0, k = 0; k < members.size(); ++k) {
@@ -205,16 +215,18 @@ Id Emission::grid(std::size_t offset) {
 Id Emission::slot(std::uint32_t number) {
   Id& value = slots_[number];
   if (value != 0) return value;
-  const auto position = static_cast<int>(std::ranges::lower_bound(parameter_slots, number) - parameter_slots.begin());
+  const auto found = slot_words_.find(number);
+  const auto position = static_cast<int>(std::distance(slot_words_.begin(), found));
+  const Scalar word = found->second;
   return value = in_prologue([&] {
-           if (runtime::vulkan::pushes_parameters(parameter_slots.size(), device)) {
-             return push_constant(grid_members + position, Scalar::u64);
+           if (runtime::vulkan::pushes_parameters(slot_words_.size(), device)) {
+             return push_constant(grid_members + position, word);
            }
            const Id address =
                emit(OpIAdd, Scalar::u64,
                     {push_constant(grid_members, Scalar::u64), constant(Scalar::u64, position * sizeof(Bits))});
-           const Id pointer = module.pointer_type(spv::StorageClass::PhysicalStorageBuffer, type(Scalar::u64));
-           return emit(OpLoad, Scalar::u64,
+           const Id pointer = module.pointer_type(spv::StorageClass::PhysicalStorageBuffer, type(word));
+           return emit(OpLoad, word,
                        {emit(OpConvertUToPtr, pointer, {address}), spv::MemoryAccessMask::Aligned, sizeof(Bits)});
          });
 }

@@ -66,7 +66,9 @@ class Emission {
   Id opaque_zero();
   /// The same integer, but a driver cannot tell where its low word came from.
   Id opaque(Scalar scalar, Id value);
-  /// The u64 in one of `parameter_slots`.
+  /// Those that the task uses, in order.
+  [[nodiscard]] std::vector<std::uint32_t> parameter_slots() const;
+  /// The u64 in one of them, or its low word if the task uses no more.
   Id slot(std::uint32_t number);
 
   /// Throws at the op's line.
@@ -77,7 +79,6 @@ class Emission {
   const Capabilities& device;
   const int block_size;
   const std::vector<std::uint32_t> uses;
-  const std::vector<std::uint32_t> parameter_slots;
   Module module;
   Code code;
 
@@ -87,6 +88,7 @@ class Emission {
   Id push_constant(int member, Scalar scalar);
 
   std::vector<Ids> values_;
+  const std::map<std::uint32_t, Scalar> slot_words_;
   std::map<spv::BuiltIn, Id> built_ins_;
   Id push_constants_ = 0;
 

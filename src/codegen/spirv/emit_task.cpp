@@ -60,7 +60,7 @@ class TaskEmitter : Emission {
     return {{.shape = shape_,
              .code = module.finish(entry),
              .symbol = Module::entry_name,
-             .parameter_slots = parameter_slots,
+             .parameter_slots = parameter_slots(),
              .read_slots = memories_.read_slots(),
              .written_slots = memories_.written_slots()},
             memories_.local_bytes()};
