@@ -16,6 +16,13 @@
 namespace raddle::codegen {
 namespace {
 
+/// So few that a GPU holds them all at once, however many registers each takes.
+bool has_few_threads(const runtime::LaunchShape& shape) {
+  constexpr std::int64_t few = 1 << 14;
+  const std::vector<runtime::Formula::Step>& steps = shape.iterations.steps;
+  return steps.size() == 1 && steps[0].code == runtime::Formula::Code::constant && steps[0].operand <= few;
+}
+
 /// A block that several others lead to, each bringing values.
 struct Join {
   llvm::BasicBlock* block;
@@ -131,6 +138,8 @@ class TaskEmitter : Emission {
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
     function_->addFnAttr(llvm::Attribute::Convergent);
     function_->addFnAttr("nvvm.maxntid", std::to_string(shape_.block_size));
+    // The assembler would spare registers to make room for more threads, and so keep fewer loads in flight.
+    if (has_few_threads(shape_)) function_->addFnAttr("nvvm.minctasm", "1");
     bindings_.bind_to_parameters(*function_);
   }
 

@@ -303,6 +303,18 @@ TEST(Ptx, AnInnerLoopOverAnArrayLoadsSixteenBytesAtOnce) {
   EXPECT_THAT(only_ptx(running_sums(device, terms, array_of(device, Ints(40)))), HasSubstr("ld.global.nc.v4"));
 }
 
+TEST(Ptx, FewThreadsMayTakeEveryRegister) {
+  const Device device(Arch::interpreter);
+  const auto ptx_for = [&](std::int64_t count) {
+    return only_ptx(traced(device, [&](Trace& trace) {
+      const lang::ArrayRef cells = trace.capture(array_of(device, Ints(count)));
+      loop(number(count), [&](const Expr& i) { at(cells, i).store(i); });
+    }));
+  };
+  EXPECT_THAT(ptx_for(1000), HasSubstr(".minnctapersm 1"));
+  EXPECT_THAT(ptx_for(100'000), Not(HasSubstr(".minnctapersm")));
+}
+
 TEST(Ptx, StoresOfVectorsGoThroughSharedMemoryUnlessTheyMayBeReadBack) {
   const Device device(Arch::interpreter);
   const View cells = View::allocate(device, ivec3, Extents{8});
