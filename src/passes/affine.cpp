@@ -1,5 +1,7 @@
 #include "passes/affine.h"
 
+#include "passes/loops.h"
+
 namespace raddle::passes {
 namespace {
 
@@ -52,13 +54,11 @@ void Affine::add(Value value, std::uint64_t coefficient) {
 }
 
 std::optional<std::uint64_t> Affine::step_along(const Function& function, Value index) const {
-  // Regions are numbered as they are opened, so a visible one that is no older than the loop's is inside the loop.
-  const auto is_in_loop = [&](RegionId region) { return region && region.index >= function[index].region.index; };
   std::uint64_t step = 0;
   for (const auto& [value, coefficient] : terms) {
     if (value == index) {
       step = coefficient;
-    } else if (is_in_loop(function[value].region)) {
+    } else if (is_inside(function, value, function[index].region)) {
       return std::nullopt;
     }
   }

@@ -121,6 +121,21 @@ def test_updates_of_one_cell_along_a_short_row_are_one_atomic(cpu):
     assert len(re.findall(r"\b(?:atom|red)\.", ptx)) == 1
 
 
+@pytest.mark.parametrize(("copies", "stride", "is_shared"), [(1, 1, False), (2, 1, True), (1, 0, True)])
+def test_divisions_on_cuda_share_a_reciprocal_where_they_can(cpu, copies, stride, is_shared):
+    x, divisors = ti.field(float, (99, 200)), ti.field(float, 200)
+
+    @ti.kernel
+    def divide():
+        for i in range(99):
+            for k in range(100):
+                for copy in ti.static(range(copies)):
+                    x[i, 2 * k + copy] /= divisors[i + stride * k]
+
+    (ptx,) = _native.describe(divide, (), _native.Action.show_ptx)
+    assert ("rcp.approx" in ptx, "div.rn" in ptx) == (is_shared, not is_shared)
+
+
 @pytest.mark.parametrize("stride", [0, 1])
 def test_remarks_name_a_serial_loop_that_keeps_a_cell_in_a_register(compiled_arch, stride):
     x = ti.field(int, 100)

@@ -58,7 +58,8 @@ class Emission {
   const Isa isa;
   llvm::IRBuilder<> builder;
   std::vector<MemoryHandle> memories;
-  const std::vector<std::uint32_t> uses;  ///< Of each value.
+  const std::vector<std::uint32_t> uses;      ///< Of each value.
+  const std::vector<bool> is_shared_divisor;  ///< Only on a GPU.
 
  private:
   llvm::Value* cut(llvm::Value* whole, ir::Type of, unsigned number);
@@ -71,6 +72,8 @@ class Emission {
 void emit_lanewise(Emission& emission, const ir::Op& op);
 /// The hardware's approximation of an f32 op, for `fast_math`; null if there is none.
 llvm::Value* emit_approximation(Emission& emission, const ir::Op& op);
+/// For each value, whether several divisions are by it, or several turns of a loop.
+std::vector<bool> find_shared_divisors(const ir::Function& task);
 /// What an atomic or a reduction does to two values.
 llvm::Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, llvm::Value* a, llvm::Value* b);
 /// `splat`, `iota`, `shuffle`, `extract`, `reduce` and `mask_bits`.

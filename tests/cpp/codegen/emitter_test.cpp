@@ -264,7 +264,7 @@ TEST_P(Emit, QuickReciprocalsAreExactUnlessSubnormal) {
   bench.run();
 }
 
-TEST_P(Emit, QuickQuotientsAreWithinAnUlpAndExactWhereTheyCanBe) {
+TEST_P(Emit, QuotientsThatShareADivisorAreWithinAnUlpAndExactWhereTheyCanBe) {
   if (GetParam().arch == Arch::vulkan) GTEST_SKIP() << "its drivers bound division only over part of the range";
   std::array<Column, 3> columns = awkward_rows(Scalar::f32);
   std::mt19937 random(1);
@@ -289,6 +289,9 @@ TEST_P(Emit, QuickQuotientsAreWithinAnUlpAndExactWhereTheyCanBe) {
     return actual == wanted + 1 || actual + 1 == wanted;
   };
   bench.expect("quotient", bench.out.apply(div, inputs), meaning, is_close);
+  bench.expect("x / x", bench.out.apply(div, {inputs[1], inputs[1]}), [&](std::size_t row) {
+    return ir::evaluate(div, Scalar::f32, std::array{columns[1][row], columns[1][row]});
+  });
   bench.run();
   EXPECT_LE(misrounded, 3);
 }
