@@ -79,6 +79,8 @@ class CellFinder {
     // Isolated iterations can both read and write an array only if each keeps to cells of its own.
     const bool are_owned = is_isolated_ && std::ranges::any_of(cells, &Cell::is_read);
     const auto is_safe = [&](const Cell& cell) {
+      // A flag that is loaded and stored back becomes 1, whatever its byte was.
+      if (cell.is_stored != cell.is_surely_stored && function_[cell.access->memory].scalar == Scalar::u1) return false;
       return are_owned ? cell.is_sure || is_in_range(function_, *cell.access)
                        : cell.is_sure && cell.is_stored == cell.is_surely_stored;
     };
@@ -123,7 +125,7 @@ using Loops = std::map<const Op*, std::map<AliasClass, Cells>>;
 void find_loops(const Function& function, const Effects& effects, RegionId region, bool is_isolated, Loops& loops) {
   for (const OpId id : function[region].ops) {
     const Op& op = function[id];
-    // Otherwise a `while` may be waiting for another iteration.
+    // Unless it is isolated, a `while` may be waiting for another iteration.
     if (op.code == Opcode::for_ ? !effects.synchronises(op) : op.code == Opcode::while_ && is_isolated) {
       if (auto cells = CellFinder(function, effects, op, is_isolated).cells(); !cells.empty())
         loops[&op] = std::move(cells);

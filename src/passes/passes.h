@@ -35,7 +35,7 @@ ir::Function sink_atomics(const ir::Function& function);
 ir::Function classify_atomics(const ir::Function& function);
 
 /// A cell that every turn of a `for` loop stores, as in `x[i] += dt * f(x[i])`, is kept in a variable until the loop
-/// ends. So is an iteration's own cell that a `for` or a `while` only may store. Gives nothing if there is none.
+/// ends. So is an iteration's own cell that any inner loop reads and may store. Gives nothing if there is none.
 std::optional<ir::Function> carry_cells(const ir::Function& function);
 
 /// A turn of a `for` loop that loads what the last one stored, as in `x[i, j] = f(x[i, j - 1])`, takes it from a

@@ -256,6 +256,20 @@ def test_a_turn_sees_what_earlier_turns_stored(compiled_arch, seed):
     assert x.tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("dtype", [np.int32, np.bool_])
+def test_a_cell_that_a_search_may_store_keeps_its_bits_if_it_does_not(arch, dtype):
+    @ti.kernel
+    def search(found: ti.types.ndarray(), count: int):
+        for i in found:
+            for k in range(count):
+                if found[i] != 0 and k == i + 6:
+                    found[i] = False
+
+    bits = np.array([2, 0, 255, 1], f"u{np.dtype(dtype).itemsize}")
+    search(bits.view(dtype), 8)
+    assert bits.tolist() == [0, 0, 255, 1]
+
+
 def test_a_while_works_on_the_members_of_its_own_cell(compiled_arch):
     walkers = ti.Struct.field({"value": int, "counts": ti.math.ivec2, "peak": int}, shape=POINTS)
     last_odd = ti.field(int, ())

@@ -100,8 +100,8 @@ Reciprocal split_reciprocal(llvm::IRBuilder<>& builder, Value* x) {
 }
 
 /// The hardware's approximations are biased, and with them `x / x` may be less than 1. Its exact division branches, and
-/// shares no work with another by the same divisor. Here each takes three instructions of its own, and a quotient that
-/// f32 can hold is exact.
+/// shares no work with another by the same divisor. Here each takes three instructions of its own, and a normal
+/// quotient that f32 can hold is exact.
 Value* ptx_quotient(llvm::IRBuilder<>& builder, Value* dividend, Value* divisor) {
   // The reciprocal goes beside the divisor, outside any loop between them.
   const llvm::IRBuilderBase::InsertPoint here = builder.saveIP();
@@ -115,7 +115,7 @@ Value* ptx_quotient(llvm::IRBuilder<>& builder, Value* dividend, Value* divisor)
   return builder.CreateFMA(dividend, high, builder.CreateFMul(dividend, low));
 }
 
-/// Null for a division on its own, where the exact instruction is quicker.
+/// Null if the divisor is not shared, for then the exact instruction is quicker.
 Value* ptx_division(Emission& emission, const ir::Op& op) {
   const ir::Function& source = emission.source;
   const ir::Value divisor = source.operand(op, 1);

@@ -182,9 +182,9 @@ Id Emission::push_constant(int member, Scalar scalar) {
   if (push_constants_ == 0) {
     Words members(grid_members, type(Scalar::u32));
     if (runtime::vulkan::pushes_parameters(slot_words_.size(), device)) {
-      for (const auto& entry : slot_words_) members.push_back(type(entry.second));
+      for (const auto& entry : slot_words_) members.emplace_back(type(entry.second));
     } else {
-      members.push_back(type(Scalar::u64));
+      members.emplace_back(type(Scalar::u64));
     }
     const Id block = module.distinct_type(OpTypeStruct, members);
     module.decorate(block, {spv::Decoration::Block});

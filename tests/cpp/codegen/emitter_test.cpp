@@ -267,7 +267,7 @@ TEST_P(Emit, QuickReciprocalsAreExactUnlessSubnormal) {
 TEST_P(Emit, QuotientsThatShareADivisorAreWithinAnUlpAndExactWhereTheyCanBe) {
   if (GetParam().arch == Arch::vulkan) GTEST_SKIP() << "its drivers bound division only over part of the range";
   std::array<Column, 3> columns = awkward_rows(Scalar::f32);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (int row = 0; row < 100'000; ++row) {
     // Half of these have few enough bits for their product to be exact.
     const Bits mask = row % 2 == 0 ? 0xffff'f000 : 0xffff'ffff;
@@ -284,7 +284,8 @@ TEST_P(Emit, QuotientsThatShareADivisorAreWithinAnUlpAndExactWhereTheyCanBe) {
   const auto is_close = [&](std::size_t row, Bits wanted, Bits actual) {
     const double quotient = bits_to_double(Scalar::f32, wanted);
     const double product = quotient * bits_to_double(Scalar::f32, columns[1][row]);
-    if (product == bits_to_double(Scalar::f32, columns[0][row]) || !std::isfinite(product)) return false;
+    const bool is_exact = product == bits_to_double(Scalar::f32, columns[0][row]);
+    if ((is_exact && std::abs(quotient) >= std::numeric_limits<float>::min()) || !std::isfinite(product)) return false;
     misrounded += std::abs(quotient) > 0x1p-100 ? 1 : 0;
     return actual == wanted + 1 || actual + 1 == wanted;
   };
