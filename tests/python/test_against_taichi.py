@@ -90,7 +90,9 @@ def test_every_example_runs_unmodified(compiled_arch):
 @pytest.mark.parametrize("options", ["--only dot,histogram,launch", sweep("")])
 def test_the_benchmarks_agree(options, compiled_arch):
     arguments = ["--arch", compiled_arch.name, "--size=small", "--seconds=0", *options.split()]
-    assert "raddle over taichi" in python("benchmarks/compare.py", *arguments)
+    # Taichi's Vulkan cannot launch `triad` on lavapipe.
+    peer = "taichi:cpu" if compiled_arch == ti.vulkan else "taichi"
+    assert f"raddle over {peer}" in python("benchmarks/compare.py", f"--modules=raddle,{peer}", *arguments)
 
 
 def test_every_public_name_exists_or_is_documented_as_missing():
