@@ -95,6 +95,7 @@ NB_MODULE(_native, module) {
   python::bind_external(module);
   python::bind_storage(module);
   python::bind_reports(module);
+  python::bind_syntax_trees(module);
   python::bind_tracing(module);
   python::bind_simt(module);
   python::bind_launcher(module);

@@ -12,6 +12,7 @@ void bind_library(nb::module_& module);
 void bind_device(nb::module_& module);
 void bind_external(nb::module_& module);
 void bind_storage(nb::module_& module);
+void bind_syntax_trees(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_simt(nb::module_& module);
 void bind_launcher(nb::module_& module);

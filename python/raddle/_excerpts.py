@@ -4,7 +4,7 @@ import ast
 import linecache
 from collections.abc import Sequence
 
-from raddle._parse import parse
+from raddle._native import parse
 
 _MOST_CALLS_SHOWN = 12
 

@@ -1,12 +1,16 @@
 """Finding and reading a kernel's source."""
 
+import ast
+import gc
 import linecache
 import os
 import runpy
+import weakref
 
 import pytest
 
 import raddle as ti
+from raddle import _native
 
 pytestmark = pytest.mark.usefixtures("cpu")
 
@@ -141,3 +145,21 @@ def test_a_file_name_need_not_be_utf8(tmp_path):
     path = tmp_path / os.fsdecode(b"caf\xe9.py")
     path.write_text("import raddle as ti\n@ti.kernel\ndef one() -> int:\n    return 1\n")
     assert runpy.run_path(str(path))["one"]() == 1
+
+
+def test_a_tree_costs_the_collector_nothing_and_is_still_freed():
+    tree = _native.parse(PROGRAM)
+    assert ast.dump(tree) == ast.dump(ast.parse(PROGRAM))
+    statements = [weakref.ref(node) for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+    assert not any(gc.is_tracked(statement()) for statement in statements)
+    del tree
+    assert not any(statement() for statement in statements)
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_parsing_leaves_the_collector_as_it_was(switch, request):
+    request.addfinalizer(gc.enable)
+    switch()
+    with pytest.raises(SyntaxError):
+        _native.parse("def")
+    assert gc.isenabled() == (switch is gc.enable)

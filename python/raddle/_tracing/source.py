@@ -12,7 +12,7 @@ from typing import Any
 from raddle._cached import cached
 from raddle._excerpts import excerpt
 from raddle._frames import file_of
-from raddle._parse import parse
+from raddle._native import parse
 from raddle.errors import RaddleSyntaxError
 
 
