@@ -19,8 +19,8 @@ using runtime::vulkan::Grid;
 
 constexpr int grid_members = sizeof(Grid) / sizeof(std::uint32_t);
 
-/// How much of each slot that is used must be read. NVIDIA's driver is less often wrong if nothing has to be narrowed.
-std::map<std::uint32_t, Scalar> slot_words(const ir::Function& source, const std::vector<std::uint32_t>& uses) {
+/// NVIDIA's driver is less often wrong if nothing has to be narrowed, so no more of a slot is read than is used.
+std::vector<SlotWord> slot_words(const ir::Function& source, const std::vector<std::uint32_t>& uses) {
   std::map<std::uint32_t, Scalar> words;
   for (const ir::Op& op : source.ops) {
     if (op.code != Opcode::param || uses[op.result().index] == 0) continue;
@@ -30,7 +30,7 @@ std::map<std::uint32_t, Scalar> slot_words(const ir::Function& source, const std
   source.walk(ir::Function::body, [&](const ir::Op& op) {
     if (passes::touches_memory(op) && comes_in_slot(source[op.memory])) words[source[op.memory].slot] = Scalar::u64;
   });
-  return words;
+  return {words.begin(), words.end()};
 }
 
 }  // namespace
@@ -111,7 +111,8 @@ Id Emission::leaf(ir::Value value) {
   const ir::Op& op = source[source[value].op];
   if (wanted.tile) return module.constant(OpConstantNull, type(wanted));
   if (op.code == Opcode::constant) return constant(wanted.scalar, op.immediate);
-  return in_prologue([&] { return from_word(*this, slot(op.immediate), slot_words_.at(op.immediate), wanted.scalar); });
+  const Scalar word = slot_words_[slot_position(op.immediate)].second;
+  return in_prologue([&] { return from_word(*this, slot(op.immediate), word, wanted.scalar); });
 }
 
 Id Emission::emit(spv::Op op, Id type, const Words& operands) {
@@ -212,12 +213,15 @@ Id Emission::grid(std::size_t offset) {
   return push_constant(static_cast<int>(offset / sizeof(std::uint32_t)), Scalar::u32);
 }
 
+int Emission::slot_position(std::uint32_t number) const {
+  return static_cast<int>(std::ranges::lower_bound(slot_words_, number, {}, &SlotWord::first) - slot_words_.begin());
+}
+
 Id Emission::slot(std::uint32_t number) {
   Id& value = slots_[number];
   if (value != 0) return value;
-  const auto found = slot_words_.find(number);
-  const auto position = static_cast<int>(std::distance(slot_words_.begin(), found));
-  const Scalar word = found->second;
+  const int position = slot_position(number);
+  const Scalar word = slot_words_[position].second;
   return value = in_prologue([&] {
            if (runtime::vulkan::pushes_parameters(slot_words_.size(), device)) {
              return push_constant(grid_members + position, word);

@@ -15,6 +15,9 @@
 
 namespace raddle::codegen::spirv {
 
+/// The number of a slot that a task uses, and how much of it is read.
+using SlotWord = std::pair<std::uint32_t, Scalar>;
+
 class Emission {
  public:
   Emission(const ir::Function& source, const Capabilities& device, int block_size);
@@ -86,9 +89,10 @@ class Emission {
   Id leaf(ir::Value value);
   Id float_type(Scalar scalar);
   Id push_constant(int member, Scalar scalar);
+  [[nodiscard]] int slot_position(std::uint32_t number) const;
 
   std::vector<Ids> values_;
-  const std::map<std::uint32_t, Scalar> slot_words_;
+  const std::vector<SlotWord> slot_words_;  ///< In order.
   std::map<spv::BuiltIn, Id> built_ins_;
   Id push_constants_ = 0;
 

@@ -1,5 +1,8 @@
 // Ops that work lane by lane.
+#include <algorithm>
+
 #include "codegen/spirv/emission.h"
+#include "passes/affine.h"
 
 namespace raddle::codegen::spirv {
 namespace {
@@ -80,10 +83,19 @@ class Arithmetic {
     }
     if (bit_width(scalar_) < 32 && is_any(min, max)) return extreme_in_words();
     if (bit_width(scalar_) < 64) return negates ? out_.opaque(scalar_, integer()) : integer();
-    // It takes a factor of 2^31 for a negative one of 32 bits.
-    if ((op_.code == mul && right >> 31 == 1) || (op_.code == shl && right % 64 == 31)) hide_operand(1);
+    // It takes a factor of 2^31 for a negative one of 32 bits, also one that it has made out of other constants.
+    if (is_any(mul, shl) && right != 0 && has_large_factor()) hide_operand(1);
     // It compares a lowest bit with a constant whose high word is rubbish. These ops can pick that bit out.
     return is_any(bit_and, rem, sub) ? out_.opaque(scalar_, integer()) : integer();
+  }
+
+  /// Large enough that a few sums more could bring it to 2^31.
+  [[nodiscard]] bool has_large_factor() const {
+    constexpr std::uint64_t large = 1 << 24;
+    const auto is_large = [](const passes::Affine::Term& term) {
+      return std::min(term.coefficient, -term.coefficient) >= large;
+    };
+    return std::ranges::any_of(passes::Affine::of(source_, op_.result()).terms, is_large);
   }
 
   /// NVIDIA's driver gets some minima and maxima of 16 bits wrong.

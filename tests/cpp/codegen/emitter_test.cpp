@@ -1,4 +1,6 @@
 // Each op, on every type, against the meaning in the op table.
+#include <fmt/core.h>
+
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -35,44 +37,79 @@ std::array<Column, 3> awkward_rows(Scalar type) {
   return columns;
 }
 
+/// A task that applies ops to those rows.
+struct AwkwardOperands {
+  AwkwardOperands(const Emitter& emitter, Scalar type)
+      : type(type),
+        columns(awkward_rows(type)),
+        bench(emitter, columns[0].size()),
+        inputs{bench.input(type, columns[0]), bench.input(type, columns[1]), bench.input(type, columns[2])} {}
+
+  ir::Value apply(Opcode code) { return bench.out.apply(code, std::span(inputs).first(ir::info(code).operand_count)); }
+
+  [[nodiscard]] Bits meaning(Opcode code, std::size_t row) const {
+    const std::array operands{columns[0][row], columns[1][row], columns[2][row]};
+    return ir::evaluate(code, type, std::span(operands).first(ir::info(code).operand_count));
+  }
+
+  Scalar type;
+  std::array<Column, 3> columns;
+  Bench bench;
+  std::array<ir::Value, 3> inputs;
+};
+
 TEST_P(Emit, ElementwiseOps) {
   const std::array emitted{neg,     abs,     add,    sub,     mul,   div,  rem,      min,  max, fma,
                            bit_not, bit_and, bit_or, bit_xor, shl,   shr,  popcount, clz,  ctz, reverse,
                            eq,      ne,      lt,     le,      floor, ceil, trunc,    rint, sqrt};
   for (const Scalar type : all_scalars()) {
     if (is_narrow_float(type)) continue;
-    const std::array<Column, 3> columns = awkward_rows(type);
-    Bench bench(GetParam(), columns[0].size());
-    const std::array inputs{bench.input(type, columns[0]), bench.input(type, columns[1]),
-                            bench.input(type, columns[2])};
+    AwkwardOperands task(GetParam(), type);
     for (const Opcode code : emitted) {
       if (!ir::admits(ir::info(code).domain, type)) continue;
-      const auto count = static_cast<std::size_t>(ir::info(code).operand_count);
-      const auto meaning = [&, code, count](std::size_t row) {
-        const std::array operands{columns[0][row], columns[1][row], columns[2][row]};
-        return ir::evaluate(code, type, std::span(operands).first(count));
-      };
-      bench.expect(label(code, type), bench.out.apply(code, std::span(inputs).first(count)), meaning);
+      task.bench.expect(label(code, type), task.apply(code),
+                        [&, code](std::size_t row) { return task.meaning(code, row); });
     }
-    bench.run();
+    task.bench.run();
   }
 }
 
 // GPUs compute these in wider registers, where a driver may forget to wrap them.
 TEST_P(EmitScalars, IntegersWrapBeforeTheyAreWidened) {
   for (const Scalar type : {Scalar::i8, Scalar::u8, Scalar::i16, Scalar::u16, Scalar::i32}) {
-    const std::array<Column, 3> columns = awkward_rows(type);
     for (const Opcode code : {neg, abs, add, sub, mul, div, rem, min, max, bit_not, shl, shr, reverse}) {
-      Bench bench(GetParam(), columns[0].size());
-      const std::array inputs{bench.input(type, columns[0]), bench.input(type, columns[1])};
-      const auto count = static_cast<std::size_t>(ir::info(code).operand_count);
-      const ir::Value result = bench.out.apply(code, std::span(inputs).first(count));
+      AwkwardOperands task(GetParam(), type);
+      const ir::Value result = task.apply(code);
       for (const Scalar to : {Scalar::i32, Scalar::i64, Scalar::f32}) {
-        bench.expect(label(code, type), bench.out.convert(result, to), [&, to](std::size_t row) {
-          const std::array operands{columns[0][row], columns[1][row]};
-          return ir::evaluate_convert(type, to, ir::evaluate(code, type, std::span(operands).first(count)));
-        });
+        task.bench.expect(label(code, type), task.bench.out.convert(result, to),
+                          [&, to](std::size_t row) { return ir::evaluate_convert(type, to, task.meaning(code, row)); });
       }
+      task.bench.run();
+    }
+  }
+}
+
+// A driver may combine the constants, and then take the factor for a negative one of 32 bits.
+TEST_P(EmitScalars, FactorsThatComeTo2To31StayPositive) {
+  constexpr std::int64_t factor = std::int64_t{1} << 31;
+  using Product = ir::Value (*)(ir::Builder& out, ir::Value x);
+  const std::array<Product, 7> products{
+      [](ir::Builder& out, ir::Value x) { return out.apply(mul, x, factor); },
+      [](ir::Builder& out, ir::Value x) { return out.apply(add, {out.apply(mul, x, factor - 1), x}); },
+      [](ir::Builder& out, ir::Value x) { return out.apply(sub, {out.apply(mul, x, factor + 1), x}); },
+      [](ir::Builder& out, ir::Value x) {
+        return out.apply(add, {out.apply(mul, x, factor - 9), out.apply(mul, x, 9)});
+      },
+      [](ir::Builder& out, ir::Value x) { return out.apply(mul, out.apply(add, {x, x}), factor / 2); },
+      [](ir::Builder& out, ir::Value x) { return out.apply(shl, out.apply(mul, x, 1 << 20), 11); },
+      [](ir::Builder& out, ir::Value x) { return out.apply(mul, out.apply(shl, x, 30), 2); }};
+  for (const Scalar type : {Scalar::i8, Scalar::u16, Scalar::i32, Scalar::u32, Scalar::i64}) {
+    const Column column = awkward_values(type);
+    for (const Product& product : products) {
+      Bench bench(GetParam(), column.size());
+      bench.expect(fmt::format("product {} of {}", &product - products.data(), name(type)),
+                   product(bench.out, bench.out.convert(bench.input(type, column), Scalar::i64)),
+                   [&](std::size_t row) { return ir::evaluate_convert(type, Scalar::i64, column[row]) * factor; });
       bench.run();
     }
   }

@@ -33,6 +33,25 @@ TEST(Limits, CudaPassesFourKilobytesOfArguments) {
   EXPECT_THAT([] { return make_cuda_compiler(90, true)->compile(storing(513, 1)); }, fails_with("uses 513 arguments"));
 }
 
+// LLVM takes quadratic time to find that they cannot merge.
+TEST(Limits, LlvmComparesOnlyAFewUnrelatedAddressesAtATime) {
+  const auto is_cut = [](int loads, bool are_related) {
+    ir::Function function{.name = "gathers", .slot_count = 1};
+    ir::Builder out(function);
+    const ir::MemoryId cells = out.add_memory(ir::Space::argument, Scalar::i32, 1000);
+    const ir::Value first = out.pure(Opcode::thread_index, Scalar::i32);
+    ir::Value last = first;
+    for (int k = 0; k < loads; ++k)
+      last = out.apply(Opcode::bit_xor, {last, out.load(cells, {are_related ? &first : &last, 1}, k)});
+    out.store(cells, {&first, 1}, last);
+    const std::string ptx = make_cuda_compiler(90, true)->assembly({.tasks = {{function}}, .frame_slot = 1}).at(0);
+    return ptx.find("begin inline asm") != std::string::npos;
+  };
+  EXPECT_FALSE(is_cut(30, false));
+  EXPECT_TRUE(is_cut(40, false));
+  EXPECT_FALSE(is_cut(200, true));
+}
+
 TEST(Limits, AGpuNewerThanLlvmGetsOlderPtxAndAVeryOldOneIsRefused) {
   EXPECT_THAT(make_cuda_compiler(99, true)->assembly(storing(1, 1)).at(0), testing::HasSubstr(".target sm_90"));
   EXPECT_THAT([] { return make_cuda_compiler(52, true); }, fails_with("the GPU is too old"));

@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <cstring>
 #include <numeric>
+#include <spirv/unified1/spirv.hpp11>
 
 #include "driver/device_state.h"
 #include "driver/view_state.h"
@@ -196,6 +198,26 @@ TEST(SpirvLimits, TilesCannotShareAnArrayWithPolyfilledAtomics) {
     %tile:sum<16, 16, f32> = tile_load @sums[0], 16, false
   })";
   EXPECT_THAT([&] { compile(*codegen::make_spirv_compiler({}), text, 32); }, fails_with("cannot load or store tiles"));
+}
+
+int count_instructions(const std::string& module, spv::Op op) {
+  constexpr std::size_t header_words = 5;
+  std::vector<std::uint32_t> words(module.size() / sizeof(std::uint32_t));
+  std::memcpy(words.data(), module.data(), module.size());
+  int count = 0;
+  for (std::size_t at = header_words; at < words.size(); at += words[at] >> spv::WordCountShift)
+    count += static_cast<spv::Op>(words[at] & spv::OpCodeMask) == op ? 1 : 0;
+  return count;
+}
+
+// NVIDIA's driver can misread one that was narrowed from its slot.
+TEST(SpirvCompiler, AnArgumentOf32BitsIsLoadedAsThat) {
+  const auto conversions = [](const char* value) {
+    const std::string text = fmt::format("function f {{\n @0 = shared i32[1]\n {}\n store @0[0], %n\n}}", value);
+    return count_instructions(compile(*codegen::make_spirv_compiler({}), text, 1).tasks[0].code, spv::Op::OpUConvert);
+  };
+  EXPECT_EQ(conversions("%n = bit_not $0:i32"), 0);
+  EXPECT_EQ(conversions("%n:i32 = convert $0:i64"), 1);
 }
 
 TEST(SpirvCompiler, ItsIdentityCoversTheCapabilities) {
