@@ -23,14 +23,16 @@ namespace raddle::runtime::cpu {
 namespace {
 
 constexpr std::int64_t grains_worth_a_worker = 2;
-/// A claim takes this fraction of what is left of a share.
-constexpr std::uint32_t piece_divisor = 8;
 /// Long enough to bridge the host code between the launches of a time step.
 constexpr auto spin_time = std::chrono::microseconds(300);
 /// The most that a task may need: 4 MiB for its local arrays, and as much for its recursion.
 constexpr std::size_t worker_stack = std::size_t{8} << 20;
 
 std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a / b) + (a % b != 0 ? 1 : 0); }
+
+/// A claim takes this fraction of what is left of a share. With more workers a share can hold more than its due of the
+/// work, and the others would wait for one large piece of it.
+std::uint32_t piece_divisor(int workers) { return std::max(8, 2 * workers); }
 
 /// Polls for a microsecond or two.
 template <class Condition>
@@ -56,10 +58,10 @@ class Share {
 
   void reset(Range range) { left_.store(range, std::memory_order_relaxed); }
 
-  Range take(bool from_front) {
+  Range take(std::uint32_t divisor, bool from_front) {
     Range left = left_.load(std::memory_order_relaxed);
     while (left.begin != left.end) {
-      const std::uint32_t size = (left.end - left.begin + piece_divisor - 1) / piece_divisor;
+      const std::uint32_t size = (left.end - left.begin + divisor - 1) / divisor;
       const std::uint32_t cut = from_front ? left.begin + size : left.end - size;
       const Range front{left.begin, cut};
       const Range back{cut, left.end};
@@ -123,7 +125,7 @@ class ThreadPool::Crew {
     const Job& job = hand.crew->job_;
     for (; hand.shares_emptied < job.workers; ++hand.shares_emptied) {
       Share& share = hand.crew->seats_[(hand.index + hand.shares_emptied) % job.workers].share;
-      const auto [begin, end] = share.take(hand.shares_emptied == 0);
+      const auto [begin, end] = share.take(piece_divisor(job.workers), hand.shares_emptied == 0);
       if (begin != end) return {begin * job.unit, std::cmp_equal(end, job.units) ? job.count : end * job.unit};
     }
     return {};

@@ -69,6 +69,16 @@ TEST(ThreadPool, EveryIterationIsClaimedOnce) {
   }
 }
 
+// As the rows through the middle of a fractal do.
+TEST(ThreadPool, NoPieceOutlastsTheLoopEvenIfOneShareHoldsAllTheWork) {
+  constexpr int workers = 16;
+  constexpr int share = 1 << 12;
+  ThreadPool pool(workers);
+  Loop loop{workers * share, 1};
+  loop.run(pool);
+  for (const Piece& piece : loop.pieces) EXPECT_LT(piece.end - piece.begin, share / workers);
+}
+
 TEST(ThreadPool, ATinyLoopIsOnePieceOnTheCaller) {
   ThreadPool pool(4);
   Loop loop{300, 100};
