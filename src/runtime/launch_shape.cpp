@@ -49,6 +49,12 @@ std::int64_t Formula::evaluate(std::span<const Bits> slots) const {
   return size == 0 ? 0 : stack[0];
 }
 
+std::optional<std::int64_t> Formula::constant() const {
+  const auto reads_slot = [](const Step& step) { return step.code == Code::slot_i32 || step.code == Code::slot_i64; };
+  if (steps.empty() || std::ranges::any_of(steps, reads_slot)) return std::nullopt;
+  return evaluate({});
+}
+
 std::int64_t LaunchShape::block_count(std::span<const Bits> slots, std::int64_t resident_blocks) const {
   if (!parallel) return 1;
   const std::int64_t most = (max_threads > 0 ? max_threads : max_grid_threads) / block_size;

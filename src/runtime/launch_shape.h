@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Formula {
   std::vector<Step> steps;
 
   [[nodiscard]] std::int64_t evaluate(std::span<const Bits> slots) const;
+  /// Its value, unless it is empty or reads a slot.
+  [[nodiscard]] std::optional<std::int64_t> constant() const;
 };
 
 /// How many threads run a task.

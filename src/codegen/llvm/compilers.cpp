@@ -81,6 +81,7 @@ class CudaCompiler final : public LlvmCompiler {
     for (const Opcode code : {Opcode::rsqrt, Opcode::exp, Opcode::log, Opcode::sin, Opcode::cos}) {
       description.approximations.emplace_back(code, Scalar::f32);
     }
+    description.approximations.emplace_back(Opcode::rsqrt, Scalar::f64);
   }
 
   /// The driver does that.

@@ -33,7 +33,7 @@ Emission::Emission(const ir::Function& source, Isa isa, llvm::LLVMContext& conte
       builder(context),
       memories(source.memories.size()),
       uses(passes::count_uses(source)),
-      is_shared_divisor(on_gpu() ? find_shared_divisors(source) : std::vector<bool>()),
+      divisors(on_gpu() && source.fast_math ? SharedDivisors(source) : SharedDivisors()),
       held_(source.values.size()) {}
 
 llvm::Type* Emission::type(ir::Type type) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codegen/llvm/machine.h"
+#include "codegen/llvm/ptx_division.h"
 #include "ir/function.h"
 
 namespace raddle::codegen {
@@ -58,8 +59,8 @@ class Emission {
   const Isa isa;
   llvm::IRBuilder<> builder;
   std::vector<MemoryHandle> memories;
-  const std::vector<std::uint32_t> uses;      ///< Of each value.
-  const std::vector<bool> is_shared_divisor;  ///< Only on a GPU.
+  const std::vector<std::uint32_t> uses;  ///< Of each value.
+  SharedDivisors divisors;                ///< Only on a GPU, under `fast_math`.
 
  private:
   llvm::Value* cut(llvm::Value* whole, ir::Type of, unsigned number);
@@ -70,10 +71,8 @@ class Emission {
 
 /// Elementwise ops, `select`, `convert` and `bit_cast`.
 void emit_lanewise(Emission& emission, const ir::Op& op);
-/// The hardware's approximation of an f32 op, for `fast_math`; null if there is none.
+/// The hardware's approximation of an op, for `fast_math`; null if there is none.
 llvm::Value* emit_approximation(Emission& emission, const ir::Op& op);
-/// For each value, whether several divisions are by it, or several turns of a loop.
-std::vector<bool> find_shared_divisors(const ir::Function& task);
 /// What an atomic or a reduction does to two values.
 llvm::Value* emit_combiner(Emission& emission, Opcode combiner, Scalar scalar, llvm::Value* a, llvm::Value* b);
 /// `splat`, `iota`, `shuffle`, `extract`, `reduce` and `mask_bits`.

@@ -8,7 +8,6 @@
 
 #include "codegen/llvm/emission.h"
 #include "codegen/llvm/x86.h"
-#include "passes/loops.h"
 #include "passes/squares.h"
 
 namespace raddle::codegen {
@@ -67,62 +66,14 @@ Value* x86_rsqrt(Emission& emission, Value* x, bool subnormals) {
   return multiply_add(builder.CreateFMul(estimate, constant(0.5)), residual, estimate);
 }
 
-/// `1 - x * estimate`. For 0 and infinity the estimate is exact and this would be NaN; as 1, it does no harm.
-Value* reciprocal_residual(llvm::IRBuilder<>& builder, Value* x, Value* estimate) {
-  Value* one = llvm::ConstantFP::get(x->getType(), 1);
-  return builder.CreateMinNum(builder.CreateFMA(builder.CreateFNeg(x), estimate, one), one);
-}
-
-/// The exact one's steps, for a normal number, without the branch to its slow path. A subnormal result is 0.
-Value* ptx_reciprocal(llvm::IRBuilder<>& builder, Value* x) {
-  Value* estimate = builder.CreateIntrinsic(intrinsic::nvvm_rcp_approx_ftz_f, {x});
-  return builder.CreateFMA(estimate, reciprocal_residual(builder, x, estimate), estimate);
-}
-
-/// `1 / x` is `scale * (high + low)`, to 42 bits.
-struct Reciprocal {
-  Value* scale;
-  Value* high;
-  Value* low;
-};
-
-Reciprocal split_reciprocal(llvm::IRBuilder<>& builder, Value* x) {
-  // A power of two near `rsqrt(x)`. It keeps both terms normal, and moves a dividend only towards its quotient.
-  Value* bits = builder.CreateBitCast(x, builder.getInt32Ty());
-  Value* half_exponent = builder.CreateLShr(builder.CreateAnd(bits, 0x7f000000), 1);
-  Value* scale = builder.CreateBitCast(builder.CreateSub(builder.getInt32(190 << 23), half_exponent), x->getType());
-  x = builder.CreateFMul(x, scale);
-
-  // The first term falls short, so that both have one sign and an infinite dividend stays infinite.
-  Value* estimate = builder.CreateIntrinsic(intrinsic::nvvm_rcp_approx_ftz_f, {x});
-  Value* high = builder.CreateFMul(estimate, llvm::ConstantFP::get(x->getType(), 1 - 0x1p-21));
-  return {scale, high, builder.CreateFMul(estimate, reciprocal_residual(builder, x, high))};
-}
-
-/// The hardware's approximations are biased, and with them `x / x` may be less than 1. Its exact division branches, and
-/// shares no work with another by the same divisor. Here each takes three instructions of its own, and a normal
-/// quotient that f32 can hold is exact.
-Value* ptx_quotient(llvm::IRBuilder<>& builder, Value* dividend, Value* divisor) {
-  // The reciprocal goes beside the divisor, outside any loop between them.
-  const llvm::IRBuilderBase::InsertPoint here = builder.saveIP();
-  auto* definition = llvm::dyn_cast<llvm::Instruction>(divisor);
-  if (definition != nullptr && definition->getFunction() == here.getBlock()->getParent()) {
-    if (const auto after = definition->getInsertionPointAfterDef()) builder.SetInsertPoint(*after);
-  }
-  const auto [scale, high, low] = split_reciprocal(builder, divisor);
-  builder.restoreIP(here);
-  dividend = builder.CreateFMul(dividend, scale);
-  return builder.CreateFMA(dividend, high, builder.CreateFMul(dividend, low));
-}
-
 /// Null if the divisor is not shared, for then the exact instruction is quicker.
 Value* ptx_division(Emission& emission, const ir::Op& op) {
   const ir::Function& source = emission.source;
   const ir::Value divisor = source.operand(op, 1);
   if (source.constant(source.operand(op, 0)) == bits_from_double(Scalar::f32, 1) && !may_be_subnormal(source, divisor))
     return ptx_reciprocal(emission.builder, emission[divisor]);
-  if (!emission.is_shared_divisor[divisor.index]) return nullptr;
-  return ptx_quotient(emission.builder, emission.operand(op, 0), emission[divisor]);
+  if (!emission.divisors.is_shared(divisor)) return nullptr;
+  return emission.divisors.divide(emission.builder, emission.operand(op, 0), emission[divisor]);
 }
 
 Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) {
@@ -156,26 +107,12 @@ Value* ptx_approximation(Emission& emission, const ir::Op& op, bool subnormals) 
 
 }  // namespace
 
-std::vector<bool> find_shared_divisors(const ir::Function& task) {
-  std::vector<bool> divides(task.values.size());
-  std::vector<bool> is_shared(task.values.size());
-  const auto visit = [&](const auto& self, ir::RegionId region, ir::RegionId loop) -> void {
-    for (const ir::OpId id : task[region].ops) {
-      const ir::Op& op = task[id];
-      for (const ir::RegionId inner : op.owned_regions()) self(self, inner, op.is_loop() ? inner : loop);
-      if (op.code != Opcode::div) continue;
-      const ir::Value divisor = task.operand(op, 1);
-      if (divides[divisor.index] || (loop && !passes::is_inside(task, divisor, loop))) is_shared[divisor.index] = true;
-      divides[divisor.index] = true;
-    }
-  };
-  visit(visit, ir::Function::body, {});
-  return is_shared;
-}
-
 Value* emit_approximation(Emission& emission, const ir::Op& op) {
   if (op.code == Opcode::min || op.code == Opcode::max) return emit_x86_extreme(emission, op);
-  if (emission.source.type(op.result()).scalar != Scalar::f32) return nullptr;
+  if (emission.source.type(op.result()).scalar != Scalar::f32) {
+    if (op.code != Opcode::rsqrt || !emission.on_gpu()) return nullptr;
+    return emission.builder.CreateIntrinsic(intrinsic::nvvm_rsqrt_approx_d, {emission.operand(op, 0)});
+  }
   const bool subnormals = may_be_subnormal(emission.source, emission.source.operand(op, 0));
   if (emission.on_gpu()) return ptx_approximation(emission, op, subnormals);
   if (op.code != Opcode::rsqrt || emission.isa == Isa::generic) return nullptr;

@@ -19,8 +19,8 @@ namespace {
 /// So few that a GPU holds them all at once, however many registers each takes.
 bool has_few_threads(const runtime::LaunchShape& shape) {
   constexpr std::int64_t few = 1 << 14;
-  const std::vector<runtime::Formula::Step>& steps = shape.iterations.steps;
-  return steps.size() == 1 && steps[0].code == runtime::Formula::Code::constant && steps[0].operand <= few;
+  const std::optional<std::int64_t> iterations = shape.iterations.constant();
+  return iterations && *iterations <= few;
 }
 
 /// A block that several others lead to, each bringing values.

@@ -39,10 +39,8 @@ std::int64_t total_bytes(const Function& task, const std::vector<MemoryId>& memo
 
 int thread_limit(const runtime::LaunchShape& shape, std::int64_t bytes_each) {
   const std::int64_t affordable = std::max<std::int64_t>(frame_budget / bytes_each / shape.block_size, 1);
-  const bool is_count_known = std::ranges::none_of(shape.iterations.steps, [](const auto& step) {
-    return step.code == runtime::Formula::Code::slot_i32 || step.code == runtime::Formula::Code::slot_i64;
-  });
-  const std::int64_t blocks = is_count_known ? std::min(affordable, shape.block_count({}, affordable)) : affordable;
+  const std::int64_t blocks =
+      shape.iterations.constant() ? std::min(affordable, shape.block_count({}, affordable)) : affordable;
   return static_cast<int>(blocks) * shape.block_size;
 }
 
