@@ -158,6 +158,59 @@ def lorenz96(gpu: bool) -> Workload:
     return step, y.to_numpy
 
 
+def robertson(gpu: bool) -> Workload:
+    """Stiff chemistry by implicit Euler steps, with as many Newton steps as each needs."""
+    n = 1 << (20 if gpu else 12)
+    rate = filled(ti.field(ti.f64, n), uniform(n, low=0.02, high=0.06).astype(np.float64))
+    end = ti.Vector.field(3, ti.f64, n)
+
+    @ti.kernel
+    def step():
+        for i in rate:
+            a, b, c = rate[i], ti.f64(3e7), ti.f64(1e4)
+            y = ti.Vector([1, 0, 0], ti.f64)
+            h = ti.f64(1e-4)
+            for _ in range(20):
+                z = y
+                for _newton in range(10):
+                    slow, fast = a * z[0] - c * z[1] * z[2], b * z[1] ** 2
+                    slope = ti.Vector([-slow, slow - fast, fast])
+                    jacobian = ti.Matrix(
+                        [[-a, c * z[2], c * z[1]], [a, -c * z[2] - 2 * b * z[1], -c * z[1]], [0, 2 * b * z[1], 0]]
+                    )
+                    change = (ti.Matrix.identity(ti.f64, 3) - h * jacobian).inverse() @ (z - y - h * slope)
+                    z -= change
+                    if change.norm() < 1e-10:
+                        break
+                y = z
+                h *= 1.6
+            end[i] = y
+
+    return step, end.to_numpy
+
+
+def tridiagonal(gpu: bool) -> Workload:
+    """A batch of systems, each solved by one thread along its own row."""
+    n, m = 1 << (17 if gpu else 11), 128
+    lower, upper, right = (filled(ti.field(ti.f64, (n, m)), uniform(n, m, seed=k).astype(np.float64)) for k in range(3))
+    factor, x = ti.field(ti.f64, (n, m)), ti.field(ti.f64, (n, m))
+
+    @ti.kernel
+    def step():
+        for i in range(n):
+            factor[i, 0] = upper[i, 0] / 4
+            x[i, 0] = right[i, 0] / 4
+            for k in range(1, m):
+                pivot = 4 - lower[i, k] * factor[i, k - 1]
+                factor[i, k] = upper[i, k] / pivot
+                x[i, k] = (right[i, k] - lower[i, k] * x[i, k - 1]) / pivot
+            for back in range(1, m):
+                k = m - 1 - back
+                x[i, k] -= factor[i, k] * x[i, k + 1]
+
+    return step, x.to_numpy
+
+
 def springs(gpu: bool) -> Workload:
     n = 1 << (22 if gpu else 16)
     first = np.repeat(np.arange(n), 6)
@@ -310,6 +363,61 @@ def ray_cast(gpu: bool) -> Workload:
     return step, image.to_numpy
 
 
+def ray_boxes(gpu: bool) -> Workload:
+    n, count = 1 << (23 if gpu else 16), 48
+    boxes = ti.Struct.field({"low": ti.math.vec3, "high": ti.math.vec3}, shape=count)
+    corners = uniform(count, 3, low=-4, high=4)
+    boxes.from_numpy({"low": corners, "high": corners + uniform(count, 3, low=0.5, high=2, seed=1)})
+    rays = ti.Struct.field({"origin": ti.math.vec3, "direction": ti.math.vec3}, shape=n)
+    rays.from_numpy({"origin": uniform(n, 3, low=-1, seed=2), "direction": uniform(n, 3, low=-1, seed=3)})
+    distance = ti.field(ti.f32, n)
+
+    @ti.kernel
+    def step():
+        for i in rays:
+            ray, nearest = rays[i], 20.0
+            for k in range(count):
+                a = (boxes[k].low - ray.origin) / ray.direction
+                b = (boxes[k].high - ray.origin) / ray.direction
+                enters, leaves = ti.min(a, b).max(), ti.max(a, b).min()
+                if 0 < enters < leaves and enters < nearest:
+                    nearest = enters
+            distance[i] = nearest
+
+    return step, distance.to_numpy
+
+
+def voxel_walk(gpu: bool) -> Workload:
+    """Each ray goes from cell to cell, until it meets a solid one or leaves the grid."""
+    n, side = 2048 if gpu else 256, 128
+    solid = filled(ti.field(ti.u8, (side, side, side)), (uniform(side, side, side) < 0.01).astype(np.uint8))
+    depth = ti.field(ti.f32, (n, n))
+
+    @ti.kernel
+    def step():
+        for i, j in depth:
+            origin = ti.Vector([side / 2 + 0.3, side / 2 + 0.6, 0.5])
+            ray = ti.Vector([(i + 0.5) / n - 0.5, (j + 0.5) / n - 0.5, 1.0]).normalized()
+            cell, sign = origin.cast(ti.i32), ti.select(ray > 0, 1, -1)
+            span = ti.abs(1 / ray)
+            crossing = (cell + ti.max(sign, 0) - origin) / ray
+            t = 0.0
+            while cell.min() >= 0 and cell.max() < side and solid[cell] == 0:
+                t = crossing.min()
+                if t == crossing.x:
+                    cell.x += sign.x
+                    crossing.x += span.x
+                elif t == crossing.y:
+                    cell.y += sign.y
+                    crossing.y += span.y
+                else:
+                    cell.z += sign.z
+                    crossing.z += span.z
+            depth[i, j] = t
+
+    return step, depth.to_numpy
+
+
 def solver_update(gpu: bool) -> Workload:
     """The vector operations of one step of conjugate gradients, each as a loop of its own."""
     n = 1 << (25 if gpu else 21)
@@ -344,7 +452,7 @@ def copy(gpu: bool) -> Workload:
     return step, b.to_numpy
 
 
-ray_cast.chaotic = True
+ray_cast.chaotic = ray_boxes.chaotic = voxel_walk.chaotic = True
 
 THROUGHPUT = [
     wrapped_life,
@@ -355,6 +463,8 @@ THROUGHPUT = [
     nearest_row,
     pendulums,
     lorenz96,
+    robertson,
+    tridiagonal,
     springs,
     row_sums,
     matrix_product,
@@ -363,6 +473,8 @@ THROUGHPUT = [
     compact,
     collatz,
     ray_cast,
+    ray_boxes,
+    voxel_walk,
     solver_update,
     copy,
 ]
