@@ -4,6 +4,7 @@
 
 #include "ir/rewriter.h"
 #include "passes/effects.h"
+#include "passes/loops.h"
 #include "passes/passes.h"
 
 namespace raddle::passes {
@@ -54,8 +55,8 @@ bool is_in_range(const Function& function, const Op& access) {
 class CellFinder {
  public:
   CellFinder(const Function& function, const Effects& effects, const Op& loop, bool is_isolated)
-      : function_(function), effects_(effects), is_isolated_(is_isolated) {
-    visit(loop.regions[0], true);
+      : function_(function), effects_(effects), body_(loop.regions[0]), is_isolated_(is_isolated) {
+    visit(body_, true);
   }
 
   [[nodiscard]] std::map<AliasClass, Cells> cells() const {
@@ -88,18 +89,16 @@ class CellFinder {
   }
 
   void visit(RegionId region, bool is_sure) {
-    inside_.push_back(region);
     for (const OpId id : function_[region].ops) {
       const Op& op = function_[id];
       is_sure &= op.code != Opcode::exit;
       for (const RegionId inner : op.owned_regions()) visit(inner, false);
       if (touches_memory(op) && function_[op.memory].space == Space::argument) note(op, is_sure);
     }
-    inside_.pop_back();
   }
 
   void note(const Op& op, bool is_sure) {
-    const auto moves = [&](Value index) { return std::ranges::count(inside_, function_[index].region) > 0; };
+    const auto moves = [&](Value index) { return is_inside(function_, index, body_); };
     Use& use = uses_.try_emplace(effects_.class_of(op.memory), Use{&op}).first->second;
     use.is_fixed = use.is_fixed && (op.code == Opcode::load || op.code == Opcode::store) &&
                    has_distinct_cells(function_[op.memory]) && are_comparable(function_, op, *use.first) &&
@@ -115,8 +114,8 @@ class CellFinder {
 
   const Function& function_;
   const Effects& effects_;
+  RegionId body_;
   bool is_isolated_;
-  std::vector<RegionId> inside_;
   std::map<AliasClass, Use> uses_;
 };
 

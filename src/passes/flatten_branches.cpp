@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "ir/rewriter.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
@@ -10,10 +13,24 @@ using namespace ir;
 
 constexpr int max_wasted_cost = 16;
 
+/// Whether each arm updates several variables that the other leaves alone, as in a step along one axis or another. A
+/// GPU does that with a predicated instruction for each, and no selects.
+bool has_separate_updates(const Function& function, const Op& branch) {
+  const auto computes = [&](int arm, std::uint32_t result) {
+    return function[function[branch.regions[arm]].yields[result]].region == branch.regions[arm];
+  };
+  std::array<int, 2> updates{};
+  for (std::uint32_t result = 0; result < branch.result_count; ++result) {
+    if (computes(0, result) != computes(1, result)) ++updates[computes(0, result) ? 0 : 1];
+  }
+  return std::ranges::min(updates) >= 2;
+}
+
 class Flattener : public Rewriter {
  public:
-  explicit Flattener(const Function& function)
+  Flattener(const Function& function, const Target& target)
       : Rewriter(function),
+        on_gpu_(target.kind == Target::Kind::gpu),
         repeats_(find_repeats(function)),
         costs_(function.regions.size()),
         depths_(function.regions.size()) {
@@ -23,7 +40,10 @@ class Flattener : public Rewriter {
  private:
   /// What running the op regardless of any condition costs: more than the limit if that is not safe.
   [[nodiscard]] int cost(const Op& op) const {
-    if (op.code == Opcode::if_) return costs_[op.regions[0].index] + costs_[op.regions[1].index];
+    if (op.code == Opcode::if_) {
+      if (on_gpu_ && has_separate_updates(source, op)) return max_wasted_cost + 1;
+      return costs_[op.regions[0].index] + costs_[op.regions[1].index];
+    }
     const bool is_safe = op.code == Opcode::load
                              ? is_in_bounds(source[op.memory], source[source.operand(op, 0)].range, op.immediate)
                              : info(op.code).effect == Effect::pure;
@@ -60,6 +80,7 @@ class Flattener : public Rewriter {
     }
   }
 
+  bool on_gpu_;
   std::vector<RegionId> repeats_;
   std::vector<int> costs_;
   std::vector<int> depths_;  ///< In the new function, of each region that is being rewritten.
@@ -67,6 +88,6 @@ class Flattener : public Rewriter {
 
 }  // namespace
 
-Function flatten_branches(const Function& function) { return Flattener(function).run(); }
+Function flatten_branches(const Function& function, const Target& target) { return Flattener(function, target).run(); }
 
 }  // namespace raddle::passes

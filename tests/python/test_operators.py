@@ -1,6 +1,7 @@
 """Types and operators on scalars."""
 
 import math
+import operator
 
 import numpy as np
 import pytest
@@ -233,3 +234,21 @@ def test_constant_operands_keep_the_rules_of_run_time_ones(arch):
         return larger, low**0.5
 
     assert run(2.5, -np.inf) == (2.5, np.inf)
+
+
+@pytest.mark.parametrize(("real", "dtype"), [(np.float32, ti.f32), (np.float64, ti.f64)])
+@pytest.mark.parametrize("limit", [1e-10, 0.1, 1, 2, 3e17])
+def test_a_root_compares_with_a_constant_as_its_rounded_value_does(real, dtype, limit):
+    square = real(limit) ** 2
+    squares = np.array([*(square + np.arange(-8, 9) * np.spacing(square) / 2), 0, -0.0, -1, np.inf, np.nan], real)
+
+    @ti.kernel
+    def compare(x: ti.types.ndarray(), holds: ti.types.ndarray(), test: ti.template()):
+        for i in x:
+            holds[i] = test(ti.sqrt(x[i]), dtype(limit))
+
+    for comparison in operator.lt, operator.le, operator.gt, operator.ge:
+        found = np.zeros(len(squares), np.int32)
+        compare(squares, found, comparison)
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_array_equal(found, comparison(np.sqrt(squares), real(limit)))

@@ -5,8 +5,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
+#include "passes/divergence.h"
+#include "passes/effects.h"
 #include "passes/gpu/accumulators.h"
 #include "passes/gpu/atomic_staging.h"
 #include "passes/gpu/grid_formula.h"
@@ -15,7 +18,7 @@
 #include "passes/gpu/spill_locals.h"
 #include "passes/gpu/store_staging.h"
 #include "passes/gpu/tiles.h"
-#include "passes/gpu/widen_loads.h"
+#include "passes/gpu/widen_walks.h"
 
 namespace raddle::passes {
 namespace {
@@ -30,6 +33,21 @@ static_assert(max_lockstep * LaunchShape::max_grid_threads <= std::int64_t{1} <<
 constexpr std::int64_t iterations_that_fill_a_gpu = 1 << 18;
 /// If each has several independent chains of arithmetic.
 constexpr std::int64_t threads_that_keep_a_gpu_busy = 1 << 16;
+
+/// Whether neighbours wait for each other at the end of an inner loop, as the pixels of a fractal or of a ray cast do.
+/// Atomics are left in the order in which they coalesce.
+bool ends_unevenly(const Function& task, const Op& loop) {
+  const Region& body = task[loop.regions[0]];
+  const std::array gang{GangBody{loop.regions[0], body.arguments.size() - 1}};
+  const Divergence divergence(task, gang);
+  bool is_uneven = false;
+  bool needs_order = false;
+  task.walk(loop.regions[0], [&](const Op& op) {
+    is_uneven |= op.is_loop() && divergence.diverges(op);
+    needs_order |= op.code == Opcode::atomic || needs_own_thread(task, op);
+  });
+  return is_uneven && !needs_order;
+}
 
 class Scheduler : public LockstepRewriter {
  public:
@@ -55,6 +73,8 @@ class Scheduler : public LockstepRewriter {
     tiles_.emplace(out, map(source.operands(loop)));
     if (out.range(tiles_->count()).high <= 0) return;
     const int width = plan(loop);
+    const bool is_staged = stores_ || !atomics_->empty();
+    if (!is_staged && tiles_->can_form_patches() && ends_unevenly(source, loop)) tiles_->form_patches();
     explain(loop, width);
 
     const Value count = tiles_->count();
@@ -199,7 +219,7 @@ class Scheduler : public LockstepRewriter {
 }  // namespace
 
 Task schedule_gpu(const Function& task, const Target& target) {
-  return Scheduler(widen_loads(task), target).schedule();
+  return Scheduler(widen_walks(task), target).schedule();
 }
 
 }  // namespace raddle::passes

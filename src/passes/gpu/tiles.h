@@ -22,6 +22,10 @@ class Tiles {
 
   /// To a power of two.
   void set_height(int height);
+  /// Whether the box's size is known, and patches can cover its rows.
+  [[nodiscard]] bool can_form_patches() const;
+  /// Gives each 32 neighbouring threads a patch of a few short rows, whose cells are more alike than one long row's.
+  void form_patches() { has_patches_ = true; }
   /// As an i64.
   [[nodiscard]] ir::Value count() const;
 
@@ -31,9 +35,12 @@ class Tiles {
   void run(ir::Value number, const RunTogether& run_together);
 
  private:
+  ir::Value number_in_rows(ir::Value number_in_patches);
+
   ir::Builder& out_;
   std::vector<LoopAxis> axes_;  ///< With extents in tiles.
   int height_ = 1;
+  bool has_patches_ = false;
 };
 
 }  // namespace raddle::passes

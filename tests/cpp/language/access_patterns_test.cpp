@@ -134,6 +134,62 @@ TEST_P(Patterns, SharesAnInnerLoopBetweenIterations) {
   }
 }
 
+/// Each turn reads what the last one wrote. The rows start and end at every place in an aligned group.
+template <class T>
+void check_walks_along_rows(const Device& device, int begin, bool is_backward) {
+  constexpr int rows = 45;
+  constexpr int columns = 48;
+  const auto column = [&](const auto& turn) { return is_backward ? columns - 1 - turn : turn + 0; };
+  std::vector<T> wanted(rows * columns);
+  for (int cell = 0; cell < rows * columns; ++cell) wanted[cell] = static_cast<T>(scrambled(cell, 11));
+  const std::vector<T> given = wanted;
+  const Field<T, 2> terms(device, {rows, columns});
+  const Field<T, 2> cells(device, {rows, columns});
+  terms.copy_from(given);
+  cells.copy_from(given);
+  Kernel(device, [&] {
+    parallel_for(rows, [&](const Int& i) {
+      for_(Range(begin, i), [&](const Int& k) {
+        cells(i, column(k)) = cells(i, column(k - 1)) - cells(i, column(k + 1)) + terms(i, column(k));
+      });
+    });
+  })();
+  for (int i = 0; i < rows; ++i) {
+    const auto at = [&](int turn) { return (i * columns) + column(turn); };
+    for (int k = begin; k < i; ++k)
+      wanted[at(k)] = static_cast<T>(wanted[at(k - 1)] - wanted[at(k + 1)] + given[at(k)]);
+  }
+  EXPECT_EQ(cells.to_vector(), wanted) << begin << (is_backward ? ", backward" : "");
+}
+
+TEST_P(Patterns, WalksAlongRowsEitherWay) {
+  for (const bool is_backward : {false, true}) {
+    for (const int begin : {1, 2, 3, 4}) check_walks_along_rows<int>(exact_device(), begin, is_backward);
+    check_walks_along_rows<double>(exact_device(), 1, is_backward);
+    check_walks_along_rows<std::int8_t>(exact_device(), 2, is_backward);
+  }
+}
+
+TEST_P(Patterns, VisitsEachCellOnceWhenIterationsEndAtDifferentTimes) {
+  const Device device = exact_device();
+  for (const auto& [planes, rows, columns] : {std::array{1, 516, 512}, {1, 519, 520}, {3, 173, 528}, {1, 512, 516}}) {
+    const Field<int, 3> cells(device, {planes, rows, columns});
+    Kernel(device, [&] {
+      parallel_for(cells, [&](const Int& h, const Int& i, const Int& j) {
+        Var total = (h << 20) + (i << 10) + j;
+        while_([&] { return total % 3 != 0; }, [&] { total += 1 << 22; });
+        cells(h, i, j) += total;
+      });
+    })();
+    const std::vector<int> found = cells.to_vector();
+    for (int cell = 0; cell < std::ssize(found); ++cell) {
+      int total = ((cell / columns / rows) << 20) + ((cell / columns % rows) << 10) + (cell % columns);
+      while (total % 3 != 0) total += 1 << 22;
+      ASSERT_EQ(found[cell], total) << cell << " of rows of " << columns;
+    }
+  }
+}
+
 TEST_P(Patterns, OverwritesMoreThanACacheHoldsAtAnyAlignment) {
   const Device device = exact_device();
   std::vector<std::int64_t> cells(4300000);

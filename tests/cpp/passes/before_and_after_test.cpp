@@ -14,6 +14,7 @@
 #include "passes/cpu/privatise.h"
 #include "passes/gpu/blocks.h"
 #include "passes/gpu/merge_accesses.h"
+#include "passes/gpu/widen_walks.h"
 #include "passes/passes.h"
 
 namespace raddle::passes {
@@ -27,6 +28,7 @@ const std::map<std::string, Pass>& passes() {
   static const std::map<std::string, Pass> all{
       {"fold", [](const ir::Function& f) { return ir::Rewriter(f).run(); }},
       {"promote_locals", promote_locals},
+      {"compare_squares", [](const ir::Function& f) { return compare_squares(f).value_or(f); }},
       {"fuse_loops", fuse_loops},
       {"unroll_rows", [](const ir::Function& f) { return unroll_rows(f).value_or(f); }},
       {"sink_atomics", sink_atomics},
@@ -36,7 +38,7 @@ const std::map<std::string, Pass>& passes() {
       {"carry_recurrences", [](const ir::Function& f) { return carry_recurrences(f).value_or(f); }},
       {"lower_layouts", lower_layouts},
       {"forward_memory", forward_memory},
-      {"flatten_branches", flatten_branches},
+      {"flatten_branches", [](const ir::Function& f) { return flatten_branches(f, {}); }},
       {"hoist_invariants", hoist_invariants},
       {"remove_dead_code", remove_dead_code},
       {"legalise",
@@ -45,6 +47,7 @@ const std::map<std::string, Pass>& passes() {
       {"converge_barriers", converge_barriers},
       {"form_async_copies", form_async_copies},
       {"name_members", [](const ir::Function& f) { return name_members(f, {.kind = Target::Kind::gpu}); }},
+      {"widen_walks", widen_walks},
       {"merge_accesses", [](const ir::Function& f) { return merge_accesses(f, {}); }},
       {"privatise_scatters", [](const ir::Function& f) { return privatise_scatters(f, small_cpu()); }},
       {"keep_rows", [](const ir::Function& f) { return keep_rows(f, small_cpu()).value_or(f); }},

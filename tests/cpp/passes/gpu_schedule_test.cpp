@@ -41,5 +41,55 @@ TEST(GpuSchedule, StoresOfVectorsAreStagedUnlessOtherWorkHidesThem) {
   EXPECT_FALSE(is_staged(1000));
 }
 
+std::int64_t count_in(const std::string& text, Opcode code) {
+  const Task task = std::move(lower(ir::from_text(text), {.kind = Target::Kind::gpu}).tasks.at(0));
+  return std::ranges::count(task.function.ops, code, &ir::Op::code);
+}
+
+TEST(GpuSchedule, AChoiceBetweenSeparateUpdatesStaysABranch) {
+  const auto selects = [](const char* yields) {
+    return count_in(fmt::format(R"(function f {{
+      @x = argument i32[4] slot=0
+      %a, %b, %c, %d = if $1:u1 {{
+        %e = add $2:i32, 1
+        %f = add $3:i32, 1
+        yield %e, %f, $4:i32, $5:i32
+      }} else {{
+        %g = add $4:i32, 1
+        %h = add $5:i32, 1
+        yield {}
+      }}
+      store @x[0], %a
+      store @x[1], %b
+      store @x[2], %c
+      store @x[3], %d
+    }})",
+                                yields),
+                    Opcode::select);
+  };
+  EXPECT_EQ(selects("$2:i32, $3:i32, %g, %h"), 0);
+  EXPECT_EQ(selects("%g, %h, %g, %h"), 4);
+}
+
+TEST(GpuSchedule, ThreadsFormPatchesWhereTheirLoopsEndUnevenly) {
+  const auto has_patches = [](int columns, const char* turns) {
+    const std::string text = fmt::format(R"(function f {{
+      @x = argument f32[30, {0}] slot=0
+      parallel %i in 0 to 30, %j in 0 to {0} {{
+        %last = for %k in 0 to {1} with %v = $1:f32 {{
+          %next = mul %v, %v
+          yield %next
+        }}
+        store @x[%i, %j], %last
+      }}
+    }})",
+                                         columns, turns);
+    return count_in(text, Opcode::select) > 0;  // For the rows after the last whole strip.
+  };
+  EXPECT_TRUE(has_patches(64, "%j"));
+  EXPECT_FALSE(has_patches(64, "%i"));
+  EXPECT_FALSE(has_patches(60, "%j"));
+}
+
 }  // namespace
 }  // namespace raddle::passes
