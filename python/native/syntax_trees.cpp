@@ -9,6 +9,7 @@
 namespace raddle::python {
 namespace {
 
+/// After 3.11 it runs only between bytecodes, and needs no pause.
 class PausedCollector {
  public:
   PausedCollector() = default;
@@ -19,7 +20,7 @@ class PausedCollector {
   }
 
  private:
-  bool was_enabled_ = PyGC_Disable() != 0;
+  bool was_enabled_ = Py_Version < 0x030c0000 && PyGC_Disable() != 0;
 };
 
 /// What has one reference, from within a tree, is in no cycle, and dies with the tree.

@@ -288,7 +288,7 @@ class Body {
     int depth = 0;
     io_.list(formula.steps, [&](auto& step) {
       io_.choice(step.code, step_codes, "a formula's step");
-      const bool reads_slot = step.code == Formula::Code::slot_i32 || step.code == Formula::Code::slot_i64;
+      const bool reads_slot = step.reads_slot();
       reads_slot ? slot(step.operand) : io_.number(step.operand, Limits::min(), Limits::max(), "a constant");
       depth += reads_slot || step.code == Formula::Code::constant ? 1 : -1;
       Stream::require(depth > 0, "a formula's depth");

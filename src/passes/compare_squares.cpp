@@ -16,6 +16,7 @@ using namespace ir;
 
 /// A root is compared with a constant, which comes to whether its operand is short of a threshold.
 struct RootTest {
+  Value root;
   Value square;
   Bits threshold;
   bool holds_below;
@@ -38,7 +39,8 @@ std::optional<RootTest> as_root_test(const Function& function, const Op& compari
     return (evaluate(comparison.code, type, operands) != 0) == holds_below;
   };
   const auto squares = std::views::iota(Bits{0}, bits_from_double(type, HUGE_VAL));
-  return RootTest{function.operand(*root, 0), *std::ranges::partition_point(squares, is_below), holds_below};
+  return RootTest{root->result(), function.operand(*root, 0), *std::ranges::partition_point(squares, is_below),
+                  holds_below};
 }
 
 using RootTests = std::map<const Op*, RootTest>;
@@ -74,11 +76,11 @@ std::optional<Function> compare_squares(const Function& function) {
   });
   if (tests.empty()) return std::nullopt;
   // A root that is needed anyway may be approximate, and what uses it counts on the test of that very value.
-  const std::vector<std::uint32_t> uses = count_uses(function);
-  std::erase_if(tests, [&](const auto& entry) {
-    return uses[function.operand(*entry.first, entry.second.holds_below ? 0 : 1).index] > 1;
-  });
-  return tests.empty() ? std::nullopt : std::optional(Squarer(function, tests).run());
+  std::vector<std::uint32_t> other_uses = count_uses(function);
+  for (const RootTest& test : std::views::values(tests)) --other_uses[test.root.index];
+  std::erase_if(tests, [&](const auto& entry) { return other_uses[entry.second.root.index] > 0; });
+  if (tests.empty()) return std::nullopt;
+  return remove_dead_code(Squarer(function, tests).run());
 }
 
 }  // namespace raddle::passes

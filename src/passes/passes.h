@@ -15,10 +15,6 @@ ir::Function promote_locals(const ir::Function& function);
 /// The same, but every memory keeps its number, even if it is no longer used.
 ir::Function promote_locals_in_place(const ir::Function& function);
 
-/// `sqrt(x) < c`, as in a test of a length, becomes a test of `x` that has the same answer for every `x`. Gives nothing
-/// if there is none.
-std::optional<ir::Function> compare_squares(const ir::Function& function);
-
 /// Consecutive parallel loops over one range become one, if each iteration of the later needs only the same iteration
 /// of the earlier. That saves a pass over memory, and a launch or a barrier.
 ir::Function fuse_loops(const ir::Function& function);
@@ -55,6 +51,10 @@ ir::Function forward_memory(const ir::Function& function);
 
 /// A branch costs more than a few wasted instructions, above all on SIMD lanes. Cheap `if`s become selects.
 ir::Function flatten_branches(const ir::Function& function, const Target& target);
+
+/// `sqrt(x) < c`, as in a test of a length, becomes a test of `x` that has the same answer for every `x`, unless the
+/// root has another use. So it follows the passes that find equal values. Gives nothing if there is no such test.
+std::optional<ir::Function> compare_squares(const ir::Function& function);
 
 /// Moves pure ops, and loads of memory that the loop leaves alone, out of loops.
 ir::Function hoist_invariants(const ir::Function& function);

@@ -43,7 +43,6 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
 
   step("promote_locals", has_marks(kernel) ? promote_locals(drop_marks(kernel)) : promote_locals(kernel));
   step("remove_dead_code", remove_dead_code(code));
-  if (auto squared = compare_squares(code)) step("compare_squares", std::move(*squared));
   if (has_blocks(code)) step("form_blocks", form_blocks(code, target));
   step("fuse_loops", fuse_loops(code));
   step("sink_atomics", sink_atomics(code));
@@ -59,6 +58,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   step("forward_memory", forward_memory(code));
   step("remove_dead_code", remove_dead_code(code));
   step("flatten_branches", flatten_branches(code, target));
+  if (auto squared = compare_squares(code)) step("compare_squares", std::move(*squared));
   if (on_cpu) step("privatise_scatters", privatise_scatters(code, target));
   if (auto kept = on_cpu ? keep_rows(code, target) : std::nullopt) step("keep_rows", std::move(*kept));
 

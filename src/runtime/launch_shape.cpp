@@ -50,8 +50,7 @@ std::int64_t Formula::evaluate(std::span<const Bits> slots) const {
 }
 
 std::optional<std::int64_t> Formula::constant() const {
-  const auto reads_slot = [](const Step& step) { return step.code == Code::slot_i32 || step.code == Code::slot_i64; };
-  if (steps.empty() || std::ranges::any_of(steps, reads_slot)) return std::nullopt;
+  if (steps.empty() || std::ranges::any_of(steps, &Step::reads_slot)) return std::nullopt;
   return evaluate({});
 }
 

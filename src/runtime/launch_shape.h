@@ -16,6 +16,8 @@ struct Formula {
   struct Step {
     Code code = Code::constant;
     std::int64_t operand = 0;  ///< The constant, or the number of the slot.
+
+    [[nodiscard]] bool reads_slot() const { return code == Code::slot_i32 || code == Code::slot_i64; }
   };
   static constexpr int max_steps = 64;
 

@@ -9,6 +9,7 @@
 
 #include "ir/rewriter.h"
 #include "passes/affine.h"
+#include "passes/gpu/merge_accesses.h"
 
 namespace raddle::passes {
 namespace {
@@ -27,7 +28,7 @@ constexpr Interval usual_begins{0, 1 << 30};
 struct Walk {
   std::int64_t step;
   std::uint64_t constant;  ///< Of its address, in scalars.
-  bool has_own_row;
+  bool may_have_own_row;
   Value lowest_offset;  ///< Of the round being emitted.
 };
 
@@ -38,8 +39,9 @@ std::optional<Walk> as_walk(const Function& task, const Op& access, Value turn) 
     return std::nullopt;
   const Affine offset = Affine::of(task, task.subscript(access)[0]);
   const auto step = static_cast<std::int64_t>(offset.step_along(task, turn).value_or(0));
+  const int merged = std::min(turns, widest_access / byte_size(task[access.memory].scalar));
   const auto stays_aligned = [&](const Affine::Term& term) {
-    return term.value == turn || term.coefficient % turns == 0;
+    return term.value == turn || term.coefficient % merged == 0;
   };
   if (step == 0 || step < -max_step || step > max_step || !std::ranges::all_of(offset.terms, stays_aligned))
     return std::nullopt;
@@ -62,10 +64,10 @@ Walks find_walks(const Function& task, const Op& loop) {
     if (op.code == Opcode::exit || op.regions[0] || cost > max_cost_along_rows) return {};
     if (const std::optional<Walk> walk = as_walk(task, op, body.arguments[0])) walks[&op] = *walk;
   }
-  return cost <= max_cost || std::ranges::any_of(std::views::values(walks), &Walk::has_own_row) ? walks : Walks{};
+  return cost <= max_cost || std::ranges::any_of(std::views::values(walks), &Walk::may_have_own_row) ? walks : Walks{};
 }
 
-/// The turn, at `begin` or just after, from which a round touches the fewest aligned groups of scalars.
+/// The turn, at `begin` or just after, from which a round touches the fewest aligned runs of `turns` scalars.
 std::int64_t best_start(const Walks& walks, std::int64_t begin) {
   const auto groups_from = [&](std::int64_t start) {
     std::set<std::pair<std::uint32_t, std::uint64_t>> groups;

@@ -71,6 +71,23 @@ TEST(GpuSchedule, AChoiceBetweenSeparateUpdatesStaysABranch) {
   EXPECT_EQ(selects("%g, %h, %g, %h"), 4);
 }
 
+// The root is approximate there, so a test of its square could pass when the root itself is 1.
+TEST(GpuSchedule, ARootThatIsTakenAgainIsStillTheOneTested) {
+  const std::string text = R"(function f {
+    @x = argument f32[2] slot=0
+    %x = load @x[0]
+    %root = sqrt %x
+    %is_inside = lt %root, 1.0
+    if %is_inside {
+      %again = load @x[0]
+      %same = sqrt %again
+      store @x[1], %same
+    }
+  })";
+  EXPECT_EQ(count_in(text, Opcode::le), 0);
+  EXPECT_EQ(count_in(text, Opcode::sqrt), 1);
+}
+
 TEST(GpuSchedule, ThreadsFormPatchesWhereTheirLoopsEndUnevenly) {
   const auto has_patches = [](int columns, const char* turns) {
     const std::string text = fmt::format(R"(function f {{
