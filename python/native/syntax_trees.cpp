@@ -1,7 +1,6 @@
 // Parsing, out of the garbage collector's sight. It would visit a tree several times, which for a long function takes
 // longer than to parse it. And on Python 3.11, a thread switch in a collection can make `ast.parse` raise
 // `SystemError`.
-#include <bit>
 #include <vector>
 
 #include "module.h"
@@ -33,7 +32,8 @@ void untrack(nb::handle tree) {
   for (Objects waiting{tree.ptr()}; !waiting.empty();) {
     PyObject* object = waiting.back();
     waiting.pop_back();
-    std::bit_cast<traverseproc>(PyType_GetSlot(Py_TYPE(object), Py_tp_traverse))(object, add_if_owned, &waiting);
+    const auto traverse = reinterpret_cast<traverseproc>(PyType_GetSlot(Py_TYPE(object), Py_tp_traverse));
+    traverse(object, add_if_owned, &waiting);
     PyObject_GC_UnTrack(object);
   }
 }

@@ -30,7 +30,8 @@ std::optional<RootTest> as_root_test(const Function& function, const Op& compari
   const Scalar type = function.type(root->result()).scalar;
   // Its square is then normal, so it does not matter whether a device keeps subnormals.
   const double size = bits_to_double(type, *limit);
-  if (is_narrow_float(type) || !(size > 0x1p-60 && size < 0x1p60)) return std::nullopt;
+  const bool is_ordinary = size > 0x1p-60 && size < 0x1p60;
+  if (is_narrow_float(type) || !is_ordinary) return std::nullopt;
 
   // Rounded roots never fall, and positive floats are ordered as their bits are.
   const auto is_below = [&](Bits square) {
