@@ -44,6 +44,9 @@ class Arithmetic {
   Id test(spv::Op op, Id a, Id b) { return out_.emit(op, Scalar::u1, {a, b}); }
   Id number(std::int64_t value) { return out_.integer(scalar_, value); }
   [[nodiscard]] ir::Interval range(std::uint32_t operand) const { return source_[source_.operand(op_, operand)].range; }
+  [[nodiscard]] bool may_divide_by(std::int64_t divisor) const {
+    return ir::Interval{divisor, divisor}.within(range(1));
+  }
 
   Id conversion() {
     if (scalar_ == Scalar::bf16 || result_ == Scalar::bf16) out_.unexpected(op_);
@@ -74,6 +77,7 @@ class Arithmetic {
     const Bits right = op_.operand_count > 1 ? source_.constant(source_.operand(op_, 1)).value_or(0) : 0;
     // It fuses a negation into instructions that then ignore or misapply it.
     const bool negates = is_any(neg, abs) || (op_.code == mul && right == bits_from_integer(scalar_, -1)) ||
+                         (op_.code == div && may_divide_by(-1)) ||
                          (op_.code == sub && source_.constant(source_.operand(op_, 0)) == 0) ||
                          (op_.code == add && source_.match(source_.operand(op_, 0), bit_not) != nullptr);
     // A product or difference becomes one if the driver works out an operand that we cannot.
@@ -151,11 +155,10 @@ class Arithmetic {
 
   /// The two divisors that are undefined become 1. That gives the right remainder, and the quotient is put right after.
   Id divide() {
-    const auto may_be = [&](std::int64_t divisor) { return ir::Interval{divisor, divisor}.within(range(1)); };
     const bool has_signs = is_signed_integer(scalar_) && !(range(0).is_non_negative() && range(1).is_non_negative());
     if (op_.code == Opcode::rem && has_signs) out_.unexpected(op_);
-    const bool may_overflow = has_signs && may_be(-1) && range(0).low <= ir::Interval::of(scalar_).low;
-    const Id is_zero = may_be(0) ? test(OpIEqual, x_[1], number(0)) : 0;
+    const bool may_overflow = has_signs && may_divide_by(-1) && range(0).low <= ir::Interval::of(scalar_).low;
+    const Id is_zero = may_divide_by(0) ? test(OpIEqual, x_[1], number(0)) : 0;
     const Id is_minus_one = may_overflow ? test(OpIEqual, x_[1], number(-1)) : 0;
     for (const Id is_undefined : {is_zero, is_minus_one}) {
       if (is_undefined != 0) x_[1] = out_.select(scalar_, is_undefined, number(1), x_[1]);

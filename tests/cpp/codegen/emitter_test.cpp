@@ -89,6 +89,19 @@ TEST_P(EmitScalars, IntegersWrapBeforeTheyAreWidened) {
   }
 }
 
+TEST_P(EmitScalars, AQuotientByMinusOneWrapsBeforeItIsCompared) {
+  for (const Scalar type : {Scalar::i8, Scalar::i16, Scalar::i32}) {
+    for (const Opcode code : {min, max}) {
+      AwkwardOperands task(GetParam(), type);
+      const ir::Value negated = task.bench.out.apply(div, task.inputs[0], -1);
+      task.bench.expect(label(code, type), task.bench.out.apply(code, {task.inputs[1], negated}), [&](std::size_t row) {
+        return ir::evaluate(code, type, std::array{task.columns[1][row], task.meaning(neg, row)});
+      });
+      task.bench.run();
+    }
+  }
+}
+
 // A driver may combine the constants, and then take the factor for a negative one of 32 bits.
 TEST_P(EmitScalars, FactorsThatComeTo2To31StayPositive) {
   constexpr std::int64_t factor = std::int64_t{1} << 31;

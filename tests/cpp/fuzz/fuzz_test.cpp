@@ -85,7 +85,7 @@ TEST_P(Fuzz, AgreesWithTheInterpreter) {
 
 // Each was once compiled wrongly by NVIDIA's Vulkan driver, in a way that takes a whole kernel to show.
 TEST_P(Fuzz, AgreesWhereADriverErred) {
-  for (const std::uint64_t seed : {600024, 603203, 727021}) EXPECT_EQ(difference(seed), "") << seed;
+  for (const std::uint64_t seed : {600024, 603203, 727021, 1092539}) EXPECT_EQ(difference(seed), "") << seed;
 }
 
 RADDLE_TEST_ON(Fuzz, test::compiling_back_ends());
