@@ -39,8 +39,8 @@ std::int64_t total_bytes(const Function& task, const std::vector<MemoryId>& memo
 
 int thread_limit(const runtime::LaunchShape& shape, std::int64_t bytes_each) {
   const std::int64_t affordable = std::max<std::int64_t>(frame_budget / bytes_each / shape.block_size, 1);
-  const std::int64_t blocks =
-      shape.iterations.constant() ? std::min(affordable, shape.block_count({}, affordable)) : affordable;
+  const bool is_grid_known = !shape.parallel || shape.iterations.constant();
+  const std::int64_t blocks = is_grid_known ? std::min(affordable, shape.block_count({}, affordable)) : affordable;
   return static_cast<int>(blocks) * shape.block_size;
 }
 

@@ -41,6 +41,25 @@ TEST(GpuSchedule, StoresOfVectorsAreStagedUnlessOtherWorkHidesThem) {
   EXPECT_FALSE(is_staged(1000));
 }
 
+TEST(GpuSchedule, SpilledArraysTakeRoomOnlyForTheThreadsThatRun) {
+  constexpr std::int64_t array_bytes = 4096 * sizeof(float);
+  const auto threads_with_room = [](const char* opening, const char* closing) {
+    const std::string text = fmt::format(R"(function f {{
+      @x = argument f32[1024] slot=0
+      @table = local f32[4096]
+      {}
+        store @table[$1:i32], $3:f32
+        %entry = load @table[$2:i32]
+        atomic.add.device @x[0], %entry
+      {}
+    }})",
+                                         opening, closing);
+    return lower(ir::from_text(text), {.kind = Target::Kind::gpu, .private_bytes = 1024}).frame_bytes / array_bytes;
+  };
+  EXPECT_EQ(threads_with_room("", ""), 1);
+  EXPECT_EQ(threads_with_room("parallel %i in 0 to 1024 {", "}"), 1024);
+}
+
 std::int64_t count_in(const std::string& text, Opcode code) {
   const Task task = std::move(lower(ir::from_text(text), {.kind = Target::Kind::gpu}).tasks.at(0));
   return std::ranges::count(task.function.ops, code, &ir::Op::code);
