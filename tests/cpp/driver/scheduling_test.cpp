@@ -315,6 +315,15 @@ TEST(Ptx, FewThreadsMayTakeEveryRegister) {
   EXPECT_THAT(ptx_for(100'000), Not(HasSubstr(".minnctapersm")));
 }
 
+TEST(Ptx, FastMathTakesTheReciprocalRootOfADoubleInOneStep) {
+  const Device device(Arch::interpreter);
+  const Program program = traced(device, [&](Trace& trace) {
+    const lang::ArrayRef cells = trace.capture(View::allocate(device, ValueType{Scalar::f64}, Extents{8}));
+    loop(number(8), [&](const Expr& i) { at(cells, i).store(apply(Opcode::rsqrt, {at(cells, i).load()})); });
+  });
+  EXPECT_THAT(only_ptx(program), testing::AllOf(HasSubstr("rsqrt.approx.f64"), Not(HasSubstr("sqrt.rn"))));
+}
+
 TEST(Ptx, StoresOfVectorsGoThroughSharedMemoryUnlessTheyMayBeReadBack) {
   const Device device(Arch::interpreter);
   const View cells = View::allocate(device, ivec3, Extents{8});
