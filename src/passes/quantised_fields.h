@@ -38,6 +38,9 @@ struct SplitIndex {
 
   Affine words;
   Affine rest;  ///< Its constant is less than a word, and not negative.
+  /// If so, the cells in a word are a power of two, and the word's number is right only in the bits that a product with
+  /// them keeps.
+  bool may_wrap = false;
 };
 
 }  // namespace raddle::passes

@@ -38,7 +38,7 @@ void WordRewriter::find_shared_words(const Op& loop) {
     for (const QuantisedComponent& field : *fields.find(op)) {
       const auto [entry, is_first] = indices.try_emplace(field.words.index, field.cells.size());
       for (std::size_t axis = 0; axis < field.cells.size(); ++axis) {
-        const auto [words, rest] = SplitIndex::of(source, op, axis, field.cells[axis]);
+        const auto [words, rest, may_wrap] = SplitIndex::of(source, op, axis, field.cells[axis]);
         const bool agrees =
             stays_in_word(source, rest, field.cells[axis]) && (is_first || entry->second[axis] == words);
         entry->second[axis] = agrees ? std::optional(words) : std::nullopt;
@@ -112,8 +112,9 @@ WordRewriter::Word WordRewriter::word_of(const Op& access, const QuantisedCompon
   Word word{&field, {}, int32(0)};
   for (std::size_t axis = 0; axis < field.cells.size(); ++axis) {
     const Expr cells = int32(field.cells[axis]);
-    const auto [words, rest] = SplitIndex::of(source, access, axis, field.cells[axis]);
-    const Expr index = sum(words) + lang::apply(Opcode::floor_div, {sum(rest), cells});
+    const auto [words, rest, may_wrap] = SplitIndex::of(source, access, axis, field.cells[axis]);
+    Expr index = sum(words) + lang::apply(Opcode::floor_div, {sum(rest), cells});
+    if (may_wrap) index = lang::apply(Opcode::floor_div, {index * cells, cells});
     word.subscript.push_back(lang::Context::unwrap(index + source[field.words].layout.axes[axis].origin));
     word.shift = (word.shift * cells) + lang::apply(Opcode::floor_mod, {sum(rest), cells});
   }

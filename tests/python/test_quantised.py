@@ -121,6 +121,26 @@ def test_neighbours_in_a_word_are_written_in_parallel_without_loss(compiled_arch
     np.testing.assert_array_equal(cells.to_numpy(), np.arange(18 * 55).reshape(55, 18).T % 7)
 
 
+@pytest.mark.parametrize("per_word", [8, 10])
+def test_a_subscript_wraps_as_any_integer_does(arch, per_word):
+    cells = ti.field(quant.int(3, False))
+    ti.root.dense(ti.i, 6).quant_array(ti.i, per_word, max_num_bits=32).place(cells, offset=-4)
+    expected = np.arange(6 * per_word) % 7
+    cells.from_numpy(expected)
+
+    @ti.kernel
+    def replace(word: int, rest: int) -> ti.u32:
+        old = cells[word * per_word + rest]
+        cells[word * per_word + rest] = 7
+        return old
+
+    for word, rest in (2**32 // per_word + 1, 3), (2**31 // per_word + 3, 2**31 - 1), (-(2**32) // per_word, 2):
+        position = (word * per_word + rest + 4) % 2**32
+        assert replace(word, rest) == expected[position]
+        expected[position] = 7
+    np.testing.assert_array_equal(cells.to_numpy(), expected)
+
+
 def test_stores_to_a_word_are_merged_and_atomic_only_if_they_must_be(cpu):
     a, b, c = packed(quant.int(5), quant.fixed(9), quant.float(5, 9))
 
