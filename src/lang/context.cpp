@@ -4,12 +4,16 @@
 
 #include <atomic>
 
+#include "runtime/cpu/stack.h"
+
 namespace raddle::lang {
 namespace {
 
 constexpr std::size_t max_size = 1'000'000;
 /// Tracing recurses for each.
 constexpr std::size_t max_inlining = 500;
+/// Enough to trace one more statement, or to throw.
+constexpr std::size_t least_stack = 32 << 10;
 
 thread_local Context* innermost = nullptr;
 
@@ -181,6 +185,8 @@ void set_location(std::string_view file, int line, int column) {
          fmt::format("the kernel has grown past {} operations; use a run-time loop or a function that is not inlined",
                      max_size));
   }
+  if (runtime::cpu::stack_left().value_or(least_stack) < least_stack)
+    fail(ErrorKind::syntax, "the kernel nests too deeply for this thread's stack; trace it on a thread that has more");
 }
 
 void enter_call() {

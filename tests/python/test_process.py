@@ -214,6 +214,24 @@ def test_recursion_from_a_thread_with_a_small_stack(on):
         on_a_small_stack(run, 100_000)
 
 
+def test_endless_inlining_on_a_small_stack_is_refused(cpu):
+    @ti.func
+    def endless(n):
+        return endless(n + 1)
+
+    @ti.kernel
+    def run(n: int) -> int:
+        return endless(n)
+
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(10**6)
+    try:
+        with pytest.raises(ti.RaddleCompilationError, match=r"(?s)this thread's stack.*return endless\(n \+ 1\)"):
+            on_a_small_stack(run, 1)
+    finally:
+        sys.setrecursionlimit(usual)
+
+
 def test_a_large_local_array_from_a_thread_with_a_small_stack(cpu):
     @ti.kernel
     def run(n: int) -> int:

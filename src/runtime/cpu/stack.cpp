@@ -27,11 +27,10 @@ Stack own_stack() {
 
 }  // namespace
 
-bool has_stack(std::size_t bytes) {
+std::optional<std::size_t> stack_left() {
   static thread_local const Stack stack = own_stack();
-  // A coroutine's stack lies elsewhere, and its size is unknown.
   const std::size_t left = address_of(__builtin_frame_address(0)) - address_of(stack.low);
-  return left <= stack.size && left >= bytes;
+  return left <= stack.size ? std::optional(left) : std::nullopt;
 }
 
 void on_new_stack(std::size_t bytes, const std::function<void()>& work) {

@@ -1,4 +1,5 @@
 // Threads, forks, interrupts, a lack of memory, and kernels past the limits.
+#include <alloca.h>
 #include <gmock/gmock.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 
 #include "raddle/raddle.h"
 #include "raddle/tensor/functions.h"
+#include "runtime/cpu/stack.h"
 #include "support/back_ends.h"
 
 namespace raddle::test {
@@ -144,18 +146,18 @@ void nest(int depth, const Var<int>& x) {
   if (depth > 0) if_(x > depth, [&] { nest(depth - 1, x); });
 }
 
+Int inline_endlessly(const Int& n) {
+  return Function([](const Int& m) { return inline_endlessly(m + 1); })(n);
+}
+
+auto refuses(const char* text) { return ThrowsMessage<Error>(AllOf(HasSubstr(text), HasSubstr("survival_test.cpp"))); }
+
 TEST(Limits, RefuseWithTheUsersLine) {
   const Device device(Arch::cpu);
-  const auto refuses = [](const char* text) {
-    return ThrowsMessage<Error>(AllOf(HasSubstr(text), HasSubstr("survival_test.cpp")));
-  };
   const Kernel nested(device, [](const Int& n) { nest(5000, Var(n)); });
   EXPECT_THAT([&] { nested(1); }, refuses("nests more than 1000 deep"));
 
-  std::function<Int(const Int&)> again;
-  const Function endless = [&](const Int& n) { return again(n + 1); };
-  again = [&](const Int& n) { return endless(n); };
-  const Kernel inlined(device, [&](const Int& n) { return endless(n); });
+  const Kernel inlined(device, [](const Int& n) { return inline_endlessly(n); });
   EXPECT_THAT([&] { inlined(1); }, refuses("inlined more than 500 deep"));
 
   const Kernel unrolled(device, [](const Int& n) {
@@ -163,6 +165,18 @@ TEST(Limits, RefuseWithTheUsersLine) {
   });
   EXPECT_THAT([&] { unrolled(1); }, refuses("grown past 1000000 operations"));
   EXPECT_EQ(make_sum(device, 1)(10), 5);
+}
+
+TEST(Limits, RefuseBeforeASmallStackOverflows) {
+  const Device device(Arch::cpu);
+  const Kernel nested(device, [](const Int& n) { nest(900, Var(n)); });
+  const Kernel inlined(device, [](const Int& n) { return inline_endlessly(n); });
+  std::async(std::launch::async, [&] {
+    void* volatile used_up = alloca(runtime::cpu::stack_left().value_or(0) - (64 << 10));
+    ASSERT_NE(used_up, nullptr);
+    EXPECT_THAT([&] { nested(1); }, refuses("too deeply for this thread's stack"));
+    EXPECT_THAT([&] { inlined(1); }, refuses("too deeply for this thread's stack"));
+  }).get();
 }
 
 }  // namespace
