@@ -37,9 +37,9 @@ struct SplitIndex {
   static SplitIndex of(const ir::Function& function, const ir::Op& access, std::size_t axis, std::int64_t cells);
 
   Affine words;
-  Affine rest;  ///< Its constant is less than a word, and not negative.
-  /// If so, the cells in a word are a power of two, and the word's number is right only in the bits that a product with
-  /// them keeps.
+  /// Its constant is less than a word, and not negative, unless splitting could overflow. Then it is the whole index.
+  Affine rest;
+  /// If so, the word's number is right only in the low bits, which survive multiplying it by the cells in a word.
   bool may_wrap = false;
 };
 

@@ -21,9 +21,9 @@ Scalar widened(Scalar word) { return word == Scalar::u64 ? word : Scalar::u32; }
 
 bool stays_in_word(const Function& function, const Affine& rest, std::int64_t cells) {
   if (rest.terms.empty()) return true;
-  const auto last = cells - 1 - static_cast<std::int64_t>(rest.constant);
+  const auto first = -static_cast<std::int64_t>(rest.constant);
   return rest.terms.size() == 1 && rest.terms[0].coefficient == 1 &&
-         function[rest.terms[0].value].range.within({0, last});
+         function[rest.terms[0].value].range.within({first, first + cells - 1});
 }
 
 }  // namespace

@@ -141,6 +141,27 @@ def test_a_subscript_wraps_as_any_integer_does(arch, per_word):
     np.testing.assert_array_equal(cells.to_numpy(), expected)
 
 
+@pytest.mark.parametrize("per_word", [8, 10])
+@pytest.mark.parametrize("at_top", [False, True])
+def test_a_field_may_reach_either_end_of_the_integers(arch, per_word, at_top):
+    size = 6 * per_word
+    first = 2**31 - 1 - size if at_top else 1 - 2**31
+    cells, seen = ti.field(quant.int(3, False)), ti.field(ti.u32, size)
+    ti.root.dense(ti.i, 6).quant_array(ti.i, per_word, max_num_bits=32).place(cells, offset=first)
+
+    @ti.kernel
+    def count_and_read(start: int):
+        for i in cells:
+            cells[i] = (i - start) % 7
+        for k in seen:
+            seen[k] = cells[start + k]
+
+    count_and_read(first)
+    expected = [k % 7 for k in range(size)]
+    assert cells.to_numpy().tolist() == seen.to_numpy().tolist() == expected
+    assert [cells[first + k] for k in range(size)] == expected
+
+
 def test_stores_to_a_word_are_merged_and_atomic_only_if_they_must_be(cpu):
     a, b, c = packed(quant.int(5), quant.fixed(9), quant.float(5, 9))
 
