@@ -35,19 +35,18 @@ def _run(script: str, arguments: list[str]) -> None:
 
 def _list_devices() -> None:
     os.environ.pop("TI_ARCH", None)
-    for arch in raddle.cpu, raddle.cuda:
+    gpus = _native.vulkan_devices()
+    for arch in [raddle.cpu, raddle.cuda] + ([] if gpus else [raddle.vulkan]):
         try:
             raddle.init(arch, enable_fallback=False)
         except raddle.RaddleRuntimeError as error:
-            print(f"{arch.name:9}({error})")
+            _, _, reason = str(error).partition("\n")
+            print(f"{arch.name:9}({reason.strip() or error})")
         else:
             print(f"{arch.name:9}{raddle.cfg.device_name}")
-    gpus = _native.vulkan_devices()
     for number, gpu in enumerate(gpus):
         note = f" (unusable: {gpu.problem})" if gpu.problem else " (software)" if gpu.is_software else ""
         print(f"vulkan {number} {gpu.name}{note}")
-    if not gpus:
-        print("vulkan   (no vulkan device is available)")
 
 
 def main() -> None:

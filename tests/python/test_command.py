@@ -1,5 +1,6 @@
 """The `raddle` command."""
 
+import os
 import re
 import subprocess
 import sys
@@ -38,6 +39,13 @@ def test_run_explains_what_is_missing(tmp_path):
 
 def test_devices_names_the_processor(cpu):
     assert f"cpu      {ti.cfg.device_name}\n" in raddle("devices").stdout
+
+
+def test_devices_says_on_one_line_why_each_is_missing(tmp_path):
+    hidden = {"VK_DRIVER_FILES": str(tmp_path / "none.json"), "CUDA_VISIBLE_DEVICES": ""}
+    _, cuda, vulkan = raddle("devices", env=os.environ | hidden).stdout.splitlines()
+    assert re.fullmatch(r"cuda +\(there is no CUDA device: .+\)", cuda)
+    assert re.fullmatch(r"vulkan +\(.*no Vulkan driver is installed.*\)", vulkan)
 
 
 def test_run_reaches_spawned_processes(tmp_path):
