@@ -37,7 +37,8 @@ class TracingError(Exception):
         if isinstance(self.cause, RaddleError):
             kind, message = type(self.cause), str(self.cause)
         elif isinstance(self.cause, RecursionError):
-            kind, message = RaddleCompilationError, "this is nested too deeply to compile; split it up with locals"
+            kind = RaddleCompilationError
+            message = "this is nested too deeply to compile within Python's recursion limit; split it up with locals"
             if len({source for source, _ in self.sites}) < len(self.sites):
                 message = (
                     "funcs are inlined, so their recursion must end while compiling, within Python's recursion limit"
