@@ -49,7 +49,7 @@ sanitize: build-packages test-packages
 	  ctest --preset $$preset --parallel $(JOBS) || exit; \
 	done
 
-# ISPC, from the path, CuPy and PyTorch are measured too if they are installed.
+# ISPC, from the path, and CuPy are measured too if they are installed.
 bench: build test-packages $(VENV)/demo.installed $(VENV)/test.installed $(VENV)/bench.installed
 	$(BIN)/python benchmarks/report.py --arch $(ARCH)
 
