@@ -25,6 +25,7 @@ GOALS = {
 }
 GRADIENT_GOALS = {"cpu": "speed=4,worst=2,compile=3", "cuda": "speed=2,worst=1"}
 SPARSE_GOALS = {"cpu": "speed=3,worst=1.5,compile=3", "cuda": "speed=2,worst=1"}
+RANKS_ON_ONE_GPU = ["--side", "4096", "--ranks", "1", "2", "4"]
 #: All but `dot`, whose f32 sum stops growing there at a small part of the answer.
 RIGHT_ON_TAICHIS_VULKAN = (
     "triad,stencil,nbody,mandelbrot,black_scholes,raymarch,lattice_boltzmann,svd3,mpm,histogram,spmv,launch"
@@ -36,6 +37,7 @@ def sections(arch: str) -> dict[str, list[str]]:
     has_taichi = importlib.util.find_spec("taichi") is not None
     has_cuda = _native.Device.is_available(_native.Arch.cuda)
     has_torch = importlib.util.find_spec("torch") is not None
+    has_mpi = importlib.util.find_spec("mpi4py") is not None
     has_array_peer = arch == "cpu" or (has_cuda and has_torch)
     sides = ["--modules", "raddle,taichi" if has_taichi else "raddle"]
 
@@ -59,6 +61,7 @@ def sections(arch: str) -> dict[str, list[str]]:
         "replay": ["replay.py"],
         "growth": ["growth.py"],
         "scaling": ["scaling.py"] if arch == "cpu" else [],
+        "ranks": ["ranks.py", *(RANKS_ON_ONE_GPU if arch == "cuda" else [])] if has_mpi else [],
     }
     if arch == "vulkan":
         beside_cuda = ["compare.py", "--modules", "raddle:vulkan,raddle:cuda", "--at-least", "speed=0.8"]
