@@ -118,5 +118,16 @@ TEST_P(Language, TunesOnCopies) {
   EXPECT_EQ(sum(host), 200);
 }
 
+TEST_P(Language, TunesAtTheFirstLaunchIfTheDeviceIsAskedTo) {
+  DeviceOptions options = exact_device().options();
+  options.autotune = true;
+  const Device device(GetParam().arch, options);
+  const Field<int> x(device, {200});
+  const Kernel count(device, [&] { parallel_for(200, [&](const Int& i) { x[i] += 1; }); });
+  count();
+  EXPECT_EQ(count.remarks().find("tuned: ") != std::string::npos, GetParam().arch != Arch::interpreter);
+  EXPECT_EQ(x.get({199}), 1);
+}
+
 }  // namespace
 }  // namespace raddle::test
