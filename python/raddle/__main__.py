@@ -10,6 +10,7 @@ from types import ModuleType, TracebackType
 
 import raddle
 from raddle import _native
+from raddle._options import Arch, obstacle
 
 
 def _run(script: str, arguments: list[str]) -> None:
@@ -33,17 +34,24 @@ def _run(script: str, arguments: list[str]) -> None:
         sys.exit(1)
 
 
+def _describe(arch: Arch) -> str:
+    """The name of the back end's device, or why there is none."""
+    if reason := obstacle(arch):
+        return f"({reason})"
+    try:
+        raddle.init(arch, enable_fallback=False)
+    except raddle.RaddleRuntimeError as error:
+        return f"({error})"
+    return raddle.cfg.device_name
+
+
 def _list_devices() -> None:
     os.environ.pop("TI_ARCH", None)
+    for arch in Arch.cpu, Arch.cuda:
+        print(f"{arch.name:9}{_describe(arch)}", flush=True)  # A broken Vulkan driver may not return.
     gpus = _native.vulkan_devices()
-    for arch in [raddle.cpu, raddle.cuda] + ([] if gpus else [raddle.vulkan]):
-        try:
-            raddle.init(arch, enable_fallback=False)
-        except raddle.RaddleRuntimeError as error:
-            _, _, reason = str(error).partition("\n")
-            print(f"{arch.name:9}({reason.strip() or error})")
-        else:
-            print(f"{arch.name:9}{raddle.cfg.device_name}")
+    if not gpus:
+        print(f"vulkan   {_describe(Arch.vulkan)}")
     for number, gpu in enumerate(gpus):
         note = f" (unusable: {gpu.problem})" if gpu.problem else " (software)" if gpu.is_software else ""
         print(f"vulkan {number} {gpu.name}{note}")

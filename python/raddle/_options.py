@@ -136,14 +136,14 @@ def choose(wanted: Arch | Sequence[Arch], enable_fallback: bool) -> Arch:
         if _is_available(arch, accepts_software=len(candidates) == 1):
             return arch
     problem = f"no {' or '.join(arch.name for arch in candidates)} device is available"
-    reasons = "".join(f"\n  {reason}" for reason in map(_obstacle, candidates) if reason)
+    reasons = "".join(f"\n  {reason}" for reason in map(obstacle, candidates) if reason)
     if not enable_fallback:
         raise RaddleRuntimeError(problem + reasons)
     warnings.warn(f"{problem}; falling back to the CPU{reasons}", RuntimeWarning, stacklevel=3)
     return Arch.cpu
 
 
-def _obstacle(arch: Arch) -> str | None:
+def obstacle(arch: Arch) -> str | None:
     """What opening a back end of Raddle's raises, if this machine cannot run it."""
     if arch.name in _native.Arch.__members__ and not _is_available(arch, accepts_software=True):
         try:
