@@ -18,7 +18,7 @@ using namespace ir;
 struct RootTest {
   Value root;
   Value square;
-  Bits threshold;
+  Bits limit;
   bool holds_below;
 };
 
@@ -32,16 +32,19 @@ std::optional<RootTest> as_root_test(const Function& function, const Op& compari
   const double size = bits_to_double(type, *limit);
   const bool is_ordinary = size > 0x1p-60 && size < 0x1p60;
   if (is_narrow_float(type) || !is_ordinary) return std::nullopt;
+  return RootTest{root->result(), function.operand(*root, 0), *limit, holds_below};
+}
 
+/// The least square whose root is not below the limit.
+Bits threshold_of(Opcode comparison, Scalar type, const RootTest& test) {
   // Rounded roots never fall, and positive floats are ordered as their bits are.
   const auto is_below = [&](Bits square) {
     const Bits rounded = evaluate(Opcode::sqrt, type, std::array{square});
-    const auto operands = holds_below ? std::array{rounded, *limit} : std::array{*limit, rounded};
-    return (evaluate(comparison.code, type, operands) != 0) == holds_below;
+    const auto operands = test.holds_below ? std::array{rounded, test.limit} : std::array{test.limit, rounded};
+    return (evaluate(comparison, type, operands) != 0) == test.holds_below;
   };
   const auto squares = std::views::iota(Bits{0}, bits_from_double(type, HUGE_VAL));
-  return RootTest{root->result(), function.operand(*root, 0), *std::ranges::partition_point(squares, is_below),
-                  holds_below};
+  return *std::ranges::partition_point(squares, is_below);
 }
 
 using RootTests = std::map<const Op*, RootTest>;
@@ -56,7 +59,7 @@ class Squarer : public Rewriter {
     if (found == tests_.end()) return copy(op);
     const RootTest& test = found->second;
     const Value square = map(test.square);
-    const Value threshold = out.constant(out.type(square), test.threshold);
+    const Value threshold = out.constant(out.type(square), threshold_of(op.code, out.type(square).scalar, test));
     if (!test.holds_below) return bind(op.result(), out.apply(Opcode::le, {threshold, square}));
     const Value has_root = is_sum_of_squares(source, test.square)
                                ? out.boolean(true)

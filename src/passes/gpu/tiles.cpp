@@ -24,22 +24,20 @@ void Tiles::set_height(int height) {
 }
 
 bool Tiles::can_form_patches() const {
-  if (!out_.function().constant(count())) return false;
-  const std::int64_t columns = out_.range(axes_.back().extent).low;
-  return columns > patch_columns && columns % patch_columns == 0 && out_.range(count()).low / columns >= patch_rows;
+  const std::optional<Bits> tiles = out_.function().constant(count());
+  return tiles && columns() > patch_columns && columns() % patch_columns == 0 && *tiles / columns() >= patch_rows;
 }
 
 /// Patches lie side by side in strips. Any rows after the last whole strip keep their order.
 Value Tiles::number_in_rows(Value number_in_patches) {
-  const std::int64_t columns = out_.range(axes_.back().extent).low;
-  const std::int64_t strip_size = patch_rows * columns;
+  const std::int64_t strip_size = patch_rows * columns();
   const Value in_strip = out_.apply(rem, number_in_patches, strip_size);
   const Value row = out_.apply(rem, out_.apply(div, in_strip, patch_columns), patch_rows);
   const Value patch = out_.apply(div, in_strip, patch_rows * patch_columns);
   const Value column =
       out_.apply(add, {out_.apply(mul, patch, patch_columns), out_.apply(rem, in_strip, patch_columns)});
   const Value strip_start = out_.apply(sub, {number_in_patches, in_strip});
-  const Value moved = out_.apply(add, {strip_start, out_.apply(add, {out_.apply(mul, row, columns), column})});
+  const Value moved = out_.apply(add, {strip_start, out_.apply(add, {out_.apply(mul, row, columns()), column})});
   const std::int64_t tiles = out_.range(count()).low;
   if (tiles % strip_size == 0) return moved;
   return out_.select(out_.apply(lt, number_in_patches, tiles / strip_size * strip_size), moved, number_in_patches);

@@ -35,6 +35,8 @@ class Tiles {
   void run(ir::Value number, const RunTogether& run_together);
 
  private:
+  /// In tiles, if that is constant.
+  [[nodiscard]] std::int64_t columns() const { return out_.range(axes_.back().extent).low; }
   ir::Value number_in_rows(ir::Value number_in_patches);
 
   ir::Builder& out_;
