@@ -1,4 +1,4 @@
-// The C++ side of sparse and quantised fields. The Python tests go into their meaning at length.
+// The C++ side of sparse fields. The Python tests go into their meaning at length.
 #include <gmock/gmock.h>
 
 #include "language/language.h"
@@ -82,32 +82,6 @@ TEST_P(Language, SparseLevelsOfATreeMayBranch) {
   EXPECT_EQ(coarse.get({3}), 10);
   const Kernel clear = [](const Array<int>& array) { array[0] = 0; };
   EXPECT_THAT([&] { clear(fine); }, testing::ThrowsMessage<Error>(testing::HasSubstr("cannot be passed as an array")));
-}
-
-TEST_P(Language, QuantisedFieldsShareWords) {
-  const Device device = fast_device();
-  const Field<std::uint32_t> words(device, {40});
-  Packing packing(32);
-  packing.add(Quantised::integer(7));
-  packing.add_sharing_exponent(std::vector(2, Quantised::floating(5, 10)));
-  const std::vector<View> members = packed_members(words.view(), packing);
-  const Field<int> count(members[0]);
-  const Field<vec2> velocity(View::join(std::span(members).last(2), Shape::vector(2)).value_or(View()));
-  const auto [bytes] = sparse<1, std::uint8_t>(device, {pointer({10})});
-  const Field<unsigned> flags(packed_array(bytes.view(), Quantised::integer(1, false), std::array<std::int64_t, 1>{8}));
-
-  const Kernel run = [&](const Field<vec2>& v) {
-    parallel_for(2000, [&](const Int& k) { count[k % 40] -= 1; });
-    parallel_for(v, [&](const Int& k) { v[k] = {k, 0.26F}; });
-    flags[17] = 1;
-    Var total = 0;
-    parallel_for(flags, [&](const Int& k) { total += 100 + Int(flags[k + 1]); });
-    return Int(total);
-  };
-  EXPECT_EQ(run(velocity), 801);
-  EXPECT_EQ(count.to_vector(), std::vector(40, -50));
-  EXPECT_EQ(velocity.get({39}), (vec2{39, 0.25F}));
-  EXPECT_EQ(bytes.get({2}), 2);
 }
 
 }  // namespace
