@@ -123,6 +123,9 @@ PyObject* get(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
 
 PyObject* get_adjoint(PyObject* self, void* /*closure*/) { return ask_python("adjoint_of", self); }
 
+/// By name, as a function is.
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) { return PyObject_GetAttrString(self, "__qualname__"); }
+
 }  // namespace
 
 void bind_launcher(nb::module_& module) {
@@ -137,6 +140,7 @@ void bind_launcher(nb::module_& module) {
   };
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict}, {"grad", get_adjoint}, {}};
+  static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
   static PyType_Slot slots[] = {
       {Py_tp_new, reinterpret_cast<void*>(create)},
       {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
@@ -144,6 +148,7 @@ void bind_launcher(nb::module_& module) {
       {Py_tp_clear, reinterpret_cast<void*>(clear)},
       {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
       {Py_tp_descr_get, reinterpret_cast<void*>(get)},
+      {Py_tp_methods, methods},
       {Py_tp_members, members},
       {Py_tp_getset, properties},
       {},

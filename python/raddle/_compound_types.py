@@ -1,6 +1,7 @@
 """Vector, matrix and struct types."""
 
 import math
+import pkgutil
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -164,6 +165,15 @@ class StructType:
         from raddle._creation import make_ndarray
 
         return make_ndarray(self, shape, **kwargs)
+
+    def __deepcopy__(self, memo: object) -> "StructType":
+        """Types are compared by identity."""
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._class is object:
+            return unnamed_struct, (self.members, None)
+        return pkgutil.resolve_name, (f"{self._class.__module__}:{self._class.__qualname__}",)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -35,6 +35,10 @@ class Func(Inlinable):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
+    def __reduce__(self) -> str:
+        """By name, as a function is."""
+        return self._source.function.__qualname__
+
     @cached
     def _references(self) -> frozenset[int | str]:
         annotations = self._source.annotations

@@ -201,3 +201,8 @@ class StructElement(Struct):
         self._check_has(name)
         live: _LiveMembers = vars(self)["_members"]
         live.fields[name][live.index] = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is a value, down to its members, which here are live views too."""
+        assert self._type is not None
+        return self._type._cast(self).__reduce__()
