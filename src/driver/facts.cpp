@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "passes/effects.h"
+#include "passes/passes.h"
 
 namespace raddle::driver {
 namespace {
 
 /// The widest access that a GPU thread makes. CPU code is the same at any alignment, so it is not compiled for each.
 constexpr int useful_alignment = 16;
+constexpr int most_short_axes = 2;
+constexpr std::int64_t longest_short_axis = 8;
+/// Fewer would not repay a compile for each shape.
+constexpr std::int64_t fewest_short_rows = 256;
 
 }  // namespace
 
@@ -54,6 +59,19 @@ std::int32_t size_class(const View::State& view) {
   return 0;
 }
 
+ShortExtents short_extents(const View::State& view) {
+  ShortExtents extents{};
+  if (view.rank() < 2 || view.rank() > std::ssize(extents) || !view.is_plain) return {};
+  const auto extent = [&](int axis) { return view.layout.axes[axis].digits[0].extent; };
+  int axis = view.rank() - 1;
+  for (; axis > 0 && axis >= view.rank() - most_short_axes && extent(axis) <= longest_short_axis; --axis) {
+    extents[axis] = static_cast<std::uint8_t>(extent(axis));
+  }
+  std::int64_t rows = 1;
+  for (; axis >= 0 && rows < fewest_short_rows; --axis) rows *= std::min(extent(axis), fewest_short_rows);
+  return rows >= fewest_short_rows ? extents : ShortExtents{};
+}
+
 ir::Function specialise(const Program::State& program, std::span<const Facts> facts) {
   return with_facts(program.kernel, program, facts);
 }
@@ -64,6 +82,7 @@ ir::Function with_facts(ir::Function kernel, const Program::State& program, std:
   for (ir::Memory& memory : kernel.memories) {
     if (memory.space == ir::Space::argument) memory.alias_group = unused_group++;
   }
+  bool has_new_extents = false;
   for (std::size_t i = 0; i < program.arrays.size(); ++i) {
     ir::Memory& memory = kernel.memories[program.arrays[i].memory.index];
     memory.alias_group = facts[i].alias_group;
@@ -71,8 +90,13 @@ ir::Function with_facts(ir::Function kernel, const Program::State& program, std:
     memory.compact = facts[i].compact;
     memory.max_span = facts[i].max_span;
     memory.alignment = facts[i].aligned ? useful_alignment : 0;
+    for (std::size_t axis = 0; axis < facts[i].short_extents.size(); ++axis) {
+      if (facts[i].short_extents[axis] == 0) continue;
+      memory.layout.axes[axis].digits[0].extent = facts[i].short_extents[axis];
+      has_new_extents = true;
+    }
   }
-  return kernel;
+  return has_new_extents ? passes::fold_extents(kernel) : std::move(kernel);
 }
 
 }  // namespace raddle::driver

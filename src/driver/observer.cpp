@@ -28,11 +28,23 @@ Observing::~Observing() {
 }
 
 std::shared_ptr<Observer> follower_of(const View& view) {
-  if (!view.device()) return nullptr;
-  for (std::shared_ptr<Observer>& observer : observers_of(view.device()->state())) {
-    if (observer->follows(view)) return std::move(observer);
+  for (std::shared_ptr<Observer>& observer : open_observers()) {
+    // Any device may be lent another library's memory.
+    const bool can_reach = view.device() == observer->device || is_foreign(view);
+    if (can_reach && observer->follows(view)) return std::move(observer);
   }
   return nullptr;
+}
+
+void refuse_followers_elsewhere(const Device& device, std::span<const Argument> arguments) {
+  if (open_observers().empty()) return;
+  for (const Argument& argument : arguments) {
+    const std::shared_ptr<Observer> follower =
+        argument.view != nullptr && *argument.view ? follower_of(*argument.view) : nullptr;
+    if (follower && follower->device != device) {
+      throw Error(ErrorKind::argument, "a derivative cannot follow an array into a launch on another device");
+    }
+  }
 }
 
 bool is_open(const std::weak_ptr<Observer>& observer) {

@@ -69,6 +69,8 @@ inline bool is_observed(const Device& device) { return static_cast<bool>(Observi
 
 /// The outermost observer that wants the derivative of what is now done with the view, or null.
 std::shared_ptr<Observer> follower_of(const View& view);
+/// Throws if an observer of another device wants the derivative of a launch's argument.
+void refuse_followers_elsewhere(const Device& device, std::span<const Argument> arguments);
 /// Whether this thread's work still goes to it.
 bool is_open(const std::weak_ptr<Observer>& observer);
 /// Tells each observer that the host, or a tensor, reads the view or one cell of it.

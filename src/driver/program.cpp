@@ -189,6 +189,7 @@ class Launch {
     for (std::size_t i = 0; i < program_.arrays.size(); ++i) {
       facts_[i].aligned = facts_[i].aligned && for_gpu_;
       if (program_.arrays[i].is_scattered_to) facts_[i].max_span = driver::size_class(*views_[i]);
+      if (program_.arrays[i].is_dynamic) facts_[i].short_extents = driver::short_extents(*views_[i]);
     }
   }
 
@@ -244,6 +245,7 @@ void Program::launch(std::span<const Argument> arguments, std::span<Bits> result
   runtime::SmallArray<Bits, 32> result_memory(program.result_bytes / sizeof(Bits));
   std::ranges::fill(result_memory.span(), 0);
   Launch launch(program, arguments, is_on_gpu(program));
+  driver::refuse_followers_elsewhere(program.device, arguments);
   Recording::State* const recording = recording_of_draws(program);
   const bool drops_gradients = program.unlowered && driver::drops_gradients(program);
   if (drops_gradients || driver::is_observed(program.device)) {

@@ -1,6 +1,7 @@
 // The plan that a trace leaves for its launches.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <forward_list>
 #include <optional>
@@ -14,6 +15,9 @@
 namespace raddle {
 namespace driver {
 
+/// For each axis of an array, its extent, or 0 if only the launch is to know that.
+using ShortExtents = std::array<std::uint8_t, 8>;
+
 /// What a launch finds out about a view, and compiles for: see `ir::Memory`.
 struct Facts {
   std::uint32_t alias_group;
@@ -21,6 +25,7 @@ struct Facts {
   bool compact;
   bool aligned;
   std::int32_t max_span;
+  ShortExtents short_extents;
   bool operator==(const Facts&) const = default;
 };
 

@@ -40,12 +40,18 @@ Route Route::of(const Device::State& device) {
   return route;
 }
 
-std::vector<std::shared_ptr<Observer>> observers_of(const Device::State& device) {
+std::vector<std::shared_ptr<Observer>> open_observers() {
   std::vector<std::shared_ptr<Observer>> found;
   for (const std::shared_ptr<Scope>& scope : scopes) {
     std::shared_ptr<Observer> observer = scope->observer.lock();
-    if (scope->is_open && observer && &observer->device.state() == &device) found.push_back(std::move(observer));
+    if (scope->is_open && observer) found.push_back(std::move(observer));
   }
+  return found;
+}
+
+std::vector<std::shared_ptr<Observer>> observers_of(const Device::State& device) {
+  std::vector<std::shared_ptr<Observer>> found = open_observers();
+  std::erase_if(found, [&](const std::shared_ptr<Observer>& observer) { return &observer->device.state() != &device; });
   return found;
 }
 

@@ -73,7 +73,8 @@ struct Route {
   runtime::Stream* stream = nullptr;
 };
 
-/// This thread's open observers of the device, innermost last.
+/// This thread's open observers, innermost last.
+std::vector<std::shared_ptr<Observer>> open_observers();
 std::vector<std::shared_ptr<Observer>> observers_of(const Device::State& device);
 
 /// Throws if this thread is recording for the device. `action` completes "a recording cannot...".

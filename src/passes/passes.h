@@ -9,6 +9,9 @@
 
 namespace raddle::passes {
 
+/// Where a dynamic layout gives an extent, that replaces the parameter which would pass it.
+ir::Function fold_extents(const ir::Function& kernel);
+
 /// The builder keeps every variable in memory, which makes tracing simple. This turns them into SSA values, except
 /// large arrays with run-time subscripts and the variables that a parallel loop shares and writes.
 ir::Function promote_locals(const ir::Function& function);
@@ -24,14 +27,15 @@ inline bool is_named(const ir::Function& function, const ir::Op& loop) {
 }
 
 /// Unrolls a short inner loop along a row, as in `y[i, k]`, so that the row is treated as a vector would be: its cells
-/// are loaded together, and can be kept in registers. Gives nothing if there is no such loop.
-std::optional<ir::Function> unroll_rows(const ir::Function& kernel);
+/// are loaded together, and can be kept in registers. On the CPU, a parallel loop's last axes are such loops too, if
+/// they are too short to fill its lanes. Gives nothing if there is no such loop.
+std::optional<ir::Function> unroll_rows(const ir::Function& kernel, const Target& target);
 
 /// `y[i] += ...` in an inner loop becomes a sum in a variable, and one update after the loop.
 ir::Function sink_atomics(const ir::Function& function);
 
 /// Every `+=` on an array is atomic in the language, but few need to be. An update of a cell that no other iteration
-/// touches becomes a plain load and store; one that nothing reads until the loop ends becomes `accumulate`.
+/// writes becomes a plain load and store; one that nothing reads until the loop ends becomes `accumulate`.
 ir::Function classify_atomics(const ir::Function& function);
 
 /// A cell that every turn of a `for` loop stores, as in `x[i] += dt * f(x[i])`, is kept in a variable until the loop

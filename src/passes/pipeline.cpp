@@ -46,7 +46,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
   if (has_blocks(code)) step("form_blocks", form_blocks(code, target));
   step("fuse_loops", fuse_loops(code));
   step("sink_atomics", sink_atomics(code));
-  if (auto unrolled = unroll_rows(code)) {
+  if (auto unrolled = unroll_rows(code, target)) {
     step("unroll_rows", std::move(*unrolled));
     step("sink_atomics", sink_atomics(code));  // Each cell of a row now has an update of its own.
   }

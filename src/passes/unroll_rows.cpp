@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/rewriter.h"
+#include "passes/cpu/gang_shape.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
 
@@ -14,10 +15,13 @@ using namespace ir;
 constexpr int most_turns = 8;
 constexpr int most_ops = 256;
 
+/// The turns along each of a loop's last axes.
+using Turns = std::vector<int>;
+
 /// Nothing unless the bounds are constant, and close.
-std::optional<int> few_turns_of(const Function& kernel, const Op& loop) {
-  const Value begin = kernel.operand(loop, 0);
-  const Value end = kernel.operand(loop, 1);
+std::optional<int> few_turns_of(const Function& kernel, const Op& loop, std::size_t axis) {
+  const Value begin = kernel.operand(loop, 2 * axis);
+  const Value end = kernel.operand(loop, (2 * axis) + 1);
   if (!kernel.constant(begin) || !kernel.constant(end) || kernel[end].range.low <= kernel[begin].range.high)
     return std::nullopt;
   const std::uint64_t turns =
@@ -25,8 +29,23 @@ std::optional<int> few_turns_of(const Function& kernel, const Op& loop) {
   return turns <= most_turns ? std::optional(static_cast<int>(turns)) : std::nullopt;
 }
 
-bool is_light_loop_along_a_row(const Function& kernel, const Op& loop, int turns) {
-  std::set<std::uint32_t> from_index{kernel[loop.regions[0]].arguments[0].index};
+/// A parallel loop's last axes that are too short for lanes, if an earlier one is not.
+Turns short_axes_of(const Function& kernel, const Op& loop) {
+  Turns turns;
+  for (std::size_t axis = loop.operand_count / 2; axis-- > 0;) {
+    const std::optional<int> few = few_turns_of(kernel, loop, axis);
+    if (!few || *few >= min_useful_extent) return turns;
+    turns.insert(turns.begin(), *few);
+  }
+  return {};
+}
+
+bool is_light_loop_along_a_row(const Function& kernel, const Op& loop, const Turns& turns) {
+  const std::size_t axes = loop.code == Opcode::parallel ? loop.operand_count / 2 : 1;
+  std::set<std::uint32_t> from_index;
+  for (std::size_t axis = axes - turns.size(); axis < axes; ++axis) {
+    from_index.insert(kernel[loop.regions[0]].arguments[axis].index);
+  }
   const auto is_from_index = [&](Value value) { return from_index.contains(value.index); };
   const auto becomes_constant = [&](Value value) { return kernel.constant(value) || is_from_index(value); };
   int ops = 0;
@@ -44,21 +63,23 @@ bool is_light_loop_along_a_row(const Function& kernel, const Op& loop, int turns
     const auto last_varying = std::ranges::find_if_not(subscript.rbegin(), subscript.rend(), becomes_constant);
     walks_a_row |= last_varying != subscript.rend() && std::any_of(subscript.rbegin(), last_varying, is_from_index);
   });
-  return is_straight && walks_a_row && turns * ops <= most_ops;
+  for (const int count : turns) ops = std::min(ops, most_ops + 1) * count;
+  return is_straight && walks_a_row && ops <= most_ops;
 }
 
-using Turns = std::map<const Op*, int>;
+using Loops = std::map<const Op*, Turns>;
 
 class Unroller : public Rewriter {
  public:
-  Unroller(const Function& kernel, const Turns& loops) : Rewriter(kernel), loops_(loops) {}
+  Unroller(const Function& kernel, const Loops& loops) : Rewriter(kernel), loops_(loops) {}
 
  private:
   void rewrite(const Op& op) override {
     if (!loops_.contains(&op)) return copy(op);
+    if (op.code == Opcode::parallel) return drop_last_axes(op);
     const Values operands = map(source.operands(op));
     Values carried(operands.begin() + 2, operands.end());
-    for (int turn = 0; turn < loops_.at(&op); ++turn) {
+    for (int turn = 0; turn < loops_.at(&op)[0]; ++turn) {
       bind(source[op.regions[0]].arguments[0], out.apply(Opcode::add, operands[0], turn));
       bind(source.carried(op), carried);
       carried = rewrite_region(op.regions[0]);
@@ -66,18 +87,42 @@ class Unroller : public Rewriter {
     bind(op.results(), carried);
   }
 
-  const Turns& loops_;
+  void drop_last_axes(const Op& loop) {
+    const Turns& turns = loops_.at(&loop);
+    const Values kept = map(source.operands(loop).first(loop.operand_count - (2 * turns.size())));
+    out.parallel(kept, LoopHints::unpack(loop.immediate), [&](const Values& indices) {
+      bind(std::span(source[loop.regions[0]].arguments).first(indices.size()), indices);
+      unroll_axes(loop, indices.size(), turns);
+    });
+  }
+
+  void unroll_axes(const Op& loop, std::size_t axis, std::span<const int> turns) {
+    if (turns.empty()) return rewrite_ops(loop.regions[0]);
+    for (int turn = 0; turn < turns[0]; ++turn) {
+      bind(source[loop.regions[0]].arguments[axis], out.apply(Opcode::add, map(source.operand(loop, 2 * axis)), turn));
+      unroll_axes(loop, axis + 1, turns.subspan(1));
+    }
+  }
+
+  const Loops& loops_;
 };
 
 }  // namespace
 
-std::optional<Function> unroll_rows(const Function& kernel) {
-  Turns loops;
+std::optional<Function> unroll_rows(const Function& kernel, const Target& target) {
+  Loops loops;
+  const auto consider = [&](const Op& loop, const Turns& turns) {
+    if (!turns.empty() && is_light_loop_along_a_row(kernel, loop, turns)) loops[&loop] = turns;
+  };
   for (const OpId id : kernel[Function::body].ops) {
-    if (kernel[id].code != Opcode::parallel || LoopHints::unpack(kernel[id].immediate).cooperative) continue;
-    kernel.walk(kernel[id].regions[0], [&](const Op& op) {
-      const std::optional<int> turns = op.code == Opcode::for_ ? few_turns_of(kernel, op) : std::nullopt;
-      if (turns && is_light_loop_along_a_row(kernel, op, *turns)) loops[&op] = *turns;
+    const Op& parallel = kernel[id];
+    if (parallel.code != Opcode::parallel) continue;
+    const LoopHints hints = LoopHints::unpack(parallel.immediate);
+    if (hints.cooperative) continue;
+    if (target.kind == Target::Kind::cpu && hints.lanes == 0) consider(parallel, short_axes_of(kernel, parallel));
+    kernel.walk(parallel.regions[0], [&](const Op& op) {
+      const std::optional<int> turns = op.code == Opcode::for_ ? few_turns_of(kernel, op, 0) : std::nullopt;
+      if (turns) consider(op, {*turns});
     });
   }
   if (loops.empty()) return std::nullopt;

@@ -14,7 +14,6 @@ namespace {
 
 using namespace ir;
 
-constexpr std::int64_t min_useful_extent = 8;
 constexpr std::int64_t max_local_bytes = std::int64_t{256} << 10;
 constexpr int max_ops_to_emit_twice = 600;
 constexpr int max_ops_to_pair = 600;

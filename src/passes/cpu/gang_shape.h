@@ -7,6 +7,9 @@
 
 namespace raddle::passes {
 
+/// A shorter axis would leave too many lanes idle.
+inline constexpr std::int64_t min_useful_extent = 8;
+
 /// How a parallel loop is laid across SIMD lanes.
 struct GangShape {
   std::size_t lane_axis = 0;

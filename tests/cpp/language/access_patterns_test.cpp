@@ -45,6 +45,35 @@ TEST_P(Patterns, GathersNeighbouringVectors) {
   check_gathered_vectors<std::int64_t, 5>(exact_device());
 }
 
+TEST_P(Patterns, OneKernelServesShortRowsOfEachLength) {
+  const Device device = exact_device();
+  const Kernel mirror = [](const Array<int, 2>& from, const Array<int, 2>& to, const Array<int>& sums) {
+    parallel_for(from, [&](const Int& i, const Int& k) {
+      to(i, from.extent(1) - 1 - k) = from(i, k) + k;
+      sums[k] += from(i, k);
+    });
+  };
+  constexpr int rows = 301;
+  for (const int length : {3, 1, 7, 9, 3}) {
+    std::vector<int> cells(std::size_t{rows} * length);
+    std::iota(cells.begin(), cells.end(), 0);
+    std::vector<int> wanted(cells.size());
+    std::vector<int> wanted_sums(length);
+    for (const int cell : cells) {
+      const int k = cell % length;
+      wanted[cell + length - 1 - (2 * k)] = cell + k;
+      wanted_sums[k] += cell;
+    }
+    const Field<int, 2> from(device, {rows, length});
+    const Field<int, 2> to(device, {rows, length});
+    const Field<int> sums(device, {length});
+    from.copy_from(cells);
+    mirror(from, to, sums);
+    EXPECT_EQ(to.to_vector(), wanted) << length;
+    EXPECT_EQ(sums.to_vector(), wanted_sums) << length;
+  }
+}
+
 TEST_P(Patterns, ScattersSumsOfVectors) {
   for (const int threads : {1, 3}) {
     const Device device = GetParam().open({.threads = threads});

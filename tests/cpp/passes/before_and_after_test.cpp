@@ -27,10 +27,11 @@ Target small_cpu() { return {.workers = 2, .vector_bytes = 16}; }
 const std::map<std::string, Pass>& passes() {
   static const std::map<std::string, Pass> all{
       {"fold", [](const ir::Function& f) { return ir::Rewriter(f).run(); }},
+      {"fold_extents", fold_extents},
       {"promote_locals", promote_locals},
       {"compare_squares", [](const ir::Function& f) { return compare_squares(f).value_or(f); }},
       {"fuse_loops", fuse_loops},
-      {"unroll_rows", [](const ir::Function& f) { return unroll_rows(f).value_or(f); }},
+      {"unroll_rows", [](const ir::Function& f) { return unroll_rows(f, small_cpu()).value_or(f); }},
       {"sink_atomics", sink_atomics},
       {"gather_stencils", [](const ir::Function& f) { return gather_stencils(f).value_or(f); }},
       {"classify_atomics", classify_atomics},
