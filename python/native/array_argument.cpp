@@ -109,4 +109,11 @@ void ArrayArgument::after_launch() const {
   }
 }
 
+nb::object own_gradient_of(nb::handle object, bool is_adjoint) {
+  if (PyObject_CheckBuffer(object.ptr()) != 0 || !nb::getattr(object, "requires_grad", Py_False).is(Py_True)) {
+    return nb::none();
+  }
+  return nb::module_::import_("raddle._autograd").attr("gradient_of")(object, is_adjoint);
+}
+
 }  // namespace raddle::python

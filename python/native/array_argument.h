@@ -32,4 +32,7 @@ class ArrayArgument {
   std::optional<void*> stream_;  ///< If the library can tell us.
 };
 
+/// Where a tape or an adjoint adds to the gradient of a PyTorch tensor that requires one; None for anything else.
+nb::object own_gradient_of(nb::handle object, bool is_adjoint);
+
 }  // namespace raddle::python

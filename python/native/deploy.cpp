@@ -12,6 +12,7 @@
 #include "components.h"
 #include "convert.h"
 #include "raddle/deploy/module.h"
+#include "raddle/driver/derivatives.h"
 #include "raddle/driver/interop.h"
 #include "raddle/driver/module_builder.h"
 #include "raddle/driver/no_derivative.h"
@@ -33,6 +34,9 @@ class Operands {
     if (arch == Arch::vulkan)
       throw Error(ErrorKind::argument, "a module cannot use a Vulkan ndarray; pass a NumPy array");
     arrays_.front().before_launch();
+    if (const nb::object gradient = own_gradient_of(object, false); !gradient.is_none()) {
+      set_derivative(view, Derivative::gradient, arrays_.emplace_front(gradient, 0).view());
+    }
     refuse_derivative(view, "a saved kernel's use", "call the kernel that it was saved from");
     if (is_written) prepare_for_write(view);
     if (view.device()) view.device()->synchronise();
@@ -95,9 +99,12 @@ nb::list launch(const deploy::Kernel& kernel, const nb::tuple& arguments) {
   std::vector<std::span<Bits>> results;
   results.reserve(types.size());
   for (const ValueType& type : types) results.push_back(operands.add_words(type));
-  {
+  try {
     const Unlocked unlocked;
     kernel.launch(operands.all);
+  } catch (const Error& error) {
+    // Its files have no folders, so a line that Python looked up could be any other file's.
+    throw Error(error.kind(), error.what());
   }
   nb::list lists;
   for (std::size_t result = 0; result < types.size(); ++result) {

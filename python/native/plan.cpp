@@ -153,7 +153,7 @@ class Call {
     }
     const View& view = borrowed_.emplace_front(object, element_rank).view();
     if (instance<Tensor>(object) != nullptr && view.device()) add_device(&*view.device());
-    if (view && PyObject_CheckBuffer(object.ptr()) == 0) add_gradient(view, element_rank, object);
+    if (view) add_gradient(view, element_rank, object);
     if (view) return add_view(view, array_signature(view));
     try {
       add_array(0, held_.emplace_back(nb::module_::import_("raddle._struct_ndarray").attr("borrow")(object)));
@@ -163,10 +163,8 @@ class Call {
     }
   }
 
-  /// A PyTorch tensor brings its own.
   void add_gradient(const View& view, int element_rank, nb::handle object) {
-    if (!nb::getattr(object, "requires_grad", Py_False).is(Py_True)) return;
-    const nb::object gradient = nb::module_::import_("raddle._autograd").attr("gradient_of")(object, is_adjoint_);
+    const nb::object gradient = own_gradient_of(object, is_adjoint_);
     if (gradient.is_none()) return;
     set_derivative(view, Derivative::gradient,
                    borrowed_.emplace_front(held_.emplace_back(gradient), element_rank).view());

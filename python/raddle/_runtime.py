@@ -54,6 +54,7 @@ class Config:
         self.fast_math = True
         self.debug = self.check_out_of_bound = self.kernel_profiler = False
         self.random_seed = 0
+        self.cpu_max_num_threads = len(os.sched_getaffinity(0))
         self.device_name = ""
         self.missing_features: frozenset[str] = frozenset()
 
@@ -98,6 +99,7 @@ def init(
         reset()
         _device = _native.Device(_native.Arch[chosen.name], wanted)
         cfg.kernel_profiler = wanted.profile
+        cfg.cpu_max_num_threads = wanted.threads or cfg.cpu_max_num_threads
         cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
         cfg.debug, cfg.check_out_of_bound = wanted.debug, _device._options.bounds is _native.Bounds.checked
         cfg.fast_math, cfg.random_seed, cfg.device_name = wanted.fast_math, wanted.random_seed, _device.name()
@@ -122,6 +124,11 @@ def sync() -> None:
     """Waits for every launch so far, on every device, and raises if a check in one of them failed."""
     for used in devices_in_use():
         used.synchronise()
+
+
+def handle_of(native: _native.Device) -> Device | None:
+    """The program's own, if it has one. The device is in use for as long as that lives."""
+    return next((opened for reference in _opened.copy() if (opened := reference()) == native), None)
 
 
 def devices_in_use() -> set[_native.Device]:

@@ -12,7 +12,7 @@ from raddle import _dlpack, _native, _runtime
 from raddle._cells import Cells
 from raddle._dtypes import DataType
 from raddle._frames import hides_frames
-from raddle._matrix import Matrix
+from raddle._matrix import Matrix, Vector
 from raddle._slabs import download, slabs
 from raddle._slices import has_slice, part_of_view
 from raddle.errors import RaddleArgumentError, RaddleBufferError, RaddleRuntimeError
@@ -43,8 +43,13 @@ class Storage(_native.Storage, Cells):
     def device(self) -> _runtime.Device:
         return _runtime.Device._of(self._view().device)
 
+    def _attach(self, view: _native.View) -> None:
+        super()._attach(view)
+        self._device_handle = _runtime.handle_of(view.device)
+
     def _discard(self) -> None:
         self._detach()
+        self._device_handle = None
 
     def _allocate(self) -> None:
         """Called when the cells are needed and there are none."""
@@ -225,7 +230,7 @@ class Element(Matrix):
     _subscript: tuple[int, ...]
 
     def __new__(cls, storage: Storage, subscript: tuple[int, ...]) -> "Element":
-        element = object.__new__(cls)
+        element = object.__new__(VectorElement if len(storage.element_shape) == 1 else Element)
         element._storage, element._subscript, element._dtype = storage, subscript, storage.dtype
         return element
 
@@ -259,3 +264,7 @@ class Element(Matrix):
         size = len(cell) // math.prod(shape)
         for number in np.flatnonzero(is_named.to_numpy()).tolist():
             view.component(number).write(self._subscript, cell[number * size : (number + 1) * size])
+
+
+class VectorElement(Element, Vector):
+    __slots__ = ()

@@ -7,6 +7,8 @@ from typing import Any
 from raddle import _native, _runtime
 from raddle._describe import describe
 from raddle._matrix import from_components
+from raddle._options import Arch
+from raddle.errors import RaddleArgumentError
 
 __all__ = ["Kernel", "Module", "ModuleBuilder"]
 
@@ -17,7 +19,9 @@ class ModuleBuilder:
     def __init__(
         self, targets: str | Iterable[str], *, max_threads: int = _native.ModuleBuilder.default_threads
     ) -> None:
-        names = [targets] if isinstance(targets, str) else list(targets)
+        names = list(targets) if isinstance(targets, Iterable) and not isinstance(targets, str) else [targets]
+        if not all(isinstance(name, str) for name in names):
+            raise RaddleArgumentError(f'expected the names of targets, such as "x86-64-v3", but got {targets!r}')
         self._builder = _native.ModuleBuilder(_runtime.device(), names, max_threads)
 
     def add(self, kernel: Any, /, *examples: Any, name: str | None = None) -> None:
@@ -49,12 +53,13 @@ class Module:
         self,
         path: str | os.PathLike[str],
         *,
-        target: str = "",
+        target: str | Arch = "",
         threads: int = 0,
         random_seed: int = 0,
         gpu: str | int = "",
     ) -> None:
-        self._module = _native.Module(os.fspath(path), target, threads, random_seed, str(gpu))
+        name = target.name if isinstance(target, Arch) else target
+        self._module = _native.Module(os.fspath(path), name, threads, random_seed % 2**64, str(gpu))
         #: The one that was chosen.
         self.target = self._module.target()
         self.kernel_names = self._module.kernel_names()

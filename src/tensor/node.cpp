@@ -55,7 +55,10 @@ struct LostDerivative {
 };
 
 void note_operand(Node& node, const Node& operand) {
-  if (operand.is_shared) driver::announce_read(operand.cells);
+  if (operand.is_shared) {
+    driver::refuse_in_recording(node.device.state(), "compute a tensor from memory that kernels share; use a kernel");
+    driver::announce_read(operand.cells);
+  }
   if (!is_float(node.type.scalar) || node.lost) return;
   if (const auto follower = operand.is_shared ? driver::follower_of(operand.cells) : nullptr) {
     node.lost = std::make_shared<const LostDerivative>(LostDerivative{follower, operand.cells});

@@ -129,6 +129,7 @@ struct Node {
 };
 
 /// Tells the observers of a shared operand that it is read, and notes in the node any derivative that they lose.
+/// Throws in a recording, whose replays would not read it again.
 void note_operand(Node& node, const Node& operand);
 /// Throws if the node is now given to a kernel that would want the derivative that it lost.
 void refuse_lost_derivative(const Node& node);
@@ -146,7 +147,7 @@ NodePtr make_view(NodePtr source, const std::shared_ptr<const Move>& move);
 inline Scalar number_type(std::int64_t size) { return size <= INT32_MAX ? Scalar::i32 : Scalar::i64; }
 
 inline void check_same_device(const Device& a, const Device& b) {
-  if (a != b) throw Error(ErrorKind::argument, "the tensors belong to different devices");
+  if (a != b) throw Error(ErrorKind::argument, "the tensors belong to different devices; move one with to_device");
 }
 /// Throws if the type has no such element, as for 300 and u8.
 Element element_of(const Number& number, Type type);

@@ -202,6 +202,13 @@ def test_prints_and_failed_checks(module, capsys):
     assert list(x) == [5, 7]
 
 
+def test_a_failed_check_quotes_no_other_file_of_its_name(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("test_deploy.py").write_text("unrelated()\n" * 1000)
+    with pytest.raises(ti.RaddleAssertionError, match=r"at test_deploy\.py:\d+$"):
+        module["report"](np.array([5, 0], np.int32), 2)
+
+
 def test_random_numbers_follow_the_seed(module):
     assert [module["draw"](), module["draw"]()] == DRAWS
 
@@ -265,7 +272,7 @@ def test_a_tape_refuses_what_it_cannot_follow(cpu):
 
 
 def test_a_module_lists_its_kernels():
-    module = Module(VERSION_1, target="cpu", gpu=0)
+    module = Module(VERSION_1, target=ti.cpu, gpu=0, random_seed=-1)
     assert ("saxpy" in module, "absent" in module, list(module)) == (True, False, module.kernel_names)
 
 
@@ -290,6 +297,8 @@ def test_wrong_arguments_are_refused():
         Module(VERSION_1, target="metal")
     with pytest.raises(ti.RaddleArgumentError, match="cannot load 'nowhere': No such file"):
         Module("nowhere")
+    with pytest.raises(ti.RaddleArgumentError, match="expected the names of targets"):
+        ModuleBuilder(ti.cpu)
 
 
 def test_what_a_module_cannot_hold_is_refused_when_it_is_added(cpu, tmp_path):

@@ -267,6 +267,14 @@ def test_a_tape_follows_the_device_of_its_loss(other):
     assert x.grad[None] == 0
 
 
+@pytest.mark.parametrize("make", [ti.field, ti.ndarray])
+def test_gradients_are_cleared_on_a_device_that_has_no_name(arch, make):
+    x = make(float, 1, needs_grad=True, device=ti.Device(arch))
+    x.grad[0] = 1
+    ti.ad.clear_all_gradients()
+    assert x.grad[0] == 0
+
+
 def test_sync_waits_for_every_device(other, capfd):
     @ti.kernel
     def greet():

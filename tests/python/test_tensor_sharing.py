@@ -151,6 +151,8 @@ def test_a_recording_takes_tensors_as_they_are_when_it_is_made(arch):
         double(x)
         with pytest.raises(ti.RaddleRuntimeError, match="a recording cannot assign to a tensor that shares memory"):
             x[0] = 1
+        with pytest.raises(ti.RaddleRuntimeError, match="a recording cannot compute a tensor from memory"):
+            double(x * 2)
     assert x.tolist() == [2, 2]
     recording.replay()
     assert x.tolist() == [4, 4]

@@ -39,6 +39,36 @@ def test_a_tape_fills_the_gradients_of_tensors(arch):
         measure(2 * x, y, loss)
 
 
+@ti.kernel
+def triple(x: Array):
+    for i in x:
+        x[i] *= 3
+
+
+def test_a_tape_refuses_to_lose_a_tensor_to_another_device(arch):
+    x, loss = tensor(1), ti.field(float, (), needs_grad=True)
+    start = x.item()
+    with ti.ad.Tape(loss), ti.Device(arch):
+        with pytest.raises(ti.RaddleArgumentError, match="launch on another device"):
+            triple(x)
+        triple(x.detach())
+    assert x.item() == 3 * start
+
+
+def test_a_tape_refuses_to_lose_a_tensor_to_a_saved_kernel(cpu, tmp_path):
+    x, loss = tensor(1), ti.field(float, (), needs_grad=True)
+    start = x.item()
+    builder = ti.deploy.ModuleBuilder("x86-64-v2")
+    builder.add(triple, x)
+    builder.save(tmp_path / "triple.raddle")
+    saved = ti.deploy.Module(tmp_path / "triple.raddle")["triple"]
+    with ti.ad.Tape(loss):
+        with pytest.raises(ti.RaddleArgumentError, match="cannot differentiate a saved"):
+            saved(x)
+        ti.ad.no_grad(saved)(x)
+    assert x.item() == 3 * start
+
+
 @pytest.mark.usefixtures("torch_arch")
 def test_one_kernel_passes_gradcheck_and_copies_nothing():
     @ti.kernel

@@ -130,5 +130,24 @@ TEST_P(Language, AMissingGradientIsNamed) {
   EXPECT_THAT(warning, HasSubstr("stops at the field 'middle'"));
 }
 
+TEST_P(Language, ATapeRefusesToLoseBorrowedMemoryToAnotherDevice) {
+  Powers powers(exact_device());
+  std::array cells{3.F};
+  std::array gradients{0.F};
+  const auto borrow = [](std::array<float, 1>& memory) {
+    return View::borrow(memory.data(), {Scalar::f32}, std::array<std::int64_t, 1>{1}, std::array<std::int64_t, 1>{4},
+                        true);
+  };
+  const Field<float> x(borrow(cells));
+  set_derivative(x.view(), Derivative::gradient, borrow(gradients));
+  const Kernel elsewhere(Device(Arch::cpu), [](const Array<float>& a) { a[0] *= 3; });
+  {
+    const Tape tape(powers.loss);
+    EXPECT_THAT([&] { elsewhere(x); }, testing::ThrowsMessage<Error>(HasSubstr("launch on another device")));
+  }
+  elsewhere(x);
+  EXPECT_EQ(cells[0], 9);
+}
+
 }  // namespace
 }  // namespace raddle::test
