@@ -3,6 +3,7 @@
 import numpy as np
 import taichi as ti
 from workloads import Workload, filled, uniform
+from workloads_rows import elimination, jacobi_rows, neighbour_lists, orbits, tone_map
 
 
 def wrapped_life(gpu: bool) -> Workload:
@@ -477,4 +478,9 @@ THROUGHPUT = [
     voxel_walk,
     solver_update,
     copy,
+    orbits,
+    tone_map,
+    elimination,
+    jacobi_rows,
+    neighbour_lists,
 ]

@@ -55,14 +55,23 @@ class Classifier : public Rewriter {
       if (has_unseen_accesses && source[accesses[0]->memory].space == Space::argument) {
         sharing_[which] = Sharing::contended;
       } else if (effects_.writes(loop.regions[0], which) && !find_ownership(source, loop, accesses)) {
-        sharing_[which] = !LoopHints::unpack(loop.immediate).cooperative && is_unobserved(accesses)
-                              ? Sharing::unobserved
-                              : Sharing::contended;
+        sharing_[which] = sharing_of(loop, accesses);
         communicates |= std::ranges::any_of(
             accesses, [&](const Op* op) { return op->result_count > 0 && effects_.is_used(op->result()); });
       }
     }
     return communicates;
+  }
+
+  /// For a class in which iterations may meet.
+  [[nodiscard]] Sharing sharing_of(const Op& loop, const Accesses& accesses) const {
+    if (LoopHints::unpack(loop.immediate).cooperative) return Sharing::contended;
+    if (is_unobserved(accesses)) return Sharing::unobserved;
+    // No update is lost if the others only read the cell. But one that they may wait for must stay where it is.
+    Accesses writes = accesses;
+    std::erase_if(writes, [](const Op* op) { return op->code == Opcode::load; });
+    const bool has_one_writer = !effects_.synchronises(loop) && find_ownership(source, loop, writes);
+    return has_one_writer ? Sharing::exclusive : Sharing::contended;
   }
 
   [[nodiscard]] static bool has_one_memory(const Accesses& accesses) {

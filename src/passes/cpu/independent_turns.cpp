@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "passes/accumulators.h"
-#include "passes/affine.h"
+#include "passes/loops.h"
 
 namespace raddle::passes {
 namespace {
@@ -84,32 +84,86 @@ class ReductionFinder {
   bool holds_ = true;
 };
 
-/// Whether, in each array that the loop stores to, each turn has a stretch to itself.
-bool turns_keep_apart(const Function& function, const Effects& effects, const Op& loop) {
-  std::map<AliasClass, std::vector<const Op*>> written;
-  function.walk(loop.regions[0], [&](const Op& op) {
+using Accesses = std::vector<const Op*>;
+using Gap = IndependentTurns::Gap;
+
+/// Finds whether a store of one turn may meet an access of another in the same gang.
+class MeetingFinder {
+ public:
+  MeetingFinder(const Function& function, const Op& loop, int width)
+      : function_(function), body_(loop.regions[0]), width_(width) {}
+
+  /// For all the accesses to a class that the loop writes. It may add to `gaps`.
+  bool keep_apart(const Accesses& accesses) {
+    const Op& first = *accesses.front();
+    const std::int64_t step = step_along_loop(first);
+    const auto is_in_step = [&](const Op* op) { return op->memory == first.memory && step_along_loop(*op) == step; };
+    if (step <= 0 || !std::ranges::all_of(accesses, is_in_step)) return false;
+
+    const auto is_beside = [&](const Op* op) { return offset_of(*op) == offset_of(first); };
+    const auto [lowest, highest] = std::ranges::minmax(accesses, {}, &Op::immediate);
+    if (std::ranges::all_of(accesses, is_beside) && highest->immediate - lowest->immediate < step) return true;
+
+    if (accesses.size() > most_accesses_to_pair || step > longest_step_to_pair) return false;
+    return std::ranges::all_of(accesses, [&](const Op* store) {
+      const auto misses = [&](const Op* other) { return keep_apart(*store, *other, step); };
+      return store->code == Opcode::load || std::ranges::all_of(accesses, misses);
+    });
+  }
+
+  std::vector<Gap> gaps;
+
+ private:
+  static constexpr std::size_t most_accesses_to_pair = 16;
+  /// Keeps a gang's reach far from where offsets wrap.
+  static constexpr std::int64_t longest_step_to_pair = 1 << 16;
+
+  bool keep_apart(const Op& a, const Op& b, std::int64_t step) {
+    Affine distance = Affine::of(function_, offset_of(a));
+    const Affine theirs = Affine::of(function_, offset_of(b));
+    for (const auto& [value, coefficient] : theirs.terms) distance.add(value, -coefficient);
+    distance.constant += a.immediate - b.immediate - theirs.constant;
+    std::erase_if(distance.terms, [](const Affine::Term& term) { return term.coefficient == 0; });
+
+    const std::int64_t reach = step * width_;
+    if (distance.terms.empty()) {
+      const std::int64_t known = static_cast<std::int32_t>(distance.constant);
+      return known == 0 || known % step != 0 || std::abs(known) >= reach;
+    }
+    const auto moves = [&](const Affine::Term& term) { return is_inside(function_, term.value, body_); };
+    if (std::ranges::any_of(distance.terms, moves)) return false;
+    Gap gap{std::move(distance), reach};
+    if (std::ranges::find(gaps, gap) == gaps.end()) gaps.push_back(std::move(gap));
+    return true;
+  }
+
+  [[nodiscard]] Value offset_of(const Op& access) const { return function_.subscript(access)[0]; }
+  [[nodiscard]] std::int64_t step_along_loop(const Op& access) const {
+    return step_of(function_, offset_of(access), function_[body_].arguments[0]);
+  }
+
+  const Function& function_;
+  RegionId body_;
+  int width_;
+};
+
+}  // namespace
+
+std::optional<IndependentTurns> find_independent_turns(const Function& task, const Effects& effects, const Op& loop,
+                                                       int width) {
+  std::optional<std::vector<Opcode>> combiners = ReductionFinder(task, loop).combiners();
+  if (!combiners) return std::nullopt;
+  std::map<AliasClass, Accesses> written;
+  task.walk(loop.regions[0], [&](const Op& op) {
     if (touches_memory(op) && effects.writes(loop.regions[0], effects.class_of(op.memory))) {
       written[effects.class_of(op.memory)].push_back(&op);
     }
   });
-  return std::ranges::all_of(written, [&](const auto& entry) {
-    const Op& first = *entry.second.front();
-    const Value offset = function.subscript(first)[0];
-    const auto is_beside = [&](const Op* op) {
-      return op->memory == first.memory && function.subscript(*op)[0] == offset;
-    };
-    const auto [lowest, highest] = std::ranges::minmax(entry.second, {}, &Op::immediate);
-    return std::ranges::all_of(entry.second, is_beside) &&
-           highest->immediate - lowest->immediate < step_of(function, offset, function[loop.regions[0]].arguments[0]);
-  });
-}
-
-}  // namespace
-
-std::optional<std::vector<Opcode>> find_independent_turns(const Function& task, const Effects& effects,
-                                                          const Op& loop) {
-  std::optional<std::vector<Opcode>> combiners = ReductionFinder(task, loop).combiners();
-  return combiners && turns_keep_apart(task, effects, loop) ? combiners : std::nullopt;
+  MeetingFinder finder(task, loop, width);
+  if (!std::ranges::all_of(written, [&](const auto& entry) { return finder.keep_apart(entry.second); })) {
+    return std::nullopt;
+  }
+  return IndependentTurns{std::move(*combiners), std::move(finder.gaps)};
 }
 
 }  // namespace raddle::passes

@@ -14,14 +14,25 @@ namespace {
 
 using namespace ir;
 
-/// For each loop whose turns are to run on lanes, the combiners of its carried values.
-using Combiners = std::map<const Op*, std::vector<Opcode>>;
+/// Those whose turns are to run on lanes.
+using Loops = std::map<const Op*, IndependentTurns>;
+
+/// Whether the loop reduces cells that the task also writes, as a triangular solve does. A wide load must wait for
+/// recent stores to reach the cache, and less than a gang of turns does not repay that.
+bool sums_fresh_stores(const Function& task, const Effects& effects, const Op& loop) {
+  bool reads_written = false;
+  task.walk(loop.regions[0], [&](const Op& op) {
+    reads_written |= op.code == Opcode::load && effects.writes(Function::body, effects.class_of(op.memory));
+  });
+  return loop.result_count > 0 && reads_written;
+}
 
 class InnerLoopRewriter : public Rewriter {
  public:
-  InnerLoopRewriter(const Function& task, const Combiners& loops, std::span<const GangBody> bodies, int width,
-                    const Target& target)
+  InnerLoopRewriter(const Function& task, const Effects& effects, const Loops& loops, std::span<const GangBody> bodies,
+                    int width, const Target& target)
       : Rewriter(task),
+        effects_(effects),
         loops_(loops),
         width_(width),
         vectoriser_(task, bodies, width, target, out, [this](Value old) { return map(old); }) {}
@@ -38,13 +49,41 @@ class InnerLoopRewriter : public Rewriter {
 
  private:
   void rewrite(const Op& op) override {
-    using enum Opcode;
     const auto found = loops_.find(&op);
     if (found == loops_.end()) return copy(op);
-    const std::vector<Opcode>& combiners = found->second;
+    Value suits_lanes = out.boolean(true);
+    const auto require = [&](Value condition) { suits_lanes = out.apply(Opcode::bit_and, {suits_lanes, condition}); };
+    for (const IndependentTurns::Gap& gap : found->second.gaps) require(is_wide(gap));
+    if (sums_fresh_stores(source, effects_, op)) {
+      require(out.apply(Opcode::le, {out.integer(Scalar::i64, width_), extent_of(op)}));
+    }
+    const auto turn_by_turn = [&] {
+      copy(op);
+      return map(op.results());
+    };
+    bind(op.results(), out.if_(suits_lanes, [&] { return on_lanes(op, found->second.combiners); }, turn_by_turn));
+  }
+
+  Value extent_of(const Op& loop) {
+    return extent_between(out, map(source.operand(loop, 0)), map(source.operand(loop, 1)));
+  }
+
+  Value is_wide(const IndependentTurns::Gap& gap) {
+    using enum Opcode;
+    const Type type = source.type(gap.distance.terms[0].value);
+    Value distance = out.integer(type, static_cast<std::int64_t>(gap.distance.constant));
+    for (const auto& [value, coefficient] : gap.distance.terms) {
+      distance = out.apply(add, {distance, out.apply(mul, map(value), static_cast<std::int64_t>(coefficient))});
+    }
+    return out.apply(le, {out.integer(type, gap.least), out.apply(abs, {distance})});
+  }
+
+  /// Gives the loop's results.
+  Values on_lanes(const Op& op, const std::vector<Opcode>& combiners) {
+    using enum Opcode;
     const Values operands = map(source.operands(op));
     const Scalar type = out.type(operands[0]).scalar;
-    const Value extent = extent_between(out, operands[0], operands[1]);
+    const Value extent = extent_of(op);
     const Value gangs = out.convert(out.apply(div, out.apply(add, extent, width_ - 1), width_), type);
 
     Values identities;
@@ -68,12 +107,15 @@ class InnerLoopRewriter : public Rewriter {
           is_full, [&] { return emit_gang(out.boolean(true, width_)); },
           [&] { return emit_gang(first_lanes(out, left, width_)); });
     });
-    for (std::uint32_t k = 0; k < op.result_count; ++k) {
-      bind(op.result(k), out.apply(combiners[k], {operands[2 + k], out.reduce(combiners[k], partials[k])}));
+    Values results;
+    for (std::size_t k = 0; k < combiners.size(); ++k) {
+      results.push_back(out.apply(combiners[k], {operands[2 + k], out.reduce(combiners[k], partials[k])}));
     }
+    return results;
   }
 
-  const Combiners& loops_;
+  const Effects& effects_;
+  const Loops& loops_;
   int width_;
   Vectoriser vectoriser_;
 };
@@ -83,16 +125,16 @@ class InnerLoopRewriter : public Rewriter {
 InnerLoops vectorise_inner_loops(const Function& task, const Target& target) {
   const int width = target.vector_bytes / 4;
   const Effects effects(task);
-  Combiners loops;
+  Loops loops;
   task.walk(Function::body, [&](const Op& op) {
     if (op.code != Opcode::for_ || width == 0 || estimate_turns(task, op) < width) return;
-    if (auto combiners = find_independent_turns(task, effects, op)) loops[&op] = std::move(*combiners);
+    if (auto turns = find_independent_turns(task, effects, op, width)) loops[&op] = std::move(*turns);
   });
   // What lanes save is known by trying them. A loop's saving does not depend on the others, so this ends in two rounds.
   while (!loops.empty()) {
     std::vector<GangBody> bodies;
     for (const auto& entry : loops) bodies.push_back({entry.first->regions[0], 0});
-    InnerLoopRewriter rewriter(task, loops, bodies, width, target);
+    InnerLoopRewriter rewriter(task, effects, loops, bodies, width, target);
     InnerLoops result{rewriter.run()};
     if (std::erase_if(loops, [&](const auto& entry) { return rewriter.saving(*entry.first) <= 0; }) > 0) continue;
     result.saving =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/affine.h"
 #include "passes/cost.h"
 #include "passes/cpu/gang_shuffle.h"
 
@@ -18,6 +19,18 @@ bool is_cheaper_than_a_test(const Function& function, RegionId branch) {
   return std::ranges::all_of(function[branch].ops, is_pure) && estimate_cost(function, branch) <= cost_of_a_test;
 }
 
+/// Whether each lane of a gather or a scatter costs more than the scalar access. In an inner loop, scalar code streams
+/// along one row where a gang jumps among many. But lanes that chase indices hide each other's misses.
+bool is_dearer_on_lanes(const Function& function, const Op& access, const Op* inner_loop) {
+  constexpr int line_bytes = 64;
+  if (inner_loop == nullptr || function[access.memory].space == Space::local) return false;
+  if (access.code == Opcode::store) return true;
+  if (inner_loop->code != Opcode::for_) return false;
+  const std::int64_t step =
+      step_of(function, function.subscript(access)[0], function[inner_loop->regions[0]].arguments[0]);
+  return step != 0 && std::abs(step) * byte_size(function[access.memory].scalar) < line_bytes;
+}
+
 }  // namespace
 
 Vectoriser::Vectoriser(const Function& source, std::span<const GangBody> bodies, int width, const Target& target,
@@ -32,7 +45,7 @@ Vectoriser::Vectoriser(const Function& source, std::span<const GangBody> bodies,
       memory_(out, gang_, target.has_fast_gather),
       atomics_(out, gang_, target.workers == 1),
       lanes_(source.values.size()),
-      goes_by_lane_(source.ops.size()) {}
+      lane_cost_(source.ops.size()) {}
 
 Values Vectoriser::emit_gang(const GangBody& body, const Values& arguments, Value mask) {
   body_ = body;
@@ -83,12 +96,12 @@ void Vectoriser::emit(const Op& op) {
       if (const AccessGroups::Group* group = groups_.made_at(op)) emit_group(*group);
       return;
     case Opcode::atomic:
-      goes_by_lane_[&op - source_.ops.data()] = true;
+      lane_cost_[&op - source_.ops.data()] = 1;
       lanes_[op.result().index] = gang_.plain(atomics_.apply(update(op), mask_));
       return;
     case Opcode::accumulate:
       if (atomics_.try_accumulate(update(op), mask_)) return;
-      goes_by_lane_[&op - source_.ops.data()] = true;
+      lane_cost_[&op - source_.ops.data()] = 1;
       return postponed_.push_back(update(op));
     case Opcode::call:
     case Opcode::external:
@@ -228,7 +241,7 @@ void Vectoriser::leave(Value condition, const Values& results) {
 }
 
 void Vectoriser::emit_external(const Op& op) {
-  goes_by_lane_[&op - source_.ops.data()] = true;
+  lane_cost_[&op - source_.ops.data()] = 1;
   std::vector<MemoryId> arguments;
   for (const Value operand : source_.operands(op)) arguments.push_back(gang_.spill(lanes(operand).all));
   std::vector<Type> types;
@@ -272,10 +285,15 @@ void Vectoriser::emit_group(const AccessGroups::Group& group) {
         gang_.apply(Opcode::add, Scalar::i32, std::array{row, gang_.strided(out_.integer(Scalar::i32, 0), 1)});
   }
 
+  // Scalar code would wait on the arithmetic of a filter or a solve, however fast its accesses.
+  const auto is_real = [&](Value carried) { return is_float(source_.type(carried).scalar); };
+  const bool is_chain =
+      loop_ != nullptr && divergent_ == nullptr && std::ranges::any_of(source_.carried(*loop_), is_real);
   GangMemory::Cells cells;
   for (const Op* op : group) {
     cells[op->immediate * scale] = op->code == Opcode::store ? lanes(source_.operand(*op, 0)).all : Value{};
-    goes_by_lane_[op - source_.ops.data()] = GangMemory::is_scattered(access.offset);
+    if (GangMemory::is_scattered(access.offset))
+      lane_cost_[op - source_.ops.data()] = is_dearer_on_lanes(source_, *op, loop_) && !is_chain ? 2 : 1;
   }
   if (leader.code == Opcode::store) return memory_.store(access, cells);
   memory_.load(access, cells);
@@ -297,7 +315,9 @@ bool Vectoriser::goes_by_lane(RegionId body) const {
 }
 
 double Vectoriser::gang_cost(RegionId body) const {
-  const auto weigh = [&](const Op& op) { return info(op.code).cost * (goes_by_lane(op) ? gang_.width() : 1); };
+  const auto weigh = [&](const Op& op) {
+    return info(op.code).cost * std::max(lane_cost_[&op - source_.ops.data()] * gang_.width(), 1);
+  };
   // A divergent loop runs as long as its slowest lane.
   constexpr double idle_share = 0.7;
   return estimate(source_, body, [&](const Op& op) {

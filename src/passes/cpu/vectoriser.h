@@ -34,7 +34,7 @@ class Vectoriser {
   [[nodiscard]] double gang_cost(ir::RegionId body) const;
   /// Whether any access in such a body goes lane by lane.
   [[nodiscard]] bool goes_by_lane(ir::RegionId body) const;
-  [[nodiscard]] bool goes_by_lane(const ir::Op& op) const { return goes_by_lane_[&op - source_.ops.data()]; }
+  [[nodiscard]] bool goes_by_lane(const ir::Op& op) const { return lane_cost_[&op - source_.ops.data()] > 0; }
 
  private:
   /// The state of a loop that lanes leave at different times, and that runs until the last has.
@@ -75,7 +75,8 @@ class Vectoriser {
   GangAtomics atomics_;
 
   std::vector<Lanes> lanes_;
-  std::vector<bool> goes_by_lane_;  ///< By op.
+  /// For an op that goes a lane at a time, the cost of each lane over that of the scalar op; otherwise 0.
+  std::vector<std::uint8_t> lane_cost_;
   GangBody body_;
   ir::Value mask_;
   const ir::Op* loop_ = nullptr;
