@@ -254,6 +254,8 @@ void bind_values(nb::module_& module) {
       .def_prop_ro("imag", [](nb::handle self) { return complex_part(self, 1); })
       .def("to_list", to_list)
       .def("get_shape", [](nb::handle self) { return from_shape(type_of(self).shape); })
+      .def("element_type",
+           [](nb::handle self) { return nb::module_::import_("raddle._dtypes").attr("scalar_of")(type_of(self)); })
       .def("__len__", rows_of)
       .def("__iter__", [](nb::handle self) { return nb::iter(unpack(self)); })
       .def("__getitem__", subscript, nb::arg().none())

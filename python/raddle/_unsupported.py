@@ -9,6 +9,7 @@ _NAMES = {
         profiler.get_predefined_cupti_metrics profiler.set_kernel_profiler_metrics
         profiler.set_kernel_profiler_toolkit""",
     "GGUI is not supported; GUI opens a window": "ui",
+    "it is Taichi's implementation; cfg has the options that init chose": "lang",
     "textures are not supported": "Texture Format types.texture types.rw_texture",
     "compute graphs are not supported": "graph",
     "Taichi's ahead-of-time modules are not supported; deploy saves Raddle's own": "aot DeviceCapability",

@@ -33,8 +33,8 @@ def test_run_explains_what_is_missing(tmp_path):
     assert f"no such file: {script}" in raddle("run", script).stderr
     script.write_text("import taichi.aot\n")
     assert "ahead-of-time modules are not supported" in raddle("run", script).stderr
-    script.write_text("import taichi.lang\n")
-    assert "Raddle has nothing in place of taichi.lang" in raddle("run", script).stderr
+    script.write_text("import taichi.examples\n")
+    assert "Raddle has nothing in place of taichi.examples" in raddle("run", script).stderr
 
 
 def test_devices_names_the_processor(cpu):

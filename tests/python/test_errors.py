@@ -32,7 +32,7 @@ Syntax, Type, Name, Index = ti.RaddleSyntaxError, ti.RaddleTypeError, ti.RaddleN
 MISTAKES = [
     ("a = missing", Name, "the name 'missing' is not defined"),
     ("if n:\n    a = 1\nb = a", Name, "a local lasts until the end of its block"),
-    ("n = 1", Syntax, "cannot assign to 'n': arguments of a kernel and variables of a loop are read-only"),
+    ("n = 1", Syntax, "cannot assign to 'n': arguments of a kernel, variables of a loop and results"),
     ("v.x += 1", Syntax, "cannot assign to 'v.x'"),
     ("for i in range(3):\n    i += 1", Syntax, "cannot assign to 'i'"),
     ("limit[0] = 1", Syntax, "it is a Python value"),

@@ -250,3 +250,16 @@ def test_a_vector_has_no_transpose():
     for mistake in outer, ti.Vector.transpose:
         with pytest.raises(ti.RaddleTypeError, match="outer_product"):
             mistake(ti.math.vec2(1, 2))
+
+
+def test_a_cell_of_a_vector_field_is_a_vector(cpu):
+    cells = ti.Vector.field(3, float, 1)[0], ti.Vector.ndarray(3, float, 1)[0], ti.Matrix.field(2, 2, float, 1)[0]
+    assert [isinstance(cell, ti.Vector) for cell in cells] == [True, True, False]
+
+
+def test_a_vector_in_a_kernel_names_the_type_of_its_components(cpu):
+    @ti.kernel
+    def truncated(v: ti.math.ivec2) -> float:
+        return ti.cast(2.75, v.element_type())
+
+    assert truncated([0, 0]) == 2

@@ -1,5 +1,6 @@
 """`init` and its options."""
 
+import os
 import subprocess
 import sys
 import warnings
@@ -120,3 +121,10 @@ def test_a_logging_level_above_warn_hides_warnings():
             True,
             False,
         )
+
+
+def test_cfg_has_the_most_threads_that_a_loop_may_use():
+    ti.init(ti.cpu, cpu_max_num_threads=3)
+    assert ti.cfg.cpu_max_num_threads == 3
+    ti.init(ti.cpu)
+    assert 1 <= ti.cfg.cpu_max_num_threads <= os.cpu_count()

@@ -32,6 +32,8 @@ def test_it_is_located_in_a_kernel(cpu):
 
 def test_a_program_can_ask_for_it_or_use_the_name_itself(cpu):
     assert not hasattr(ti, "ui")
+    with pytest.raises(ti.RaddleUnsupportedError, match="cfg has the options"):
+        ti.lang
     with pytest.raises(AttributeError, match=r"module 'raddle\.types' has no attribute 'ui'"):
         ti.types.ui
     heat, cells = ti.field(int, 1), ti.Struct.field({"to_paddle": int}, shape=1)
