@@ -28,6 +28,21 @@ def orbits(gpu: bool) -> Workload:
     return lambda: step(x, v), x.to_numpy
 
 
+def centroid(gpu: bool) -> Workload:
+    n = 1 << (24 if gpu else 18)
+    # Integers, since a long f32 sum depends on its order.
+    cells, total = array_of((uniform(n, 3) * 100).astype(np.int32)), ti.ndarray(ti.i32, 3)
+
+    @ti.kernel
+    def step(cells: Array, total: Array):
+        for k in total:
+            total[k] = 0
+        for i, k in cells:
+            total[k] += cells[i, k]
+
+    return lambda: step(cells, total), total.to_numpy
+
+
 def tone_map(gpu: bool) -> Workload:
     n = 4096 if gpu else 512
     light, shown = array_of(uniform(n, n, 3, high=8)), ti.ndarray(ti.f32, (n, n, 3))

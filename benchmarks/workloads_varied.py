@@ -3,7 +3,7 @@
 import numpy as np
 import taichi as ti
 from workloads import Workload, filled, uniform
-from workloads_rows import elimination, jacobi_rows, neighbour_lists, orbits, tone_map
+from workloads_rows import centroid, elimination, jacobi_rows, neighbour_lists, orbits, tone_map
 
 
 def wrapped_life(gpu: bool) -> Workload:
@@ -479,6 +479,7 @@ THROUGHPUT = [
     solver_update,
     copy,
     orbits,
+    centroid,
     tone_map,
     elimination,
     jacobi_rows,

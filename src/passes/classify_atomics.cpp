@@ -4,6 +4,7 @@
 
 #include "ir/rewriter.h"
 #include "passes/effects.h"
+#include "passes/loops.h"
 #include "passes/ownership.h"
 #include "passes/passes.h"
 
@@ -17,7 +18,8 @@ using Accesses = std::vector<const Op*>;
 
 class Classifier : public Rewriter {
  public:
-  explicit Classifier(const Function& function) : Rewriter(function), effects_(function) {}
+  Classifier(const Function& function, const Target& target)
+      : Rewriter(function), effects_(function), on_gpu_(target.kind == Target::Kind::gpu) {}
 
  private:
   enum class Sharing : std::uint8_t { exclusive, unobserved, contended };
@@ -70,8 +72,17 @@ class Classifier : public Rewriter {
     // No update is lost if the others only read the cell. But one that they may wait for must stay where it is.
     Accesses writes = accesses;
     std::erase_if(writes, [](const Op* op) { return op->code == Opcode::load; });
-    const bool has_one_writer = !effects_.synchronises(loop) && find_ownership(source, loop, writes);
-    return has_one_writer ? Sharing::exclusive : Sharing::contended;
+    if (effects_.synchronises(loop) || !find_ownership(source, loop, writes)) return Sharing::contended;
+    // A GPU's thread does not wait for an atomic, but would for a load in each turn along a row.
+    const auto moves = [&](const Op* op) { return moves_in_inner_loop(loop, *op); };
+    return on_gpu_ && std::ranges::any_of(writes, moves) ? Sharing::contended : Sharing::exclusive;
+  }
+
+  [[nodiscard]] bool moves_in_inner_loop(const Op& loop, const Op& access) const {
+    const auto is_nested = [&](Value index) {
+      return is_inside(source, index, loop.regions[0]) && source[index].region != loop.regions[0];
+    };
+    return source.holds(loop, Opcode::for_) && std::ranges::any_of(source.subscript(access), is_nested);
   }
 
   [[nodiscard]] static bool has_one_memory(const Accesses& accesses) {
@@ -117,12 +128,13 @@ class Classifier : public Rewriter {
   }
 
   Effects effects_;
+  bool on_gpu_;
   /// Of the classes that iterations of the current parallel loop may share.
   std::unordered_map<AliasClass, Sharing> sharing_;
 };
 
 }  // namespace
 
-Function classify_atomics(const Function& function) { return Classifier(function).run(); }
+Function classify_atomics(const Function& function, const Target& target) { return Classifier(function, target).run(); }
 
 }  // namespace raddle::passes

@@ -27,8 +27,8 @@ inline bool is_named(const ir::Function& function, const ir::Op& loop) {
 }
 
 /// Unrolls a short inner loop along a row, as in `y[i, k]`, so that the row is treated as a vector would be: its cells
-/// are loaded together, and can be kept in registers. On the CPU, a parallel loop's last axes are such loops too, if
-/// they are too short to fill its lanes. Gives nothing if there is no such loop.
+/// are loaded together, and can be kept in registers. A parallel loop's last axes are such loops too, if they are too
+/// short to fill the CPU's lanes, or if a GPU could then sum in registers. Gives nothing if there is no such loop.
 std::optional<ir::Function> unroll_rows(const ir::Function& kernel, const Target& target);
 
 /// `y[i] += ...` in an inner loop becomes a sum in a variable, and one update after the loop.
@@ -36,7 +36,7 @@ ir::Function sink_atomics(const ir::Function& function);
 
 /// Every `+=` on an array is atomic in the language, but few need to be. An update of a cell that no other iteration
 /// writes becomes a plain load and store; one that nothing reads until the loop ends becomes `accumulate`.
-ir::Function classify_atomics(const ir::Function& function);
+ir::Function classify_atomics(const ir::Function& function, const Target& target);
 
 /// A cell that every turn of a `for` loop stores, as in `x[i] += dt * f(x[i])`, is kept in a variable until the loop
 /// ends. So is an iteration's own cell that any inner loop reads and may store. Gives nothing if there is none.

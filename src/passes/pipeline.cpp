@@ -51,7 +51,7 @@ Lowered lower(const ir::Function& kernel, const Target& target, const Observer& 
     step("sink_atomics", sink_atomics(code));  // Each cell of a row now has an update of its own.
   }
   if (auto gathered = on_cpu ? gather_stencils(code) : std::nullopt) step("gather_stencils", std::move(*gathered));
-  step("classify_atomics", classify_atomics(code));
+  step("classify_atomics", classify_atomics(code, target));
   if (auto carried = carry_cells(code)) step("carry_cells", std::move(*carried));
   if (auto carried = carry_recurrences(code)) step("carry_recurrences", std::move(*carried));
   step("lower_layouts", lower_layouts(code));

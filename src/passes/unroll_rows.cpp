@@ -40,7 +40,15 @@ Turns short_axes_of(const Function& kernel, const Op& loop) {
   return {};
 }
 
-bool is_light_loop_along_a_row(const Function& kernel, const Op& loop, const Turns& turns) {
+/// What a loop does along its last axes.
+struct Walk {
+  bool is_light_and_along_a_row = false;
+  /// Unrolled, it would update fixed cells, as a centroid does.
+  bool sums_columns = false;
+};
+
+Walk walk_of(const Function& kernel, const Op& loop, const Turns& turns) {
+  if (turns.empty()) return {};
   const std::size_t axes = loop.code == Opcode::parallel ? loop.operand_count / 2 : 1;
   std::set<std::uint32_t> from_index;
   for (std::size_t axis = axes - turns.size(); axis < axes; ++axis) {
@@ -51,6 +59,7 @@ bool is_light_loop_along_a_row(const Function& kernel, const Op& loop, const Tur
   int ops = 0;
   bool is_straight = true;
   bool walks_a_row = false;
+  bool sums_columns = false;
   kernel.walk(loop.regions[0], [&](const Op& op) {
     ++ops;
     is_straight &= !op.is_loop() && op.code != Opcode::exit;
@@ -62,9 +71,11 @@ bool is_light_loop_along_a_row(const Function& kernel, const Op& loop, const Tur
     const std::span<const Value> subscript = kernel.subscript(op);
     const auto last_varying = std::ranges::find_if_not(subscript.rbegin(), subscript.rend(), becomes_constant);
     walks_a_row |= last_varying != subscript.rend() && std::any_of(subscript.rbegin(), last_varying, is_from_index);
+    sums_columns |=
+        op.code == Opcode::atomic && last_varying == subscript.rend() && std::ranges::any_of(subscript, is_from_index);
   });
   for (const int count : turns) ops = std::min(ops, most_ops + 1) * count;
-  return is_straight && walks_a_row && ops <= most_ops;
+  return {is_straight && walks_a_row && ops <= most_ops, sums_columns};
 }
 
 using Loops = std::map<const Op*, Turns>;
@@ -111,18 +122,19 @@ class Unroller : public Rewriter {
 
 std::optional<Function> unroll_rows(const Function& kernel, const Target& target) {
   Loops loops;
-  const auto consider = [&](const Op& loop, const Turns& turns) {
-    if (!turns.empty() && is_light_loop_along_a_row(kernel, loop, turns)) loops[&loop] = turns;
-  };
   for (const OpId id : kernel[Function::body].ops) {
     const Op& parallel = kernel[id];
     if (parallel.code != Opcode::parallel) continue;
     const LoopHints hints = LoopHints::unpack(parallel.immediate);
     if (hints.cooperative) continue;
-    if (target.kind == Target::Kind::cpu && hints.lanes == 0) consider(parallel, short_axes_of(kernel, parallel));
+    const Turns short_axes = short_axes_of(kernel, parallel);
+    const Walk walk = walk_of(kernel, parallel, short_axes);
+    // A GPU's threads run along short rows as well as long ones.
+    const bool gains = target.kind == Target::Kind::cpu ? hints.lanes == 0 : walk.sums_columns;
+    if (walk.is_light_and_along_a_row && gains) loops[&parallel] = short_axes;
     kernel.walk(parallel.regions[0], [&](const Op& op) {
       const std::optional<int> turns = op.code == Opcode::for_ ? few_turns_of(kernel, op, 0) : std::nullopt;
-      if (turns) consider(op, {*turns});
+      if (turns && walk_of(kernel, op, {*turns}).is_light_and_along_a_row) loops[&op] = {*turns};
     });
   }
   if (loops.empty()) return std::nullopt;
