@@ -11,6 +11,7 @@ namespace {
 /// The widest access that a GPU thread makes. CPU code is the same at any alignment, so it is not compiled for each.
 constexpr int useful_alignment = 16;
 constexpr int most_short_axes = 2;
+/// As long as the rows that `unroll_rows` takes.
 constexpr std::int64_t longest_short_axis = 8;
 /// Fewer would not repay a compile for each shape.
 constexpr std::int64_t fewest_short_rows = 256;

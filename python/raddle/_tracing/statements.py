@@ -121,7 +121,7 @@ class Executor(Evaluator):
             raise RaddleSyntaxError(f"cannot assign to '{ast.unparse(target)}': it is many cells; use a loop or fill()")
         elif not is_assignable(place):
             reason = (
-                "arguments of a kernel, variables of a loop and results of expressions are read-only; copy it to a local"
+                "arguments of a kernel, variables of a loop and results of expressions are read-only; use a local"
                 if isinstance(leaves(place)[0] if isinstance(place, Struct) else place, Value)
                 else "it is a Python value, fixed while compiling"
             )

@@ -93,7 +93,7 @@ class MeetingFinder {
   MeetingFinder(const Function& function, const Op& loop, int width)
       : function_(function), body_(loop.regions[0]), width_(width) {}
 
-  /// For all the accesses to a class that the loop writes. It may add to `gaps`.
+  /// For all the accesses to a class that the loop writes.
   bool keep_apart(const Accesses& accesses) {
     const Op& first = *accesses.front();
     const std::int64_t step = step_along_loop(first);
@@ -106,7 +106,7 @@ class MeetingFinder {
 
     if (accesses.size() > most_accesses_to_pair || step > longest_step_to_pair) return false;
     return std::ranges::all_of(accesses, [&](const Op* store) {
-      const auto misses = [&](const Op* other) { return keep_apart(*store, *other, step); };
+      const auto misses = [&](const Op* other) { return miss_each_other(*store, *other, step); };
       return store->code == Opcode::load || std::ranges::all_of(accesses, misses);
     });
   }
@@ -118,7 +118,8 @@ class MeetingFinder {
   /// Keeps a gang's reach far from where offsets wrap.
   static constexpr std::int64_t longest_step_to_pair = 1 << 16;
 
-  bool keep_apart(const Op& a, const Op& b, std::int64_t step) {
+  /// If only the launch can tell, it adds a gap.
+  bool miss_each_other(const Op& a, const Op& b, std::int64_t step) {
     Affine distance = Affine::of(function_, offset_of(a));
     const Affine theirs = Affine::of(function_, offset_of(b));
     for (const auto& [value, coefficient] : theirs.terms) distance.add(value, -coefficient);
@@ -127,6 +128,7 @@ class MeetingFinder {
 
     const std::int64_t reach = step * width_;
     if (distance.terms.empty()) {
+      // A 64-bit distance that this changes is far beyond a gang's reach.
       const std::int64_t known = static_cast<std::int32_t>(distance.constant);
       return known == 0 || known % step != 0 || std::abs(known) >= reach;
     }
