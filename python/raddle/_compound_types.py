@@ -1,7 +1,6 @@
 """Vector, matrix and struct types."""
 
 import math
-import pkgutil
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -170,10 +169,9 @@ class StructType:
         """Types are compared by identity."""
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._class is object:
-            return unnamed_struct, (self.members, None)
-        return pkgutil.resolve_name, (f"{self._class.__module__}:{self._class.__qualname__}",)
+    def __reduce__(self) -> tuple[Any, ...] | str:
+        """A dataclass goes by its name, which `pickle` checks as it saves."""
+        return (unnamed_struct, (self.members, None)) if self._class is object else self._class.__qualname__
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -21,4 +21,6 @@ def dataclass(cls: type) -> StructType:
         for attribute in vars(base).values():
             if isinstance(attribute, Func):
                 attribute.changes_self = True
-    return StructType(members, cls)
+    kind = StructType(members, cls)
+    kind.__module__ = cls.__module__
+    return kind

@@ -47,6 +47,17 @@ def test_a_struct_keeps_its_type(cpu, twin_of):
     assert push_of(twin_of(Body(2, [1, 3]))) == 8
 
 
+def test_a_struct_that_could_not_be_loaded_is_not_saved(cpu):
+    @ti.dataclass
+    class Local:
+        mass: float
+
+    assert copy.copy(Local) is Local
+    assert copy.deepcopy(Local(2)).mass == 2
+    with pytest.raises((pickle.PicklingError, AttributeError), match="local object"):
+        pickle.dumps(Local(2))
+
+
 @each_way
 def test_a_copy_of_a_cell_is_a_value(cpu, twin_of):
     cells = ti.types.struct(id=int, inner=ti.types.struct(v=ti.math.ivec2)).field(2)
