@@ -54,7 +54,7 @@ class Config:
         self.fast_math = True
         self.debug = self.check_out_of_bound = self.kernel_profiler = False
         self.random_seed = 0
-        self.cpu_max_num_threads = len(os.sched_getaffinity(0))
+        self.cpu_max_num_threads = 0
         self.device_name = ""
         self.missing_features: frozenset[str] = frozenset()
 
@@ -99,7 +99,7 @@ def init(
         reset()
         _device = _native.Device(_native.Arch[chosen.name], wanted)
         cfg.kernel_profiler = wanted.profile
-        cfg.cpu_max_num_threads = wanted.threads or cfg.cpu_max_num_threads
+        cfg.cpu_max_num_threads = _device._options.threads
         cfg.arch, cfg.default_fp, cfg.default_ip = chosen, real, integer
         cfg.debug, cfg.check_out_of_bound = wanted.debug, _device._options.bounds is _native.Bounds.checked
         cfg.fast_math, cfg.random_seed, cfg.device_name = wanted.fast_math, wanted.random_seed, _device.name()

@@ -66,6 +66,7 @@ void check(const DeviceOptions& options) {
 DeviceOptions completed(Arch arch, DeviceOptions options) {
   check(options);
   if (arch == Arch::cuda) options.gpu = std::to_string(runtime::cuda::choose_gpu(options.gpu));
+  if (options.threads == 0) options.threads = runtime::cpu::usable_processors();
   if (options.max_call_depth == 0) options.max_call_depth = arch == Arch::cuda || arch == Arch::vulkan ? 64 : 1000;
   if (options.debug && options.bounds == Bounds::unchecked) options.bounds = Bounds::checked;
   if (!options.on_print) {
@@ -87,10 +88,6 @@ Capabilities allowed(Capabilities capabilities, const DeviceOptions& options) {
   return capabilities;
 }
 
-int worker_count(const DeviceOptions& options) {
-  return options.threads > 0 ? options.threads : runtime::cpu::usable_processors();
-}
-
 /// Whoever asks to see or check the passes wants them to run.
 bool uses_disk(const DeviceOptions& options) {
   return options.cache.enabled && !options.verify_ir && !options.print_ir;
@@ -99,7 +96,7 @@ bool uses_disk(const DeviceOptions& options) {
 std::unique_ptr<runtime::Backend> make_backend(Device::State& device) {
   const DeviceOptions& options = device.options;
   if (device.arch == Arch::cuda) return runtime::cuda::make_backend();
-  if (device.arch != Arch::vulkan) return runtime::cpu::make_backend(worker_count(options));
+  if (device.arch != Arch::vulkan) return runtime::cpu::make_backend(options.threads);
   runtime::vulkan::PipelineStore store;
   if (uses_disk(options)) {
     store = {[&device](std::string_view key) { return device.disk_cache->find(key); },
@@ -124,8 +121,7 @@ Device::State::State(Arch arch, DeviceOptions wanted)
       log(backend, options.on_print) {
   if (arch == Arch::cuda)
     compiler = codegen::make_cuda_compiler(runtime::cuda::compute_capability(), options.verify_ir);
-  if (arch == Arch::cpu)
-    compiler = codegen::make_cpu_compiler(options.cpu_model, worker_count(options), options.verify_ir);
+  if (arch == Arch::cpu) compiler = codegen::make_cpu_compiler(options.cpu_model, options.threads, options.verify_ir);
   if (arch == Arch::vulkan) compiler = codegen::make_spirv_compiler(capabilities);
   if (uses_disk(options)) disk_cache.emplace(options.cache, options.on_warning);
   // LLVM's first task, even an empty one, builds its tables.

@@ -188,6 +188,11 @@ TEST(Trace, RejectsMisuse) {
   EXPECT_THAT([] { Trace::current(); }, fails_with("only inside a kernel"));
 }
 
+TEST(Device, SaysHowManyThreadsItChose) {
+  EXPECT_GT(Device(Arch::cpu).options().threads, 0);
+  EXPECT_EQ(Device(Arch::cpu, {.threads = 3}).options().threads, 3);
+}
+
 TEST(Device, RejectsBadOptions) {
   EXPECT_THAT([] { return Device(Arch::cpu, {.threads = -1}); }, fails_with("number of threads"));
   EXPECT_THAT([] { return Device(Arch::cpu, {.default_float = Scalar::i32}); }, fails_with("default types"));
