@@ -65,6 +65,14 @@ std::optional<std::uint64_t> Affine::step_along(const Function& function, Value 
   return step;
 }
 
+Value Affine::emit(Builder& out, Type type, const std::function<Value(Value)>& map) const {
+  Value sum = out.integer(type, 0);
+  for (const auto& [value, coefficient] : terms) {
+    sum = out.apply(Opcode::add, {sum, out.apply(Opcode::mul, map(value), static_cast<std::int64_t>(coefficient))});
+  }
+  return out.apply(Opcode::add, sum, static_cast<std::int64_t>(constant));
+}
+
 bool is_index(const Function& function, Value term, Value index) {
   const Op* conversion = function.match(term, Opcode::convert);
   return (conversion != nullptr ? function.operand(*conversion, 0) : term) == index;

@@ -132,11 +132,7 @@ class Carrier : public Rewriter {
   MemoryId variable_for(const Op& load) {
     Values subscript;
     for (const Value index : source.subscript(load)) {
-      const Affine form = Affine::of(source, index);
-      Value sum = out.integer(source.type(index), static_cast<std::int64_t>(form.constant));
-      for (const auto& [value, coefficient] : form.terms)
-        sum = out.apply(Opcode::add, {sum, out.apply(Opcode::mul, map(value), static_cast<std::int64_t>(coefficient))});
-      subscript.push_back(sum);
+      subscript.push_back(Affine::of(source, index).emit(out, source.type(index), [&](Value old) { return map(old); }));
     }
     const MemoryId variable = out.add_memory({.scalar = source[load.memory].scalar});
     out.store(variable, {}, out.load(load.memory, subscript));

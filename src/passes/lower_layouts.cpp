@@ -158,10 +158,8 @@ class LayoutLowering : public Rewriter {
     const auto constant =
         static_cast<std::int64_t>(bits_from_integer(type, static_cast<std::int64_t>(offset.constant)));
     const bool is_small = constant > -compact_limit / 2 && constant < compact_limit / 2;
-    Value base = out.integer(type, is_small ? 0 : constant);
-    for (const auto& [term, coefficient] : offset.terms) {
-      base = out.apply(Opcode::add, {base, out.apply(Opcode::mul, term, static_cast<std::int64_t>(coefficient))});
-    }
+    if (is_small) offset.constant = 0;
+    const Value base = offset.emit(out, type, std::identity());
 
     if (op.code == Opcode::address_of)
       return bind(op.result(), address_in(out, source[op.memory], base, is_small ? constant : 0));

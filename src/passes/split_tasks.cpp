@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/rewriter.h"
+#include "passes/cost.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
 
@@ -193,11 +194,10 @@ class Splitter {
   }
 
   std::int64_t place_frame() {
-    constexpr std::int64_t cache_line = 64;
     std::int64_t bytes = 0;
     for (Memory& memory : memories_) {
       if (memory.space != Space::frame) continue;
-      const std::int64_t alignment = memory.layout.span() > 1 ? cache_line : byte_size(memory.scalar);
+      const std::int64_t alignment = memory.layout.span() > 1 ? cache_line_bytes : byte_size(memory.scalar);
       memory.slot = kernel_.slot_count;
       memory.byte_offset = (bytes + alignment - 1) / alignment * alignment;
       bytes = memory.byte_offset + (memory.layout.span() * byte_size(memory.scalar));

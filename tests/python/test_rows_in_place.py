@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
+from arrays import small_integers
 
 import raddle as ti
 
 Array = ti.types.ndarray()
-
-
-def small_integers(*shape, dtype=np.int32):
-    return np.random.default_rng(shape).integers(0, 10, shape).astype(dtype)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64])

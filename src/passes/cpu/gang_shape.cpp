@@ -18,7 +18,6 @@ constexpr std::int64_t max_local_bytes = std::int64_t{256} << 10;
 constexpr int max_ops_to_emit_twice = 600;
 constexpr int max_ops_to_pair = 600;
 constexpr int max_ops_to_widen = 1200;
-constexpr std::int64_t line_bytes = 64;
 constexpr int cache_ways = 8;
 
 std::int64_t largest_extent(const Function& task, const Op& loop, std::size_t axis) {
@@ -80,7 +79,7 @@ bool is_mostly_short_chains(const Function& task, RegionId body, int max_ops) {
 
 /// How many rows share the cache lines that an access visits, if it runs down a column as the lanes run along a row.
 std::int64_t rows_sharing_lines(const Function& task, const Op& access, Value row, Value column) {
-  const std::int64_t scalars_in_line = line_bytes / byte_size(task[access.memory].scalar);
+  const std::int64_t scalars_in_line = cache_line_bytes / byte_size(task[access.memory].scalar);
   std::int64_t rows = 1;
   bool leaps = false;
   for (const auto& [value, coefficient] : Affine::of(task, task.subscript(access)[0]).terms) {
@@ -189,7 +188,7 @@ GangShape choose_gang_shape(const Function& task, const Op& loop, const Target& 
       ops <= ops_that_fit ? carries_values
                           : ops <= max_ops_to_widen && is_mostly_short_chains(task, loop.regions[0], ops_that_fit);
   // Vectors narrower than a cache line also gain from going in pairs, unless scatters take the lanes one at a time.
-  const bool gains_from_pairs = target.vector_bytes < line_bytes && ops <= max_ops_to_pair && !scatters;
+  const bool gains_from_pairs = target.vector_bytes < cache_line_bytes && ops <= max_ops_to_pair && !scatters;
   if (waits_on_chains || gains_from_pairs) shape.width *= 2;
   if (lanes_share_a_cache_set(task, loop.regions[0], shape.lane_axis)) shape.width = std::min(shape.width, cache_ways);
   if (hints.lanes > 0) shape.width = hints.lanes;

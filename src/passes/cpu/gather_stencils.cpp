@@ -272,8 +272,10 @@ class Gatherer : public Rewriter {
     for (std::size_t number = 0; const Cell& cell : stencil_->cells) {
       Part part{&cell, {}, out.load(totals_[number++], {})};
       std::vector<std::uint32_t> element{cell.memory.index};
-      for (const Affine& form : cell.subscript)
-        element.push_back(part.subscript.emplace_back(value_of(form, index_type)).index);
+      for (const Affine& form : cell.subscript) {
+        part.subscript.push_back(form.emit(out, index_type, [&](Value old) { return map(old); }));
+        element.push_back(part.subscript.back().index);
+      }
       const Layout::Axis& last = source[cell.memory].layout.axes.back();
       const bool is_component = last.extent() != dynamic &&
                                 out.range(part.subscript.back()).within({last.origin, last.origin + last.extent() - 1});
@@ -300,14 +302,6 @@ class Gatherer : public Rewriter {
         for (std::size_t k = 0; k < parts.size(); ++k) out.store(parts[k].cell->memory, parts[k].subscript, sums[k]);
       });
     }
-  }
-
-  Value value_of(const Affine& form, Type type) {
-    Value sum = out.integer(type, 0);
-    for (const auto& [value, coefficient] : form.terms) {
-      sum = out.apply(Opcode::add, {sum, out.apply(Opcode::mul, map(value), static_cast<std::int64_t>(coefficient))});
-    }
-    return out.apply(Opcode::add, sum, static_cast<std::int64_t>(form.constant));
   }
 
   std::map<const Op*, Stencil> stencils_;

@@ -71,10 +71,7 @@ class InnerLoopRewriter : public Rewriter {
   Value is_wide(const IndependentTurns::Gap& gap) {
     using enum Opcode;
     const Type type = source.type(gap.distance.terms[0].value);
-    Value distance = out.integer(type, static_cast<std::int64_t>(gap.distance.constant));
-    for (const auto& [value, coefficient] : gap.distance.terms) {
-      distance = out.apply(add, {distance, out.apply(mul, map(value), static_cast<std::int64_t>(coefficient))});
-    }
+    const Value distance = gap.distance.emit(out, type, [&](Value old) { return map(old); });
     return out.apply(le, {out.integer(type, gap.least), out.apply(abs, {distance})});
   }
 

@@ -21,14 +21,16 @@ bool is_cheaper_than_a_test(const Function& function, RegionId branch) {
 
 /// Whether each lane of a gather or a scatter costs more than the scalar access. In an inner loop, scalar code streams
 /// along one row where a gang jumps among many. But lanes that chase indices hide each other's misses.
-bool is_dearer_on_lanes(const Function& function, const Op& access, const Op* inner_loop) {
-  constexpr int line_bytes = 64;
+bool is_dearer_on_lanes(const Function& function, const Op& access, const Op* inner_loop, bool diverges) {
   if (inner_loop == nullptr || function[access.memory].space == Space::local) return false;
+  // Scalar code would wait on the arithmetic of a filter or a solve, however fast its accesses.
+  const auto is_real = [&](Value carried) { return is_float(function.type(carried).scalar); };
+  if (!diverges && std::ranges::any_of(function.carried(*inner_loop), is_real)) return false;
   if (access.code == Opcode::store) return true;
   if (inner_loop->code != Opcode::for_) return false;
   const std::int64_t step =
       step_of(function, function.subscript(access)[0], function[inner_loop->regions[0]].arguments[0]);
-  return step != 0 && std::abs(step) * byte_size(function[access.memory].scalar) < line_bytes;
+  return step != 0 && std::abs(step) * byte_size(function[access.memory].scalar) < cache_line_bytes;
 }
 
 }  // namespace
@@ -285,15 +287,11 @@ void Vectoriser::emit_group(const AccessGroups::Group& group) {
         gang_.apply(Opcode::add, Scalar::i32, std::array{row, gang_.strided(out_.integer(Scalar::i32, 0), 1)});
   }
 
-  // Scalar code would wait on the arithmetic of a filter or a solve, however fast its accesses.
-  const auto is_real = [&](Value carried) { return is_float(source_.type(carried).scalar); };
-  const bool is_chain =
-      loop_ != nullptr && divergent_ == nullptr && std::ranges::any_of(source_.carried(*loop_), is_real);
   GangMemory::Cells cells;
   for (const Op* op : group) {
     cells[op->immediate * scale] = op->code == Opcode::store ? lanes(source_.operand(*op, 0)).all : Value{};
     if (GangMemory::is_scattered(access.offset))
-      lane_cost_[op - source_.ops.data()] = is_dearer_on_lanes(source_, *op, loop_) && !is_chain ? 2 : 1;
+      lane_cost_[op - source_.ops.data()] = is_dearer_on_lanes(source_, *op, loop_, divergent_ != nullptr) ? 2 : 1;
   }
   if (leader.code == Opcode::store) return memory_.store(access, cells);
   memory_.load(access, cells);
