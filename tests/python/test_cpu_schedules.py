@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from arrays import small_integers
 
 import raddle as ti
 
@@ -256,3 +257,23 @@ def test_a_histogram_of_floats_loses_no_update(arch, lanes, shape):
     expected = np.zeros(400)
     np.maximum.at(expected, bins, j * (j % 3 == 0))
     assert most.to_numpy().tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64])
+@pytest.mark.parametrize("columns", [5, 60, 5000])
+def test_lanes_walk_the_rows_of_a_table_to_its_very_end(arch, dtype, columns):
+    @ti.kernel
+    def hash_rows(table: ti.types.ndarray(), counts: ti.types.ndarray(), hashes: ti.types.ndarray()):
+        for i in hashes:
+            total = 0
+            for k in range(1, counts[i]):
+                total = (3 * total + int(table[i, k])) % 1009
+            hashes[i] = total
+
+    table, hashes = small_integers(77, columns, dtype=dtype), np.zeros(77, np.int32)
+    counts = np.minimum(small_integers(77) * 9, columns)
+    hash_rows(table, counts, hashes)
+    expected = np.zeros(77, np.int64)
+    for k in range(1, counts.max()):
+        expected = np.where(k < counts, (3 * expected + table[:, k]) % 1009, expected)
+    np.testing.assert_array_equal(hashes, expected)

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ir/rewriter.h"
 #include "passes/affine.h"
+#include "passes/cost.h"
+#include "passes/cpu/row_walks.h"
 #include "passes/effects.h"
 #include "passes/formulae.h"
 
@@ -13,15 +16,19 @@ namespace {
 
 using namespace ir;
 
-constexpr int line_bytes = 64;
 constexpr int prefetch_bytes = 1024;
 /// A smaller array may well be in a core's own cache already.
 constexpr std::int64_t least_bytes_to_prefetch = std::int64_t{1} << 20;
 /// Longer bursts of prefetches measured slower than none.
-constexpr std::int64_t max_step_bytes = std::int64_t{4} * line_bytes;
+constexpr std::int64_t max_step_bytes = std::int64_t{4} * cache_line_bytes;
 constexpr std::int64_t max_prefetches_a_turn = 12;
 /// With no more ops for each line, the loads in flight already reach as far as the prefetches would.
 constexpr std::int64_t few_ops_a_line = 8;
+
+bool is_large_array(const Memory& memory) {
+  return memory.space == Space::argument &&
+         memory.span_bound().value_or(least_bytes_to_prefetch) * byte_size(memory.scalar) >= least_bytes_to_prefetch;
+}
 
 class Hinter : public Rewriter {
  public:
@@ -51,8 +58,20 @@ class Hinter : public Rewriter {
       prefetch_rows(op);
       if (gangs_) find_sweeps(op);
     }
+    if (op.is_loop() && gangs_) locate_next_rows(op);
+    if (const auto rows = next_rows_.find(&op); rows != next_rows_.end()) rows->second.prefetch();
     if (op.code == Opcode::store_lanes && can_stream(op)) return stream(op);
     copy_with_prefetch(op);
+  }
+
+  /// Once for each array, since its other gathers are likely of the same rows.
+  void locate_next_rows(const Op& loop) {
+    std::set<std::uint32_t> arrays;
+    for (const RowWalk& walk : find_row_walks(source, loop)) {
+      const MemoryId array = walk.gather->memory;
+      if (!is_large_array(source[array]) || !arrays.insert(array.index).second) continue;
+      next_rows_.try_emplace(walk.gather, source, walk, out, [this](Value old) { return map(old); });
+    }
   }
 
   /// Finds the vector accesses that move steadily through a large array, and of each offset picks the foremost.
@@ -64,14 +83,12 @@ class Hinter : public Rewriter {
       if (op.code != Opcode::load_lanes && op.code != Opcode::store_lanes) continue;
       const Memory& memory = source[op.memory];
       const Value offset = source.subscript(op)[0];
-      const bool is_small =
-          memory.span_bound().value_or(least_bytes_to_prefetch) * byte_size(memory.scalar) < least_bytes_to_prefetch;
-      if (memory.space != Space::argument || is_small || source.type(offset).is_vector()) continue;
+      if (!is_large_array(memory) || source.type(offset).is_vector()) continue;
       const std::int64_t step = step_of(source, offset, body.arguments[0]) * byte_size(memory.scalar);
       if (step <= 0 || step > max_step_bytes) continue;
       Sweep& sweep = sweeps[base_of(op)];
       if (sweep.leader == nullptr || op.immediate > sweep.leader->immediate) {
-        sweep = {&op, (step + line_bytes - 1) / line_bytes};
+        sweep = {&op, (step + cache_line_bytes - 1) / cache_line_bytes};
       }
     }
     std::int64_t lines = 0;
@@ -94,7 +111,7 @@ class Hinter : public Rewriter {
     if (found == lines_to_prefetch_.end()) return;
     const Value offset = map(source.subscript(op)[0]);
     for (std::int64_t line = 0; line < found->second; ++line) {
-      const std::int64_t ahead = (prefetch_bytes + (line * line_bytes)) / byte_size(source[op.memory].scalar);
+      const std::int64_t ahead = (prefetch_bytes + (line * cache_line_bytes)) / byte_size(source[op.memory].scalar);
       out.emit(Opcode::prefetch, {}, {&offset, 1}, {op.immediate + ahead, op.memory});
     }
   }
@@ -123,7 +140,7 @@ class Hinter : public Rewriter {
     const Memory& memory = source[op.memory];
     return gangs_ && !orders_memory_ && memory.space == Space::argument && memory.scalar != Scalar::u1 &&
            !is_read_[effects_.class_of(op.memory)] && source.constant(source.operand(op, 1)) == 1 &&
-           !source.type(source.operand(op, 2)).is_vector() && bytes_of(op) >= line_bytes && is_dense(op);
+           !source.type(source.operand(op, 2)).is_vector() && bytes_of(op) >= cache_line_bytes && is_dense(op);
   }
 
   /// Whether each gang's stores from this offset follow straight after those of the gang before.
@@ -162,6 +179,7 @@ class Hinter : public Rewriter {
   Value gangs_;                           ///< How many the task's loop has.
   std::map<Base, std::uint64_t> stored_;  ///< How many scalars whole vectors store from there.
   std::map<const Op*, std::int64_t> lines_to_prefetch_;
+  std::map<const Op*, NextRows> next_rows_;  ///< By gather.
   bool orders_memory_ = false;
 };
 

@@ -212,6 +212,36 @@ TEST(Vectoriser, PrefetchesForASumOnlyIfItsTermsAreLong) {
   EXPECT_GT(prefetches(30), 0);
 }
 
+TEST(Vectoriser, PrefetchesTheNextRowsOfALargeTable) {
+  const auto prefetches = [](int rows, const std::string& turns, const std::string& column, int vector_bytes) {
+    return vectorised(fmt::format(R"(
+      @table = argument f32[{0}, 60] slot=0
+      @counts = argument i32[{0}] slot=1 group=1
+      @sums = argument f32[{0}] slot=2 group=2
+      parallel %i in 0 to {0} {{
+        %count = load @counts[%i]
+        %sum = for %k in 0 to {1} with %so_far = 0.0:f32 {{
+          %scrambled = bit_xor %k, 5
+          %cell = load @table[%i, {2}]
+          %next = add %so_far, %cell
+          %root = sqrt %next
+          yield %root
+        }}
+        store @sums[%i], %sum
+      }})",
+                                  rows, turns, column),
+                      vector_bytes)
+        .prefetches;
+  };
+  for (const int vector_bytes : {32, 64}) {
+    for (const std::string turns : {"%count", "48"}) {
+      EXPECT_GT(prefetches(1 << 16, turns, "%k", vector_bytes), 0) << turns;
+      EXPECT_EQ(prefetches(1 << 10, turns, "%k", vector_bytes), 0) << turns;
+      EXPECT_EQ(prefetches(1 << 16, turns, "%scrambled", vector_bytes), 0) << turns;
+    }
+  }
+}
+
 TEST(Vectoriser, QueuesAScatterOnlyIfItsOffsetsComeFromFloats) {
   const auto extracts = [](const std::string& type) {
     return vectorised(fmt::format(R"(
