@@ -13,6 +13,9 @@
 
 namespace raddle::ir {
 
+/// Gives what stands, in a function that is being built, for a value of the one that it replaces.
+using ValueMap = std::function<Value(Value)>;
+
 class Builder {
  public:
   /// Appends to the body of a function that has no code yet.

@@ -65,7 +65,7 @@ std::optional<std::uint64_t> Affine::step_along(const Function& function, Value 
   return step;
 }
 
-Value Affine::emit(Builder& out, Type type, const std::function<Value(Value)>& map) const {
+Value Affine::emit(Builder& out, Type type, const ValueMap& map) const {
   Value sum = out.integer(type, 0);
   for (const auto& [value, coefficient] : terms) {
     sum = out.apply(Opcode::add, {sum, out.apply(Opcode::mul, map(value), static_cast<std::int64_t>(coefficient))});

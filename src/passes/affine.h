@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -25,8 +24,8 @@ struct Affine {
   void add(ir::Value value, std::uint64_t coefficient);
   /// What multiplies a loop's index, unless something else in the loop moves the sum too.
   [[nodiscard]] std::optional<std::uint64_t> step_along(const ir::Function& function, ir::Value index) const;
-  /// Works out the sum. `map` gives what stands for each term's value there.
-  ir::Value emit(ir::Builder& out, ir::Type type, const std::function<ir::Value(ir::Value)>& map) const;
+  /// Works out the sum.
+  ir::Value emit(ir::Builder& out, ir::Type type, const ir::ValueMap& map) const;
   bool operator==(const Affine&) const = default;
 };
 

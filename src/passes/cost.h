@@ -5,9 +5,6 @@
 
 namespace raddle::passes {
 
-/// A CPU's.
-inline constexpr int cache_line_bytes = 64;
-
 /// About how many times a loop's body runs; a guess unless the bounds are constant.
 double estimate_turns(const ir::Function& function, const ir::Op& loop);
 

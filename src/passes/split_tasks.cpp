@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/cache_line.h"
 #include "ir/rewriter.h"
-#include "passes/cost.h"
 #include "passes/effects.h"
 #include "passes/passes.h"
 

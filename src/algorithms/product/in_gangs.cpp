@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "algorithms/product/parts.h"
+#include "core/cache_line.h"
 #include "lang/notation.h"
 #include "lib/statements.h"
 
@@ -14,8 +15,6 @@ namespace {
 using lang::Expr;
 using namespace lang::notation;
 using lib::int32;
-
-constexpr int cache_line_bytes = 64;
 
 /// The part of `0..extent` that is in the tile with that number.
 template <class Body>

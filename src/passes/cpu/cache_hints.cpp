@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "core/cache_line.h"
 #include "ir/rewriter.h"
 #include "passes/affine.h"
-#include "passes/cost.h"
 #include "passes/cpu/row_walks.h"
 #include "passes/effects.h"
 #include "passes/formulae.h"

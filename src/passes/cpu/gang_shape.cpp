@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/cache_line.h"
 #include "ir/cold_routines.h"
 #include "passes/affine.h"
 #include "passes/cost.h"

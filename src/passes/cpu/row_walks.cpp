@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "passes/cost.h"
+#include "core/cache_line.h"
 #include "passes/loops.h"
 
 namespace raddle::passes {
@@ -74,7 +74,7 @@ std::vector<RowWalk> find_row_walks(const Function& task, const Op& loop) {
   return walks;
 }
 
-NextRows::NextRows(const Function& task, RowWalk walk, Builder& out, Map map)
+NextRows::NextRows(const Function& task, RowWalk walk, Builder& out, ValueMap map)
     : walk_(std::move(walk)),
       out_(out),
       map_(std::move(map)),

@@ -2,7 +2,6 @@
 // nearly every turn, in an order that the processor cannot foresee. So each turn prefetches part of the next gang's.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "ir/builder.h"
@@ -25,16 +24,14 @@ std::vector<RowWalk> find_row_walks(const ir::Function& task, const ir::Op& loop
 /// Made before the loop, in the function that replaces the task.
 class NextRows {
  public:
-  using Map = std::function<ir::Value(ir::Value)>;
-
-  NextRows(const ir::Function& task, RowWalk walk, ir::Builder& out, Map map);
+  NextRows(const ir::Function& task, RowWalk walk, ir::Builder& out, ir::ValueMap map);
   /// Emits a turn's share, in the loop's body.
   void prefetch() const;
 
  private:
   RowWalk walk_;
   ir::Builder& out_;
-  Map map_;
+  ir::ValueMap map_;
   int width_;
   int scalar_bytes_;
   ir::Value pitch_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cache_line.h"
 #include "passes/affine.h"
 #include "passes/cost.h"
 #include "passes/cpu/gang_shuffle.h"
@@ -36,7 +37,7 @@ bool is_dearer_on_lanes(const Function& function, const Op& access, const Op* in
 }  // namespace
 
 Vectoriser::Vectoriser(const Function& source, std::span<const GangBody> bodies, int width, const Target& target,
-                       Builder& out, Outer outer)
+                       Builder& out, ValueMap outer)
     : source_(source),
       out_(out),
       outer_(std::move(outer)),

@@ -6,7 +6,6 @@
 // any access at least one lane is on, and a uniform load or store needs no mask at all.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "passes/cpu/access_groups.h"
@@ -18,11 +17,9 @@ namespace raddle::passes {
 
 class Vectoriser {
  public:
-  /// Gives the new value for one defined outside the loop.
-  using Outer = std::function<ir::Value(ir::Value)>;
-
+  /// `outer` maps the values that are defined outside the loop.
   Vectoriser(const ir::Function& source, std::span<const GangBody> bodies, int width, const Target& target,
-             ir::Builder& out, Outer outer);
+             ir::Builder& out, ir::ValueMap outer);
 
   /// Emits one of the bodies for a gang, and returns its yields. Indices among the `arguments` are those of the first
   /// lane, which is on. The lanes' copies of a local array are interleaved, so it must be `width` times as long.
@@ -65,7 +62,7 @@ class Vectoriser {
 
   const ir::Function& source_;
   ir::Builder& out_;
-  Outer outer_;
+  ir::ValueMap outer_;
 
   Effects effects_;
   Divergence divergence_;

@@ -85,7 +85,7 @@ void Accumulators::add(const Op& op, Value value, Value offset) {
   }
 }
 
-void Accumulators::flush(const std::function<Value(Value)>& map) {
+void Accumulators::flush(const ValueMap& map) {
   if (empty()) return;
   const Value zero = out_.integer(Scalar::i32, 0);
   const Value thread = thread_index();

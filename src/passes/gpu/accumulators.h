@@ -25,8 +25,7 @@ class Accumulators {
 
   // Every thread of a block must reach these two, which go before and after the loop.
   void start(int block_size);
-  /// `map` gives the new value for one of the source's.
-  void flush(const std::function<ir::Value(ir::Value)>& map);
+  void flush(const ir::ValueMap& map);
 
   /// Stands for one of the loop's `accumulate` ops, given its new operands.
   void add(const ir::Op& op, ir::Value value, ir::Value offset);

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/cache_line.h"
 #include "raddle/core/error.h"
 #include "runtime/cpu/host.h"
 #include "runtime/cpu/stack.h"
@@ -18,7 +19,6 @@
 namespace raddle::runtime::cpu {
 namespace {
 
-constexpr std::size_t cache_line = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 constexpr std::size_t smallest_mapping = std::size_t{64} << 10;
 constexpr std::size_t least_margin = 256;
@@ -31,14 +31,14 @@ Error out_of_memory(std::size_t bytes) {
 }
 
 std::unique_ptr<Buffer> allocate_on_heap(std::size_t bytes, std::size_t margin) {
-  void* block = std::calloc(bytes + (2 * margin) + cache_line, 1);
+  void* block = std::calloc(bytes + (2 * margin) + cache_line_bytes, 1);
   if (block == nullptr) throw out_of_memory(bytes);
-  const Address start = round_up(address_of(block) + margin, cache_line);
+  const Address start = round_up(address_of(block) + margin, cache_line_bytes);
   return std::make_unique<Buffer>(start, bytes, [block] { std::free(block); });
 }
 
 std::unique_ptr<Buffer> allocate_mapping(std::size_t bytes, std::size_t margin, std::size_t stagger) {
-  const std::size_t alignment = bytes >= huge_page / 2 ? huge_page : cache_line;
+  const std::size_t alignment = bytes >= huge_page / 2 ? huge_page : cache_line_bytes;
   const std::size_t body = round_up(stagger + bytes, alignment);
   const std::size_t length = body + (2 * margin) + alignment;
   void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -67,7 +67,7 @@ class CpuBackend final : public Backend {
     margin = std::clamp(margin, least_margin, greatest_margin);
     if (bytes < smallest_mapping) return allocate_on_heap(bytes, margin);
     // Mappings all start on a page, so equal subscripts of different arrays would compete for one cache set.
-    constexpr std::size_t step = 81 * cache_line;
+    constexpr std::size_t step = std::size_t{81} * cache_line_bytes;
     return allocate_mapping(bytes, margin, mappings_++ % 32 * step);
   }
 
@@ -90,7 +90,7 @@ class CpuBackend final : public Backend {
   /// Adds each task's time to `times`, if that is given.
   void launch(const CompiledKernel& kernel, std::span<Bits> slots, std::vector<double>* times) {
     const auto frame_bytes = static_cast<std::size_t>(kernel.frame_bytes);
-    alignas(cache_line) std::array<std::byte, 1024> small_frame;
+    alignas(cache_line_bytes) std::array<std::byte, 1024> small_frame;
     std::unique_ptr<Buffer> frame;
     if (frame_bytes > small_frame.size()) {
       frame.reset(spare_frame_.exchange(nullptr));

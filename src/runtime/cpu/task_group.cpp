@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/cache_line.h"
 #include "runtime/small_array.h"
 
 namespace raddle::runtime::cpu {
 namespace {
 
-struct alignas(64) Progress {
+struct alignas(cache_line_bytes) Progress {
   std::atomic<int> arrivals = 0;
   std::atomic<std::int64_t> claimed = 0;
 };
